@@ -1,0 +1,1 @@
+"""A fast caching gateway for OpenAI and Anthropic clients."""

@@ -1,0 +1,1 @@
+"""Who may call, how often, and which provider-side ids are theirs."""

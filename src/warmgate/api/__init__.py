@@ -1,0 +1,1 @@
+"""Routes: which code answers which request."""

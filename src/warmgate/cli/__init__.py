@@ -1,0 +1,1 @@
+"""The `warmgate` command."""

@@ -1,0 +1,1 @@
+"""What differs between APIs and between providers."""

@@ -1,0 +1,1 @@
+"""Connections on both sides, and the bridges to and from ASGI."""

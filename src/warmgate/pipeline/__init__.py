@@ -1,0 +1,1 @@
+"""What happens to a model call between its arrival and its reply."""
