@@ -1,0 +1,39 @@
+"""The workloads."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Api(Enum):
+    CHAT = "/v1/chat/completions"
+    MESSAGES = "/v1/messages"
+
+
+class Caching(Enum):
+    """What a contender with a cache should do. One without a cache forwards in every case."""
+
+    HIT = "hit"  # one body, again and again
+    BYPASS = "bypass"  # one body that asks for variety
+    STORE = "store"  # a new body every time
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    caching: Caching
+    body_bytes: int = 1024
+    stream: bool = False
+    api: Api = Api.CHAT
+
+
+CASES = (
+    Case("hit-1k", Caching.HIT),
+    Case("forward-1k", Caching.BYPASS),
+    Case("forward-200k", Caching.BYPASS, body_bytes=200 * 1024),
+    Case("miss-1k", Caching.STORE),
+    Case("miss-200k", Caching.STORE, body_bytes=200 * 1024),
+    Case("stream", Caching.BYPASS, stream=True),
+    Case("stream-miss", Caching.STORE, stream=True),
+    # Of the model routes, LiteLLM has a Rust path for Messages alone.
+    Case("messages-1k", Caching.BYPASS, api=Api.MESSAGES),
+)

@@ -1,0 +1,16 @@
+"""The programs under test."""
+
+from .base import Contender
+from .litellm import LiteLlm, LiteLlmCache, LiteLlmRust
+from .nginx import Nginx
+from .vllm_router import VllmRouter
+from .warmgate import Warmgate
+
+CONTENDERS: tuple[Contender, ...] = (
+    Nginx(),
+    Warmgate(),
+    VllmRouter(),
+    LiteLlm(),
+    LiteLlmCache(),
+    LiteLlmRust(),
+)

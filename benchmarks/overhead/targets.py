@@ -1,0 +1,66 @@
+"""The figures that Warmgate aims for, each beside what was measured."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from .open_streams import OPEN_STREAM_CASES, OPEN_STREAMS
+from .results import Results
+
+MEGABYTE = 1_000_000
+_SUBJECT = "warmgate"
+
+# The case, the peer, and the most CPU per request as a multiple of that peer's.
+_CPU_TARGETS = (
+    ("hit-1k", "nginx", 1.25),
+    ("forward-1k", "vllm-router", 1.0),
+    ("forward-200k", "vllm-router", 1.0),
+    ("miss-1k", "vllm-router", 1.4),
+    ("miss-200k", "vllm-router", 1.4),
+    ("stream", "vllm-router", 1.1),
+    ("stream-miss", "vllm-router", 1.1),
+)
+_START_SECONDS = 0.5
+_IDLE_MEGABYTES = 60
+_OPEN_STREAMS_MEGABYTES = 150
+
+
+@dataclass(frozen=True)
+class Verdict:
+    subject: str
+    target: str
+    measured: str = "-"
+    met: bool | None = None  # None: not measured
+
+
+def verdicts(results: Results) -> list[Verdict]:
+    cpu = [_cpu(results, *target) for target in _CPU_TARGETS]
+    return [*cpu, *_footprint(results), *(_open_streams(results, case.name) for case in OPEN_STREAM_CASES)]
+
+
+def _cpu(results: Results, case: str, peer: str, limit: float) -> Verdict:
+    target = f"at most {limit} x {peer}"
+    ratios = results.cpu_ratios(case, _SUBJECT, peer)
+    if not ratios:
+        return Verdict(case, target)
+    measured = f"{median(ratios):.2f} x (rounds: {min(ratios):.2f} to {max(ratios):.2f})"
+    return Verdict(case, target, measured, median(ratios) <= limit)
+
+
+def _footprint(results: Results) -> Iterator[Verdict]:
+    start, idle = ("start", f"at most {_START_SECONDS} s"), ("idle memory", f"at most {_IDLE_MEGABYTES} MB")
+    footprint = results.footprints.get(_SUBJECT)
+    if footprint is None:
+        yield from (Verdict(*start), Verdict(*idle))
+        return
+    seconds, megabytes = median(footprint.start_seconds), footprint.idle_bytes / MEGABYTE
+    yield Verdict(*start, f"{seconds:.2f} s", seconds <= _START_SECONDS)
+    yield Verdict(*idle, f"{megabytes:.1f} MB", megabytes <= _IDLE_MEGABYTES)
+
+
+def _open_streams(results: Results, case: str) -> Verdict:
+    target = f"{OPEN_STREAMS:,} add under {_OPEN_STREAMS_MEGABYTES} MB"
+    if case not in results.open_streams_bytes:
+        return Verdict(case, target)
+    megabytes = results.open_streams_bytes[case] / MEGABYTE
+    return Verdict(case, target, f"{megabytes:.1f} MB", megabytes < _OPEN_STREAMS_MEGABYTES)
