@@ -64,8 +64,8 @@ def _text_of(case: Case, body: bytes) -> str:
         return _text_of_stream(body)
     document = msgspec.json.decode(body)
     if case.api is Api.MESSAGES:
-        return document["content"][0]["text"]
-    return document["choices"][0]["message"]["content"]
+        return str(document["content"][0]["text"])
+    return str(document["choices"][0]["message"]["content"])
 
 
 def _text_of_stream(body: bytes) -> str:

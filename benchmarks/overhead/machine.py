@@ -2,9 +2,13 @@
 
 import os
 import platform
+import time
 from pathlib import Path
 
+from . import proctree
 from .errors import UnavailableError
+
+_IDLE, _IO_WAIT = 4, 5  # columns of /proc/stat
 
 
 def two_cores() -> tuple[int, int]:
@@ -23,6 +27,25 @@ def describe() -> str:
         f"{next(models, platform.machine())}, {os.cpu_count()} cores, {memory / 1e9:.0f} GB, "
         f"Linux {platform.release()}, Python {platform.python_version()}"
     )
+
+
+class Interference:
+    """How much of some cores went to programs other than this one and its children, since construction."""
+
+    def __init__(self, cores: set[int]) -> None:
+        self._cores = cores
+        self._began = time.monotonic()
+        self._accounted_before = self._idle_or_ours()
+
+    def share(self) -> float:
+        capacity = (time.monotonic() - self._began) * len(self._cores)
+        return max(0, 1 - (self._idle_or_ours() - self._accounted_before) / capacity)
+
+    def _idle_or_ours(self) -> float:
+        names = {f"cpu{core}" for core in self._cores}
+        rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
+        idle_ticks = sum(int(row[_IDLE]) + int(row[_IO_WAIT]) for row in rows if row[0] in names)
+        return idle_ticks / os.sysconf("SC_CLK_TCK") + proctree.cpu_seconds(os.getpid())
 
 
 def _siblings(core: int) -> str:

@@ -70,7 +70,7 @@ def _end_group(process: subprocess.Popen[bytes]) -> None:
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+        return int(listener.getsockname()[1])
 
 
 def wait_until_ready(child: Child, port: int, path: str) -> None:

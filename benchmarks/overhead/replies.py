@@ -24,7 +24,8 @@ def streamed_text(variant: int, events: int = STREAM_EVENTS) -> str:
 
 
 def chat_completion(variant: int) -> bytes:
-    message = {"role": "assistant", "content": plain_text(variant), "refusal": None, "annotations": []}
+    text = plain_text(variant)
+    message: dict[str, object] = {"role": "assistant", "content": text, "refusal": None, "annotations": []}
     usage = {"prompt_tokens": 231, "completion_tokens": 140, "total_tokens": 371}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
     return _whole(variant, {**_envelope(variant, "chat.completion"), "choices": [choice], "usage": usage})

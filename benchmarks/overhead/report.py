@@ -14,7 +14,8 @@ _SAMPLES_FOR_P99 = 100
 
 def render(results: Results) -> str:
     sections = [
-        f"# Gateway overhead\n\n{results.machine}.\n{results.method}",
+        f"# Gateway overhead\n\n{results.machine}.\n{results.method}\n"
+        f"Other programs took {results.interference:.0%} of the two cores meanwhile.",
         *_case_sections(results),
         _section("Start and idle memory", "Memory is the RSS of all its processes.", _footprints(results)),
         _section("Warmgate's targets", "Ratios are of CPU per request, within a round.", _targets(results)),
@@ -40,7 +41,7 @@ def _case_sections(results: Results) -> list[str]:
         _section(
             "Added latency, p50 / p99, µs",
             "On one connection, less that of calling the upstream directly. Streams have one event here.\n"
-            f"A round of under {_SAMPLES_FOR_P99} requests gives no p99.",
+            f"A star marks rounds of under {_SAMPLES_FOR_P99} requests, whose p99 is simply the slowest.",
             _by_case(results, _added_latency),
         ),
     ]
@@ -60,7 +61,7 @@ def _added_latency(rounds: list[Sample]) -> str:
     p50 = median(sample.latency.p50_us - sample.direct_latency.p50_us for sample in rounds)
     p99 = median(sample.latency.p99_us - sample.direct_latency.p99_us for sample in rounds)
     enough = median(sample.latency.samples for sample in rounds) >= _SAMPLES_FOR_P99
-    return f"{p50:,.0f} / {p99:,.0f}" if enough else f"{p50:,.0f} / -"
+    return f"{p50:,.0f} / {p99:,.0f}{'' if enough else '*'}"
 
 
 def _by_case(results: Results, cell: Cell) -> str:

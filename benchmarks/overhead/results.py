@@ -54,6 +54,7 @@ class Footprint(Struct):
 class Results(Struct):
     machine: str
     method: str
+    interference: float = 0  # the share of the two cores that other programs took
     footprints: dict[str, Footprint] = field(default_factory=dict)
     samples: dict[str, dict[str, list[Sample]]] = field(default_factory=dict)  # by case, then contender
     open_streams_bytes: dict[str, int] = field(default_factory=dict)  # by case

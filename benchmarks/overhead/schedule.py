@@ -9,7 +9,8 @@ from pathlib import Path
 from . import machine, open_streams, proctree, profiling, wrk
 from .calls import call_for
 from .cases import Case
-from .contenders import Contender, Warmgate
+from .contenders.base import Contender
+from .contenders.warmgate import Warmgate
 from .errors import InvalidRunError, UnavailableError
 from .results import Footprint, Results, Sample, Throughput
 from .testbed import Bench, Server
@@ -30,12 +31,15 @@ class Plan:
 
     @property
     def latency_seconds(self) -> float:
-        return self.seconds / 2
+        return self.seconds * 0.4
 
     def describe(self) -> str:
+        slow = [each for each in self.contenders if each.most_rounds < self.rounds]
+        fewer = ", ".join(f"{each.name}: {each.most_rounds}" for each in slow)
+        exceptions = f" ({fewer})" if slow else ""
         return (
-            f"Medians of {self.rounds} rounds of {self.seconds:g} s on {CONNECTIONS} connections, "
-            f"with {self.headers} request headers and wrk {wrk.version()}."
+            f"Medians of {self.rounds} rounds{exceptions} of {self.seconds:g} s, "
+            f"on {CONNECTIONS} connections, with {self.headers} request headers and wrk {wrk.version()}."
         )
 
 
@@ -50,6 +54,7 @@ class Schedule:
         self.results = Results(machine.describe(), plan.describe())
 
     def run(self) -> None:
+        interference = machine.Interference({self._bench.load_core, self._bench.contender_core})
         with ExitStack() as running:
             servers = list(self._start_all(running))
             for case in self._plan.cases:
@@ -57,6 +62,7 @@ class Schedule:
         if Warmgate.name in self.results.footprints:
             for case in self._plan.open_stream_cases:
                 self._hold_streams(case)
+        self.results.interference = interference.share()
 
     def profile(self, output: Path) -> None:
         with self._bench.started(Warmgate()) as server:
@@ -99,7 +105,9 @@ class Schedule:
                 trial.warm_up()
         for round_number in range(self._plan.rounds):
             _progress(f"{case.name}, round {round_number + 1}")
-            self._run_round(case, turn_order(trials, round_number))
+            entered = [trial for trial in trials if round_number < trial.server.contender.most_rounds]
+            if entered:
+                self._run_round(case, turn_order(entered, round_number))
 
     def _run_round(self, case: Case, trials: list[Trial]) -> None:
         # The runs whose CPU is compared come back to back, ahead of all the latency runs.

@@ -1,5 +1,6 @@
 """What the harness needs to know about a contender."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,8 @@ class Contender(ABC):
     name: str
     ready_path: str
     caches = False
+    # For a peer so slow that waiting for its replies would take up most of the run.
+    most_rounds: float = math.inf
     # How long after storing a reply it may still be writing it out. That work counts as its CPU.
     write_behind_seconds = 0.0
     # A reply header which shows that the intended code path served the request.

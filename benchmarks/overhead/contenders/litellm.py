@@ -24,11 +24,14 @@ _OFFLINE_AND_QUIET = {
     "LITELLM_MODE": "PRODUCTION",  # reads no .env file
     "LITELLM_LOG": "ERROR",  # also turns off the access log
 }
+# By default it stores no conversation of more than four messages.
+_CACHE_IN_MEMORY = {"cache": True, "cache_params": {"type": "local", "max_messages": None}}
 
 
 class LiteLlm(Contender):
     name = "litellm"
     ready_path = "/health/readiness"
+    most_rounds = 3
     rust = False
 
     def command(self, site: Site) -> Command:
@@ -52,7 +55,7 @@ class LiteLlm(Contender):
                 _model(Api.MESSAGES, f"anthropic/{TARGET_MESSAGES_MODEL}", site.upstream_url),
             ],
             "general_settings": {"master_key": CALLER_KEY},
-            "litellm_settings": {"cache": True, "cache_params": {"type": "local"}} if self.caches else {},
+            "litellm_settings": _CACHE_IN_MEMORY if self.caches else {},
         }
 
 

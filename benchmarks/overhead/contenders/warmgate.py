@@ -21,7 +21,14 @@ class Warmgate(Contender):
 
     def command(self, site: Site) -> Command:
         configuration = site.write("warmgate.yaml", yaml.safe_dump(_configuration(site)))
-        options = ["--config", configuration, "--port", str(site.port), "--data-dir", site.folder / "state"]
+        options = [
+            "--config",
+            str(configuration),
+            "--port",
+            str(site.port),
+            "--data-dir",
+            f"{site.folder}/state",
+        ]
         return Command([sys.executable, "-m", "warmgate", "serve", *options])
 
     def version(self) -> str:
