@@ -45,7 +45,7 @@ def _parser() -> ArgumentParser:
     _add_selection(parser, "--contenders", [contender.name for contender in CONTENDERS])
     _add_selection(parser, "--cases", [case.name for case in (*CASES, *OPEN_STREAM_CASES)])
     add = parser.add_argument
-    add("--rounds", type=int, default=5, help="default: %(default)s")
+    add("--rounds", type=int, default=4, help="default: %(default)s")
     add("--seconds", type=float, default=1.0, help="of load for a contender in a round; default: %(default)s")
     add("--headers", choices=HEADER_SETS, default="minimal", help="sdk: those of the official OpenAI client")
     add("--json", type=Path, metavar="FILE", help="also write every round's figures")
