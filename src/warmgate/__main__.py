@@ -1,0 +1,3 @@
+from warmgate.cli.main import main
+
+raise SystemExit(main())

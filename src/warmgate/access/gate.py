@@ -1,0 +1,101 @@
+"""Lets a request in by its key or, when there are no keys, by where it comes from."""
+
+import hmac
+from collections.abc import Callable
+
+from warmgate.access.callers import Allowance, Caller, tenant_of
+from warmgate.core.addresses import is_loopback, split_authority
+from warmgate.core.config.conversion import BadValueError
+from warmgate.core.config.schema import DEFAULT_TENANT, Config
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Exchange, Headers
+
+_FORWARDING_HEADERS = frozenset(
+    {b"forwarded", b"via", b"x-real-ip", b"x-client-ip", b"true-client-ip", b"cf-connecting-ip"}
+    | {
+        b"x-forwarded-for",
+        b"x-forwarded-host",
+        b"x-forwarded-proto",
+        b"x-forwarded-port",
+        b"x-forwarded-server",
+    }
+)
+_CHALLENGE = b"www-authenticate: Bearer\r\n"
+
+
+def check_keys(config: Config) -> None:
+    seen = {config.admin_key}
+    for at, key in enumerate(config.keys):
+        if key.key in seen:
+            raise BadValueError(f"keys[{at}].key", "is the same as another key or as `admin_key`")
+        seen.add(key.key)
+
+
+def check_exposure(config: Config) -> None:
+    if not (config.keys or config.allow_open or is_loopback(config.listen.host)):
+        problem = (
+            f"refusing to listen on {config.listen} without `keys`, as anyone who reaches it could spend your"
+            " money. Add keys, or pass --allow-open (`allow_open: true`) if the network is trusted."
+        )
+        raise BadValueError("listen", problem)
+
+
+class Gate:
+    def __init__(self, config: Config, admin_key: str, now: Callable[[], float]) -> None:
+        # The lookup compares a randomly seeded hash first, so its timing says nothing about a key.
+        self._callers = {
+            key.key.encode(): Caller(
+                tenant_of(key), Allowance(key, now) if key.rpm or key.concurrency else None
+            )
+            for key in config.keys
+        }
+        self._by_authorization = {b"Bearer " + key: caller for key, caller in self._callers.items()}
+        self._anyone = Caller(DEFAULT_TENANT)
+        self._allow_open = config.allow_open
+        self._admin_key = admin_key.encode()
+        self.has_several_tenants = len({caller.tenant for caller in self._callers.values()}) > 1
+
+    def identify(self, exchange: Exchange) -> Caller:
+        if not self._callers:
+            self._check_is_local(exchange)
+            return self._anyone
+        headers = exchange.headers
+        caller = (
+            self._by_authorization.get(headers.get(b"authorization", b""))
+            or self._callers.get(headers.get(b"x-api-key", b"").strip())
+            or self._callers.get(_bearer(headers))
+        )
+        if caller is None:
+            message = "A valid Warmgate key is needed, in `Authorization: Bearer` or `x-api-key`."
+            raise ApiError(401, "invalid_api_key", message, headers=_CHALLENGE)
+        return caller
+
+    def require_admin(self, exchange: Exchange) -> None:
+        if not hmac.compare_digest(_bearer(exchange.headers), self._admin_key):
+            message = "This route needs the admin key in `Authorization: Bearer`."
+            raise ApiError(401, "invalid_admin_key", message, headers=_CHALLENGE)
+
+    def _check_is_local(self, exchange: Exchange) -> None:
+        headers = exchange.headers
+        host = headers.get(b"host", b"localhost").strip().decode("latin-1")
+        if not self._allow_open:
+            if not exchange.from_loopback:
+                raise _not_local("comes from another machine")
+            if "," in host or not is_loopback(split_authority(host)[0]):
+                raise _not_local("has a Host header that is not this machine")
+            if not _FORWARDING_HEADERS.isdisjoint(headers):
+                raise _not_local("has a forwarding header, so it came through a proxy")
+        origin = headers.get(b"origin")
+        foreign_page = origin is not None and origin.strip().decode("latin-1").partition("://")[2] != host
+        if foreign_page or headers.get(b"sec-fetch-site") == b"cross-site":
+            raise _not_local("comes from a web page of another Origin")
+
+
+def _bearer(headers: Headers) -> bytes:
+    scheme, _, token = headers.get(b"authorization", b"").strip().partition(b" ")
+    return token.strip() if scheme.lower() == b"bearer" else b""
+
+
+def _not_local(problem: str) -> ApiError:
+    message = f"This gateway has no keys and serves local programs only, but the request {problem}."
+    return ApiError(403, "not_local", f"{message} Set `keys` in its configuration.")

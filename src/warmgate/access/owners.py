@@ -1,0 +1,39 @@
+"""Keeps one tenant from another's responses and conversations, though they share a provider account."""
+
+from collections.abc import Sequence
+
+from warmgate.core.errors import ApiError
+from warmgate.core.provider_ids import MAX_ID_LENGTH, Ownership, ProviderId
+from warmgate.stores.id_ledger import IdLedger
+
+MAX_REFERENCES = 10_000
+
+
+class Owners:
+    def __init__(self, ledger: IdLedger, several_tenants: bool) -> None:
+        self._ledger = ledger
+        self._several_tenants = several_tenants
+
+    def record(self, ids: Sequence[ProviderId], ownership: Ownership) -> None:
+        for each in ids:
+            if len(each.id) <= MAX_ID_LENGTH:
+                self._ledger.add(each, ownership)
+
+    async def find(self, references: Sequence[ProviderId], tenant: str) -> Ownership | None:
+        """Where the referenced objects live, or None if the gateway has seen none of them."""
+        if len(references) > MAX_REFERENCES or any(len(each.id) > MAX_ID_LENGTH for each in references):
+            message = f"A request may refer to {MAX_REFERENCES} ids of up to {MAX_ID_LENGTH} characters."
+            raise ApiError(400, "too_many_ids", message)
+        found = await self._ledger.find([each.id for each in references])
+        for each in references:
+            ownership = found.get(each.id)
+            # A response that is unknown may be another tenant's, and merely forgotten. Conversations are
+            # never forgotten, so an unknown one was made outside the gateway and goes to its first user.
+            unclaimed = not self._several_tenants or each.kind == "conversation"
+            if not (unclaimed if ownership is None else ownership.tenant == tenant):
+                raise ApiError(404, "not_found", f"There is no {each.kind} with id {each.id!r}.")
+        if len({ownership.upstream for ownership in found.values()}) > 1:
+            raise ApiError(
+                400, "mixed_upstreams", "The request refers to objects that different upstreams hold."
+            )
+        return next(iter(found.values()), None)

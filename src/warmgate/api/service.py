@@ -1,0 +1,50 @@
+"""Every route that is off the hot path. The dispatcher has checked the caller, and words the errors."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, Router
+
+from warmgate.core.asgi import AsgiApp, Receive, Scope, Send
+from warmgate.core.errors import ApiError
+from warmgate.engines.local import LocalModel
+
+
+def service_app(routes: Sequence[Route]) -> AsgiApp:
+    router = Router(routes, redirect_slashes=False, default=_not_found)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = router  # with an app in the scope, Starlette raises instead of answering in plain text
+        try:
+            await router(scope, receive, send)
+        except HTTPException as error:
+            headers = "".join(f"{name}: {value}\r\n" for name, value in (error.headers or {}).items())
+            code = error.detail.lower().replace(" ", "_")
+            raise ApiError(
+                error.status_code, code, f"{error.detail}.", headers=headers.lower().encode()
+            ) from None
+
+    return app
+
+
+def health_routes(local_models: Sequence[LocalModel]) -> list[Route]:
+    async def healthz(request: Request) -> Response:
+        return JSONResponse({"status": "ok"})
+
+    async def readyz(request: Request) -> Response:
+        if all(model.ready for model in local_models):
+            return JSONResponse({"status": "ready"})
+        return JSONResponse({"status": "a local model is loading"}, 503)
+
+    return [Route("/healthz", healthz), Route("/readyz", readyz)]
+
+
+async def _not_found(scope: Scope, receive: Receive, send: Send) -> NoReturn:
+    message = (
+        f"There is no route {scope['method']} {scope['path'][:200]}."
+        " The base URL ends in /v1 for OpenAI clients, and has no path for Anthropic clients."
+    )
+    raise ApiError(404, "unknown_route", message)

@@ -1,0 +1,1 @@
+"""The one place that wires a configuration into a running gateway."""

@@ -1,0 +1,58 @@
+"""The gateway under somebody else's ASGI server."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack
+
+from warmgate.app.gateway import Gateway, open_gateway
+from warmgate.app.settings import settle
+from warmgate.core.asgi import Receive, Scope, Send
+from warmgate.core.clock import Clock
+from warmgate.core.config.loading import ConfigSource, load_config
+from warmgate.core.errors import SetupError
+from warmgate.http.asgi_exchange import serve_asgi
+
+
+class GatewayApp:
+    """Starts with the server's lifespan or, where there is none, at the first request."""
+
+    def __init__(self, source: ConfigSource) -> None:
+        self._environ = dict(os.environ)
+        self._config = settle(load_config(source, self._environ), source, self._environ)
+        self._gateway: Gateway | None = None
+        self._starting = asyncio.Lock()
+        self._cleanup = AsyncExitStack()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            gateway = self._gateway or await self._start()
+            await serve_asgi(gateway.handler, self._config.limits.body, scope, receive, send)
+        elif scope["type"] == "lifespan":
+            await self._live(receive, send)
+        else:
+            await send({"type": "websocket.close"})
+
+    async def _start(self) -> Gateway:
+        async with self._starting, AsyncExitStack() as cleanup:
+            if self._gateway is None:
+                gateway = await cleanup.enter_async_context(
+                    open_gateway(self._config, self._environ, Clock())
+                )
+                await gateway.upstreams.start()
+                self._gateway, self._cleanup = gateway, cleanup.pop_all()
+            return self._gateway
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        try:
+            await self._start()
+        except SetupError as error:
+            await send({"type": "lifespan.startup.failed", "message": str(error)})
+            return
+        try:
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+        finally:
+            self._gateway = None
+            await self._cleanup.aclose()
+        await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,103 @@
+"""`warmgate ask`."""
+
+import http.client
+import json
+import os
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from warmgate.cli.client import Client, error_message, printable
+from warmgate.cli.options import read_config
+from warmgate.core.errors import SetupError
+from warmgate.core.text_files import decode_text
+from warmgate.dialects.sse import Framer, read_events
+
+_TALKING_APIS = ("chat", "messages", "responses")
+_MESSAGES_MAX_TOKENS = 4096
+
+
+def run(arguments: Namespace) -> int:
+    config = read_config(arguments)
+    # A configured key goes only to the gateway of that configuration.
+    configured = config.keys[0].key if config.keys and not arguments.url else None
+    client = Client(arguments, config, arguments.key or os.environ.get("WARMGATE_KEY") or configured)
+    model, api = _choose_model(client, arguments.model)
+    path, body = _request(api, _question(arguments.question), arguments.max_tokens)
+    headers = {"cache-control": "no-cache"} if arguments.fresh else {}
+    started, first_text = time.perf_counter(), None
+    with client.open("POST", path, {"model": model, "stream": True, **body}, headers) as reply:
+        try:
+            for text in _answer(reply):
+                first_text = first_text or time.perf_counter() - started
+                print(printable(text), end="", flush=True)
+        finally:
+            print(flush=True)
+        status = reply.getheader("cache-status", "").removeprefix("warmgate; ")
+    total = time.perf_counter() - started
+    times = f"first token {_duration(first_text or total)}, total {_duration(total)}"
+    print(f"[{printable(model)} | cache: {status} | {times}]", file=sys.stderr)
+    return 0
+
+
+def _question(words: list[str]) -> str:
+    try:
+        return decode_text(sys.stdin.buffer.read()) if words == ["-"] else " ".join(words)
+    except ValueError as error:
+        raise SetupError(f"Cannot read the question: {error}") from None
+
+
+def _choose_model(client: Client, name: str | None) -> tuple[str, str]:
+    models = (
+        [client.json("GET", f"/v1/models/{quote(name)}")]
+        if name
+        else client.json("GET", "/v1/models")["data"]
+    )
+    for model in models:
+        for api in _TALKING_APIS:
+            if api in model.get("apis", _TALKING_APIS):
+                return model["id"], api
+    raise SetupError("The gateway lists no model that answers questions; name one with --model.")
+
+
+def _request(api: str, question: str, max_tokens: int | None) -> tuple[str, dict[str, object]]:
+    messages = [{"role": "user", "content": question}]
+    if api == "messages":
+        return "/v1/messages", {"messages": messages, "max_tokens": max_tokens or _MESSAGES_MAX_TOKENS}
+    if api == "responses":
+        return "/v1/responses", {
+            "input": question,
+            **({"max_output_tokens": max_tokens} if max_tokens else {}),
+        }
+    return "/v1/chat/completions", {
+        "messages": messages,
+        **({"max_tokens": max_tokens} if max_tokens else {}),
+    }
+
+
+def _answer(reply: http.client.HTTPResponse) -> Iterator[str]:
+    framer = Framer()
+    while chunk := reply.read1():
+        for _, data in read_events(framer.feed(chunk)):
+            if data.startswith(b"{"):
+                event = json.loads(data)
+                if event.get("error") or event.get("type") in ("error", "response.failed"):
+                    raise SetupError(error_message(data))
+                if text := _text_of(event):
+                    yield text
+
+
+def _text_of(event: dict[str, Any]) -> str | None:
+    if event.get("type") == "response.output_text.delta":
+        return str(event["delta"])
+    if event.get("type") == "content_block_delta":
+        return str(event["delta"].get("text", ""))
+    content = ((event.get("choices") or [{}])[0].get("delta") or {}).get("content")
+    return "".join(part.get("text", "") for part in content) if isinstance(content, list) else content
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms" if seconds < 1 else f"{seconds:.2f} s"

@@ -1,0 +1,113 @@
+"""What `serve` and `check` tell the user about a configuration."""
+
+import json
+import shlex
+from types import MappingProxyType
+
+from warmgate.core.config.schema import Api, Config
+from warmgate.core.units import format_duration, format_size
+from warmgate.dialects.providers import LOCAL
+from warmgate.engines.local import DEFAULT_MODEL
+from warmgate.routing.completion import provider_of
+from warmgate.stores.data_folder import DataFolder
+
+_MAX_SHOWN = 30
+_CACHED = MappingProxyType(
+    {
+        "auto": "exact repeats (unless temperature > 0 without a seed, or n > 1)",
+        "always": "all exact repeats",
+        "deterministic": "exact repeats with temperature 0 or a seed",
+    }
+)
+_QUESTION = "What is the capital of France?"
+
+
+def banner(config: Config, url: str, folder: DataFolder) -> str:
+    return "\n".join(
+        (
+            f"Warmgate is ready at {url}",
+            f"  Base URL  {url}/v1 for OpenAI clients, {url} for Anthropic clients",
+            summary(config, folder),
+            "",
+            "Try it:",
+            f"  {_example_call(config, url)}",
+            "",
+        )
+    )
+
+
+def summary(config: Config, folder: DataFolder) -> str:
+    return "\n".join(
+        (
+            "  Models    " + "\n            ".join(_model_lines(config)),
+            f"  Cache     {_cache_line(config)}",
+            f"  Access    {_access_line(config)}",
+            f"  Data      {folder.path}",
+        )
+    )
+
+
+def _model_lines(config: Config) -> list[str]:
+    names_by_source: dict[str, list[str]] = {}
+    for name, model in list(config.models.items())[:_MAX_SHOWN]:
+        sources = dict.fromkeys(_source(config, target.upstream) for target in model.targets)
+        names_by_source.setdefault(", ".join(sources), []).append(name)
+    lines = [f"{', '.join(names)}  ({source})" for source, names in names_by_source.items()]
+    if len(config.models) > _MAX_SHOWN:
+        lines.append(f"and {len(config.models) - _MAX_SHOWN} more; see /v1/models")
+    if any(_source(config, name) == DEFAULT_MODEL for name in config.upstreams):
+        lines.append("This small model is for trying things out, and is often wrong. For real work, set a")
+        lines.append("provider's key such as OPENAI_API_KEY, or run `warmgate init`.")
+    return lines
+
+
+def _source(config: Config, name: str) -> str:
+    upstream = config.upstreams[name]
+    return (upstream.model or DEFAULT_MODEL) if upstream.provider == LOCAL else name
+
+
+def _cache_line(config: Config) -> str:
+    cache = config.cache
+    differs = any(model.cache.when or model.cache.ttl for model in config.models.values())
+    exceptions = " (some models have their own settings)" if differs else ""
+    if cache.when == "never":
+        return f"off{exceptions}"
+    return (
+        f"{_CACHED[cache.when]}, for {format_duration(cache.ttl)}, in memory ({format_size(cache.memory)})"
+        f"{exceptions}; for a fresh answer send `Cache-Control: no-cache`"
+    )
+
+
+def _access_line(config: Config) -> str:
+    if config.keys:
+        return f"{len(config.keys)} key{'s' * (len(config.keys) > 1)}, listening on {config.listen.host}"
+    if config.allow_open:
+        return f"OPEN to anyone who can reach {config.listen.host}, with no key"
+    return "programs on this machine, with no key"
+
+
+def _example_call(config: Config, url: str) -> str:
+    model, apis = _example_model(config)
+    conversation = {"messages": [{"role": "user", "content": _QUESTION}]}
+    shapes: dict[Api, tuple[str, dict[str, object]]] = {
+        "chat": ("chat/completions", {**conversation}),
+        "messages": ("messages", {"max_tokens": 256, **conversation}),
+        "responses": ("responses", {"input": _QUESTION}),
+        "embeddings": ("embeddings", {"input": _QUESTION}),
+    }
+    path, fields = next(shape for api, shape in shapes.items() if api in apis)
+    key = ' -H "Authorization: Bearer $WARMGATE_KEY"' if config.keys else ""
+    body = shlex.quote(json.dumps({"model": model, **fields}, ensure_ascii=False))
+    return f"curl -i {shlex.quote(f'{url}/v1/{path}')} -H 'Content-Type: application/json'{key} -d {body}"
+
+
+def _example_model(config: Config) -> tuple[str, tuple[Api, ...]]:
+    candidates = []
+    for name, model in config.models.items():
+        target = model.targets[0]
+        upstream = config.upstreams[target.upstream]
+        example = provider_of(upstream).example or "MODEL"
+        if name.endswith("*"):
+            name = example if target.model is None and example.startswith(name[:-1]) else name[:-1] + example
+        candidates.append((name, upstream.apis or ()))
+    return min(candidates, key=lambda candidate: candidate[0].endswith("MODEL"))

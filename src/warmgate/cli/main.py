@@ -1,0 +1,77 @@
+"""The command line. Each command's module is imported only when it runs."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from warmgate.core.errors import SetupError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    arguments = build_parser().parse_args(argv)
+    try:
+        return int(import_module(f"warmgate.cli.{arguments.command}").run(arguments))
+    except SetupError as error:
+        print(f"warmgate: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="warmgate", description="A fast caching gateway for language models."
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    serve = commands.add_parser("serve", help="run the gateway")
+    _add_location(serve)
+    serve.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
+    serve.add_argument("--port", type=int, help="the port (default 4141; 0 takes a free one)")
+    serve.add_argument("--workers", type=int, default=1, metavar="N", help="processes; this version runs one")
+    serve.add_argument(
+        "--allow-open", action="store_true", help="serve other machines although there are no keys"
+    )
+
+    ask = commands.add_parser("ask", help="put a question to a running gateway")
+    ask.add_argument("question", nargs="+", help="the question, or - to read it from standard input")
+    _add_connection(ask)
+    ask.add_argument("--model", "-m", help="default: the first model that the gateway lists")
+    ask.add_argument("--key", help="default: $WARMGATE_KEY, or the configuration's first key")
+    ask.add_argument("--fresh", action="store_true", help="do not take the answer from the cache")
+    ask.add_argument("--max-tokens", type=int, metavar="N", help="the longest answer")
+
+    init = commands.add_parser("init", help="write a configuration to start from")
+    init.add_argument("file", nargs="?", type=Path, help="default: warmgate.yaml")
+    init.add_argument("--force", action="store_true", help="replace an existing file")
+
+    check = commands.add_parser("check", help="check a configuration, and show what it serves")
+    check.add_argument("file", nargs="?", type=Path, help="the same as --config")
+    _add_location(check)
+    check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
+    return parser
+
+
+def _add_location(parser: argparse.ArgumentParser) -> None:
+    config_help = "default: $WARMGATE_CONFIG, or warmgate.yaml if there is one here"
+    parser.add_argument("--config", "-c", type=Path, metavar="FILE", help=config_help)
+    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: the user's data folder")
+
+
+def _add_connection(parser: argparse.ArgumentParser) -> None:
+    _add_location(parser)
+    parser.add_argument("--url", help="default: the gateway that runs on the data folder")
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"warmgate {version('warmgate')}")
+        parser.exit()

@@ -1,0 +1,33 @@
+"""Settings of the whole process, which only the command may change."""
+
+import asyncio
+import gc
+import resource
+from collections.abc import Callable
+from contextlib import suppress
+
+
+def loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop
+    return uvloop.new_event_loop
+
+
+def raise_open_file_limit() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, yet refuses more than 10,240.
+    for wanted in (65_536, 10_240):
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            if soft != resource.RLIM_INFINITY and allowed > soft:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return
+
+
+def settle_memory() -> None:
+    """Keep the collector off what start-up made. Requests leave no cycles, so it can also run less often."""
+    gc.freeze()
+    gc.set_threshold(10_000)

@@ -1,0 +1,70 @@
+"""`warmgate serve`."""
+
+import asyncio
+import logging
+import os
+import signal
+from argparse import Namespace
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from warmgate.app.serving import serve
+from warmgate.app.settings import settle
+from warmgate.cli.banner import banner
+from warmgate.cli.logs import logging_to_stderr
+from warmgate.cli.options import config_file, read_config
+from warmgate.cli.process import loop_factory, raise_open_file_limit, settle_memory
+from warmgate.core.addresses import Address
+from warmgate.core.clock import Clock
+from warmgate.core.config.schema import Config
+from warmgate.core.errors import SetupError
+from warmgate.core.units import format_duration
+
+logger = logging.getLogger("warmgate")
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.workers != 1:
+        raise SetupError("This version runs as one process; leave out --workers.")
+    if arguments.port is not None and not 0 <= arguments.port <= 65535:
+        raise SetupError("--port must be from 0 to 65535.")
+    config = read_config(arguments)
+    host = (arguments.host or config.listen.host).strip("[]")
+    listen = Address(host, config.listen.port if arguments.port is None else arguments.port)
+    config = replace(config, listen=listen, allow_open=config.allow_open or arguments.allow_open)
+    config = settle(config, config_file(arguments), os.environ)
+    raise_open_file_limit()
+    with (
+        logging_to_stderr(),
+        asyncio.Runner(loop_factory=loop_factory()) as runner,
+        suppress(asyncio.CancelledError),
+    ):
+        runner.run(_serve_until_signalled(config))
+    return 0
+
+
+async def _serve_until_signalled(config: Config) -> None:
+    """Each signal cancels one wait: the start, the serving, or the wait for replies under way."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task is not None
+    signals = (signal.SIGINT, signal.SIGTERM)
+    for number in signals:
+        loop.add_signal_handler(number, task.cancel)
+    async with serve(config, os.environ, Clock()) as serving:
+        print(banner(config, serving.url, serving.gateway.folder), flush=True)
+        settle_memory()
+        with suppress(asyncio.CancelledError):
+            await loop.create_future()
+        task.uncancel()
+        patience = config.timeouts.shutdown
+        logger.info(
+            "Stopping. Replies under way get %s to finish; signal again to end them.",
+            format_duration(patience),
+        )
+        try:
+            await serving.server.drain(patience)
+        except asyncio.CancelledError:
+            task.uncancel()
+        for number in signals:
+            loop.add_signal_handler(number, lambda: None)  # what is left saves state, and is brief

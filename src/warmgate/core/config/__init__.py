@@ -1,0 +1,1 @@
+"""Configuration: its shape, and how it is read."""

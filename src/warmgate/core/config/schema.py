@@ -1,0 +1,117 @@
+"""Every configuration key, with its default."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from warmgate.core.addresses import Address
+from warmgate.core.config.values import (
+    Count,
+    HeaderName,
+    HeaderValue,
+    Listen,
+    Location,
+    Name,
+    Seconds,
+    Secret,
+    Size,
+    Switch,
+    Url,
+)
+from warmgate.core.units import MB
+
+Api = Literal["chat", "responses", "messages", "embeddings"]
+When = Literal["auto", "always", "deterministic", "never"]
+Match = Literal["exact"]
+
+DEFAULT_TENANT = "default"
+
+
+class Section(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class UpstreamTimeouts(Section, frozen=True, kw_only=True):
+    connect: Seconds | None = None
+    first_byte: Seconds | None = None
+    idle: Seconds | None = None
+
+
+class UpstreamConfig(Section, frozen=True, kw_only=True):
+    url: Url | None = None
+    provider: Name | None = None
+    api_key: Secret | None = None
+    apis: tuple[Api, ...] | None = None
+    headers: dict[HeaderName, HeaderValue] = field(default_factory=dict)
+    ca_file: Location | None = None
+    timeouts: UpstreamTimeouts = UpstreamTimeouts()
+    model: Name | None = None
+
+
+class TargetConfig(Section, frozen=True, kw_only=True):
+    upstream: Name
+    model: Name | None = None
+
+
+class ModelCacheConfig(Section, frozen=True, kw_only=True):
+    when: When | None = None
+    match: Match | None = None
+    ttl: Seconds | None = None
+    ignore_fields: tuple[Name, ...] | None = None
+
+
+class ModelConfig(Section, frozen=True, kw_only=True):
+    targets: tuple[TargetConfig, ...]
+    fallbacks: tuple[Name, ...] = ()
+    cache: ModelCacheConfig = ModelCacheConfig()
+
+
+class CacheConfig(Section, frozen=True, kw_only=True):
+    when: When = "auto"
+    match: Match = "exact"
+    ttl: Seconds = 3600.0
+    ignore_fields: tuple[Name, ...] = ()
+    memory: Size = 256 * MB
+    max_entry: Size = 8 * MB
+
+
+class KeyConfig(Section, frozen=True, kw_only=True):
+    key: Secret
+    tenant: Name | None = None
+    rpm: Count | None = None
+    concurrency: Count | None = None
+
+
+class TlsConfig(Section, frozen=True, kw_only=True):
+    cert_file: Location
+    key_file: Location | None = None
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    body: Size = 32 * MB
+    connections: Count = 20_000
+
+
+class Timeouts(Section, frozen=True, kw_only=True):
+    connect: Seconds = 10.0
+    first_byte: Seconds = 600.0
+    idle: Seconds = 300.0
+    keep_alive_every: Seconds = 15.0
+    client_header: Seconds = 10.0
+    client_idle: Seconds = 120.0
+    shutdown: Seconds = 120.0
+
+
+class Config(Section, frozen=True, kw_only=True):
+    listen: Listen = Address()
+    data_dir: Location | None = None
+    admin_key: Secret | None = None
+    allow_open: Switch = False
+    tls: TlsConfig | None = None
+    upstreams: dict[Name, UpstreamConfig] = field(default_factory=dict)
+    models: dict[Name, ModelConfig] = field(default_factory=dict)
+    cache: CacheConfig = CacheConfig()
+    keys: tuple[KeyConfig, ...] = ()
+    forward_headers: tuple[HeaderName, ...] = ()
+    limits: Limits = Limits()
+    timeouts: Timeouts = Timeouts()

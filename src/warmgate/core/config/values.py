@@ -1,0 +1,100 @@
+"""The kinds of value that a configuration holds. Each parser takes text and raises ValueError."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from warmgate.core.addresses import Address, parse_address
+from warmgate.core.units import parse_duration, parse_size
+
+MAX_NAME = 256
+_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_VISIBLE_ASCII = re.compile(r"[!-~]+")
+
+
+def _positive_duration(text: str) -> float:
+    if (seconds := parse_duration(text)) <= 0:
+        raise ValueError("must be above zero")
+    return seconds
+
+
+def _positive_size(text: str) -> int:
+    if (size := parse_size(text)) <= 0:
+        raise ValueError("must be above zero")
+    return size
+
+
+def _count(text: str) -> int:
+    digits = text.replace("_", "")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 16 and int(digits) > 0):
+        raise ValueError(f"{text[:40]!r} is not a whole number above zero")
+    return int(digits)
+
+
+def _switch(text: str) -> bool:
+    if text.lower() in ("true", "yes", "on", "1"):
+        return True
+    if text.lower() in ("false", "no", "off", "0"):
+        return False
+    raise ValueError(f"{text[:40]!r} is neither true nor false")
+
+
+def _name(text: str) -> str:
+    if not text or len(text) > MAX_NAME or not text.isprintable():
+        raise ValueError(f"a name is 1 to {MAX_NAME} printable characters")
+    return text
+
+
+def parse_secret(text: str) -> str:
+    if not text:
+        raise ValueError("is empty")
+    if not _VISIBLE_ASCII.fullmatch(text):
+        raise ValueError("holds a space or a character that cannot be sent in a header")
+    return text
+
+
+def _header_name(text: str) -> str:
+    if not _TOKEN.fullmatch(text):
+        raise ValueError(f"{text[:40]!r} is not a header name")
+    return text.lower()
+
+
+def _header_value(text: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("holds a character that cannot be sent in a header")
+    return text
+
+
+def parse_url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or not _VISIBLE_ASCII.fullmatch(text):
+        raise ValueError("is not a URL such as http://127.0.0.1:8000/v1")
+    if parts.username is not None:
+        raise ValueError("holds a user name; put credentials in `api_key` or `headers`")
+    if parts.port == 0:  # reading the port also checks it
+        raise ValueError("has port 0")
+    parts.hostname.encode("idna")  # raises for an empty or overlong label, as connecting would
+    return text
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise ValueError("is empty")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError("starts with the home folder of an unknown user") from None
+
+
+Seconds = Annotated[float, _positive_duration]
+Size = Annotated[int, _positive_size]
+Count = Annotated[int, _count]
+Switch = Annotated[bool, _switch]
+Name = Annotated[str, _name]
+Secret = Annotated[str, parse_secret]
+HeaderName = Annotated[str, _header_name]
+HeaderValue = Annotated[str, _header_value]
+Url = Annotated[str, parse_url]
+Location = Annotated[Path, _path]
+Listen = Annotated[Address, parse_address]

@@ -1,0 +1,18 @@
+"""Objects that a provider keeps, and whom they belong to."""
+
+from typing import Literal, NamedTuple
+
+MAX_ID_LENGTH = 1024
+
+Kind = Literal["response", "conversation", "item", "message", "container"]
+
+
+class ProviderId(NamedTuple):
+    kind: Kind
+    id: str
+
+
+class Ownership(NamedTuple):
+    tenant: str
+    upstream: str
+    cache_key: bytes | None = None  # of the cached reply that carries the id

@@ -1,0 +1,177 @@
+"""What the gateway has to know about an API in order to relay it and to judge its replies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from warmgate.core.config.schema import Api
+from warmgate.core.envelope import Envelope
+from warmgate.core.errors import ApiError
+from warmgate.core.provider_ids import Kind, ProviderId
+from warmgate.dialects.sse import read_events
+
+T = TypeVar("T")
+
+# What msgspec raises for bytes that are not the JSON expected.
+UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+
+
+class Verdict(Enum):
+    GOOD = "ended well, and may be stored"
+    UNSURE = "is passed on, but nothing shows that it ended well"
+    FAILED = "holds the upstream's own error"
+    CUT = "stopped short without saying so"
+
+
+class Reading(NamedTuple):
+    verdict: Verdict
+    issued: Sequence[ProviderId] = ()
+
+
+class Tracker(ABC):
+    """Watches one stream from the side."""
+
+    def __init__(self) -> None:
+        self.has_content = False
+        self.ended = False  # the API's closing event has come
+        self.failed = False
+        self.doubtful = False
+        self.issued: list[ProviderId] = []
+
+    def read(self, events: bytes) -> None:
+        for name, data in read_events(events):
+            if name == b"error":
+                self.failed = True
+            try:
+                self._read_event(data)
+            except UNREADABLE:
+                # An unknown shape is the caller's to judge, so it must not be held back.
+                self.doubtful = self.has_content = True
+
+    def verdict(self, closed_cleanly: bool, closing_event_optional: bool) -> Verdict:
+        if self.failed:
+            return Verdict.FAILED
+        if not self.ended and not (closed_cleanly and self._may_end_here()):
+            return Verdict.CUT
+        proven = closed_cleanly and (self.ended or closing_event_optional) and self._is_whole()
+        return Verdict.GOOD if proven and not self.doubtful else Verdict.UNSURE
+
+    @abstractmethod
+    def error_event(self, error: ApiError) -> bytes: ...
+
+    @abstractmethod
+    def _read_event(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def _is_whole(self) -> bool:
+        """Whether the events so far make a complete answer."""
+
+    def _may_end_here(self) -> bool:
+        return False
+
+
+class _Tool(msgspec.Struct):
+    type: str | None = None
+
+
+class Dialect(ABC):
+    api: Api
+    path: bytes  # below /v1
+    generates = True  # False where the answer is a function of the request, and is never streamed
+    keep_alive = b": keep-alive\n\n"
+    # Fields that tie the answer to state at the provider, or to the world outside it.
+    stateful_fields: frozenset[str] = frozenset()
+    live_fields: frozenset[str] = frozenset()
+    # How the type of a tool that the caller runs itself begins. The provider runs any other tool.
+    caller_tools: tuple[str, ...] = ("function", "custom")
+
+    def __init__(self) -> None:
+        self._notable_fields = self.stateful_fields | self.live_fields | {"tools"}
+
+    def bypass_reason(self, envelope: Envelope) -> str | None:
+        """Why the same request may rightly get another answer later, if it may."""
+        if self._notable_fields.isdisjoint(envelope.fields):
+            return None
+        if any(map(envelope.has, self.stateful_fields)):
+            return "stateful"
+        if any(map(envelope.has, self.live_fields)) or (
+            envelope.has("tools") and self._has_live_tool(envelope)
+        ):
+            return "live-tools"
+        return None
+
+    def leaves_objects(self, envelope: Envelope) -> bool:
+        """Whether the reply may name objects that the provider keeps."""
+        return False
+
+    def references(self, envelope: Envelope) -> Sequence[ProviderId]:
+        """The provider-side objects that a request reads."""
+        return ()
+
+    def error_body(self, error: ApiError) -> bytes:
+        return msgspec.json.encode({"error": openai_error(error)})
+
+    def judge(self, body: bytes) -> Reading:
+        try:
+            return self._judge(body)
+        except UNREADABLE:
+            return Reading(Verdict.UNSURE)
+
+    def ids_at_start(self, start: bytes) -> Sequence[ProviderId]:
+        """The ids at the start of a reply that is too large to be held and judged."""
+        return ()
+
+    @abstractmethod
+    def tracker(self) -> Tracker: ...
+
+    @abstractmethod
+    def _judge(self, body: bytes) -> Reading: ...
+
+    def _has_live_tool(self, envelope: Envelope) -> bool:
+        tools = envelope.read("tools", list[_Tool])
+        return tools is None or any(
+            tool.type and not tool.type.startswith(self.caller_tools) for tool in tools
+        )
+
+
+class Named(msgspec.Struct, gc=False):
+    id: str | None = None
+
+
+def named_by(envelope: Envelope, field: str, kind: Kind) -> list[ProviderId]:
+    """The id in a field that holds either an id or an object, which has none if it is yet to be made."""
+    if not envelope.has(field):
+        return []
+    if (name := envelope.read(field, str)) is None:
+        name = required(envelope, field, Named).id
+    return [ProviderId(kind, name)] if name else []
+
+
+def required(envelope: Envelope, field: str, kind: type[T]) -> T:
+    """An id that cannot be read cannot be checked against its owner, so such a field is refused."""
+    try:
+        return msgspec.json.decode(envelope.fields[field], type=kind)
+    except msgspec.ValidationError as error:
+        raise ApiError(400, "invalid_type", f"`{field}` is not valid: {error}.", param=field) from None
+
+
+def openai_error(error: ApiError) -> dict[str, str | None]:
+    kind = "server_error" if error.status >= 500 else "invalid_request_error"
+    kind = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}.get(
+        error.status, kind
+    )
+    return {"message": error.message, "type": kind, "param": error.param, "code": error.code}
+
+
+def upstream_error(status: int, body: bytes) -> ApiError:
+    """An upstream's reply restated as an error, for a stream whose 200 has already been sent."""
+    if status < 400:
+        return ApiError(502, "upstream_failed", "The upstream did not answer with a stream.")
+    try:
+        error = msgspec.json.decode(body)["error"]
+        return ApiError(status, str(error.get("code") or "upstream_error"), str(error["message"]))
+    except (*UNREADABLE, LookupError, TypeError, AttributeError):
+        return ApiError(status, "upstream_error", body[:1000].decode(errors="replace") or f"Status {status}.")

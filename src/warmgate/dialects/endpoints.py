@@ -1,0 +1,36 @@
+"""The routes that call a model."""
+
+from types import MappingProxyType
+
+from warmgate.core.exchange import Exchange
+from warmgate.dialects.chat import Chat
+from warmgate.dialects.dialect import Dialect
+from warmgate.dialects.embeddings import Embeddings
+from warmgate.dialects.messages import CountTokens, Messages
+from warmgate.dialects.responses import Responses
+
+CHAT = Chat()
+MESSAGES = Messages()
+RESPONSES = Responses()
+
+MODEL_ROUTES = MappingProxyType(
+    {
+        b"/v1" + dialect.path: dialect
+        for dialect in (
+            CHAT,
+            MESSAGES,
+            RESPONSES,
+            Embeddings(),
+            CountTokens(),
+            Responses(b"/responses/compact"),
+            Responses(b"/responses/input_tokens"),
+        )
+    }
+)
+
+
+def spoken_by(exchange: Exchange) -> Dialect:
+    """The dialect in which a caller expects its errors, on any route."""
+    if (dialect := MODEL_ROUTES.get(exchange.path)) is not None:
+        return dialect
+    return MESSAGES if b"/v1/messages" in exchange.path or b"anthropic-version" in exchange.headers else CHAT

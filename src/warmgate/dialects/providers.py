@@ -1,0 +1,103 @@
+"""What each provider's preset fills in."""
+
+from types import MappingProxyType
+from typing import NamedTuple
+
+from warmgate.core.config.schema import Api
+
+LOCAL = "local"
+
+
+class Provider(NamedTuple):
+    url: str | None = None
+    apis: tuple[Api, ...] = ("chat", "embeddings")
+    key_variables: tuple[str, ...] = ()
+    url_variable: str | None = None
+    # Names that need no `provider/` before them, and a cheap model to show in examples.
+    bare_names: tuple[str, ...] = ()
+    example: str | None = None
+    bearer_key: bool = True
+    closing_event_optional: bool = False
+
+
+GENERIC = Provider()
+
+PROVIDERS = MappingProxyType(
+    {
+        "openai": Provider(
+            "https://api.openai.com/v1",
+            ("chat", "responses", "embeddings"),
+            ("OPENAI_API_KEY",),
+            url_variable="OPENAI_BASE_URL",
+            bare_names=("gpt-*", "chatgpt-*", "o1*", "o3*", "o4*", "text-embedding-*"),
+            example="gpt-5-nano",
+        ),
+        "anthropic": Provider(
+            "https://api.anthropic.com/v1",
+            ("messages",),
+            ("ANTHROPIC_API_KEY",),
+            url_variable="ANTHROPIC_BASE_URL",
+            bare_names=("claude-*",),
+            example="claude-haiku-4-5",
+            bearer_key=False,
+        ),
+        "deepseek": Provider(
+            "https://api.deepseek.com",
+            ("chat",),
+            ("DEEPSEEK_API_KEY",),
+            bare_names=("deepseek-*",),
+            example="deepseek-v4-flash",
+        ),
+        "moonshot": Provider(
+            "https://api.moonshot.ai/v1",
+            ("chat",),
+            ("MOONSHOT_API_KEY", "KIMI_API_KEY"),
+            url_variable="MOONSHOT_BASE_URL",
+            bare_names=("kimi-*", "moonshot-*"),
+            example="kimi-k3",
+        ),
+        "perplexity": Provider(
+            "https://api.perplexity.ai",
+            ("chat",),
+            ("PERPLEXITY_API_KEY", "PERPLEXITYAI_API_KEY"),
+            bare_names=("sonar*",),
+            example="sonar",
+            closing_event_optional=True,
+        ),
+        "groq": Provider(
+            "https://api.groq.com/openai/v1",
+            ("chat", "responses"),
+            ("GROQ_API_KEY",),
+            bare_names=("llama-*",),
+            example="openai/gpt-oss-120b",
+        ),
+        "mistral": Provider(
+            "https://api.mistral.ai/v1",
+            ("chat", "embeddings"),
+            ("MISTRAL_API_KEY",),
+            bare_names=("mistral-*", "ministral-*", "magistral-*", "codestral-*", "devstral-*", "pixtral-*"),
+            example="mistral-small-latest",
+        ),
+        "openrouter": Provider(
+            "https://openrouter.ai/api/v1",
+            ("chat", "responses", "messages", "embeddings"),
+            ("OPENROUTER_API_KEY",),
+            example="openai/gpt-5-nano",
+        ),
+        "gemini": Provider(
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            ("chat", "embeddings"),
+            ("GEMINI_API_KEY",),
+            bare_names=("gemini-*",),
+            example="gemini-flash-latest",
+        ),
+        "ollama": Provider(
+            "http://127.0.0.1:11434/v1",
+            ("chat", "responses", "messages", "embeddings"),
+            url_variable="OLLAMA_HOST",
+        ),
+        LOCAL: Provider("http://localhost/v1", ("chat",)),
+    }
+)
+
+ALIASES = MappingProxyType({"kimi": "moonshot"})

@@ -1,0 +1,76 @@
+"""Lets an ASGI application answer an exchange."""
+
+import asyncio
+from urllib.parse import unquote
+
+from warmgate.core.asgi import AsgiApp, Message
+from warmgate.core.exchange import Exchange
+
+
+async def call_asgi(app: AsgiApp, exchange: Exchange) -> None:
+    scope = {
+        "type": "http",
+        "asgi": {"version": "3.0", "spec_version": "2.3"},
+        "http_version": "1.1",
+        "method": exchange.method.decode(),
+        "scheme": "http",
+        "path": unquote(exchange.path.decode("latin-1")),
+        "raw_path": exchange.path,
+        "query_string": exchange.query,
+        "headers": list(exchange.headers.items()),
+    }
+    conversation = _Conversation(exchange)
+    try:
+        await app(scope, conversation.receive, conversation.send)
+    finally:
+        exchange.abort()  # does nothing after a whole reply
+
+
+class _Conversation:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._body_was_read = False
+        self._head: tuple[int, bytes] | None = None
+        self._changed = asyncio.Event()
+        exchange.watcher = self
+
+    def on_drain(self) -> None:
+        self._changed.set()
+
+    on_leave = on_drain
+
+    async def receive(self) -> Message:
+        if not self._body_was_read:
+            self._body_was_read = True
+            return {"type": "http.request", "body": self._exchange.body}
+        while not self._exchange.done:
+            await self._next_change()
+        return {"type": "http.disconnect"}
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            lines = (b"%b: %b\r\n" % pair for pair in message["headers"] if pair[0] != b"content-length")
+            self._head = message["status"], b"".join(lines)
+            return
+        self._write(message.get("body", b""), message.get("more_body", False))
+        while self._exchange.congested and not self._exchange.done:
+            await self._next_change()
+
+    def _write(self, body: bytes, more: bool) -> None:
+        exchange = self._exchange
+        head, self._head = self._head, None
+        if head is not None and not more:
+            exchange.respond(*head, body)
+        else:
+            if head is not None:
+                exchange.start(*head)
+            if body:
+                exchange.write(body)
+            if not more:
+                exchange.end()
+        if exchange.done:
+            self._changed.set()
+
+    async def _next_change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()

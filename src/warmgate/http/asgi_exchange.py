@@ -1,0 +1,114 @@
+"""Lets the gateway answer a request that an ASGI server received."""
+
+import asyncio
+from collections import deque
+
+from warmgate.core.addresses import is_loopback
+from warmgate.core.asgi import Message, Receive, Scope, Send
+from warmgate.core.errors import ApiError, body_too_large
+from warmgate.core.exchange import Exchange, Handler, Headers, header_pairs
+from warmgate.core.units import KB
+
+_HIGH_WATER = 64 * KB
+
+
+class BrokenReplyError(Exception):
+    """Raised to the ASGI server, which has no other way to break off a reply."""
+
+
+async def serve_asgi(handler: Handler, max_body: int, scope: Scope, receive: Receive, send: Send) -> None:
+    exchange = AsgiExchange(scope)
+    try:
+        handler.screen(exchange)
+        body = await _read_body(receive, max_body)
+    except ApiError as error:
+        handler.refuse(exchange, error)
+    else:
+        if body is None:
+            return
+        exchange.body = body
+        handler.handle(exchange)
+    departure = asyncio.ensure_future(_notice_departure(receive, exchange))
+    try:
+        await exchange.deliver(send)
+    finally:
+        departure.cancel()
+        exchange.mark_left()
+
+
+async def _read_body(receive: Receive, limit: int) -> bytes | None:
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > limit:
+            raise body_too_large(limit)
+        if not message.get("more_body"):
+            return bytes(body)
+    return None
+
+
+async def _notice_departure(receive: Receive, exchange: "AsgiExchange") -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    exchange.mark_left()
+    exchange.changed.set()
+
+
+class AsgiExchange(Exchange):
+    __slots__ = ("_broken", "_outbox", "_unsent", "changed")
+
+    def __init__(self, scope: Scope) -> None:
+        headers: Headers = {}
+        for name, value in scope["headers"]:
+            headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
+        path = scope.get("raw_path") or scope["path"].encode()
+        target = path.removeprefix(scope.get("root_path", "").encode()) + b"?" + scope["query_string"]
+        client = scope.get("client")  # there is none on a Unix socket
+        super().__init__(scope["method"].encode(), target, headers, client is None or is_loopback(client[0]))
+        self.changed = asyncio.Event()
+        self._outbox: deque[Message] = deque()
+        self._unsent = 0
+        self._broken = False
+
+    def respond(self, status: int, headers: bytes, body: bytes) -> None:
+        self.start(status, headers + b"content-length: %d\r\n" % len(body))
+        self.write(body)
+        self.end()
+
+    def start(self, status: int, headers: bytes) -> None:
+        self._post({"type": "http.response.start", "status": status, "headers": header_pairs(headers)})
+
+    def write(self, chunk: bytes) -> None:
+        self._post({"type": "http.response.body", "body": chunk, "more_body": True})
+        self._unsent += len(chunk)
+        self.congested = self._unsent > _HIGH_WATER
+
+    def end(self) -> None:
+        if not self.done:
+            self._post({"type": "http.response.body"})
+            self.mark_done()
+
+    def abort(self) -> None:
+        if not self.done:
+            self._broken = True
+            self.mark_done()
+            self.changed.set()
+
+    async def deliver(self, send: Send) -> None:
+        while not self._broken:
+            if self._outbox:
+                await send(self._outbox.popleft())
+            elif self.done:
+                return
+            else:
+                self.changed.clear()
+                self._unsent = 0
+                if self.congested:
+                    self.mark_drained()
+                await self.changed.wait()
+        raise BrokenReplyError("The reply could not be completed")
+
+    def _post(self, message: Message) -> None:
+        if not self.done:
+            self._outbox.append(message)
+            self.changed.set()

@@ -1,0 +1,152 @@
+"""One connection to an upstream, which carries one request at a time."""
+
+import asyncio
+from typing import Protocol, cast
+
+import httptools
+
+from warmgate.core.exchange import Headers
+from warmgate.core.units import KB
+
+_MAX_HEAD_BYTES = 128 * KB
+_JOINED_BYTES = 16 * KB
+
+
+class Passenger(Protocol):
+    def got_head(self, status: int, headers: Headers) -> None: ...
+
+    def got_data(self, chunk: bytes) -> None: ...
+
+    def got_end(self) -> None: ...
+
+    def fail(self, problem: str) -> None: ...
+
+    def got_answer(self) -> None: ...
+
+    def got_no_answer(self, reused: bool) -> None: ...
+
+    def leave_connection(self) -> None: ...
+
+
+class Pool(Protocol):
+    def put_back(self, connection: "ClientConnection") -> None: ...
+
+    def forget(self, connection: "ClientConnection") -> None: ...
+
+
+class ClientConnection(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._parser = httptools.HttpResponseParser(self)
+        self._passenger: Passenger | None = None
+        self._headers: Headers = {}
+        self._parts: list[bytes] = []
+        self._status = 0
+        self._head_bytes = 0
+        self._reading = True
+        self._reused = self._answered = self._head_is_new = False
+        self._complete = self._reusable = self._ends_at_close = False
+
+    def send(self, passenger: Passenger, head: bytes, body: bytes) -> None:
+        self._passenger = passenger
+        self._answered = self._complete = self._ends_at_close = False
+        self._status = self._head_bytes = 0
+        if len(body) < _JOINED_BYTES:
+            self.transport.write(head + body)
+        else:
+            self.transport.writelines((head, body))
+
+    def set_reading(self, reading: bool) -> None:
+        if reading != self._reading and not self.transport.is_closing():
+            self._reading = reading
+            (self.transport.resume_reading if reading else self.transport.pause_reading)()
+
+    def abort(self) -> None:
+        self._passenger = None
+        self.transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._pool.forget(self)
+        del self._parser  # it refers back to this object
+        passenger, self._passenger = self._passenger, None
+        if passenger is None:
+            return
+        passenger.leave_connection()
+        if not self._answered:
+            passenger.got_no_answer(self._reused)
+        elif self._ends_at_close and exc is None:
+            passenger.got_end()
+        else:
+            passenger.fail("closed the connection before its reply was complete")
+
+    def data_received(self, data: bytes) -> None:
+        passenger = self._passenger
+        if passenger is None:
+            self.abort()  # bytes that nobody asked for must not become the next caller's reply
+            return
+        if not self._answered:
+            self._answered = True
+            passenger.got_answer()
+        self._head_bytes += len(data)
+        try:
+            self._parser.feed_data(data)
+            readable = self._head_bytes <= _MAX_HEAD_BYTES
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            readable = self._reusable = False
+        if self._head_is_new:
+            self._head_is_new = False
+            headers, self._headers = self._headers, {}
+            passenger.got_head(self._status, headers)
+        if parts := self._parts:
+            self._parts = []
+            passenger.got_data(b"".join(parts))
+        if self._passenger is not passenger:
+            return
+        if self._complete:
+            self._finish(passenger)
+        elif not readable:
+            passenger.fail("sent a reply that is not valid HTTP")
+
+    def on_message_begin(self) -> None:
+        if self._complete:
+            raise httptools.HttpParserError("a second reply to one request")
+        self._headers.clear()
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if status >= 200:
+            self._status = status
+            self._head_is_new = True
+            self._head_bytes = 0
+            headers = self._headers
+            self._ends_at_close = b"content-length" not in headers and b"transfer-encoding" not in headers
+
+    def on_body(self, part: bytes) -> None:
+        self._head_bytes = 0
+        self._parts.append(part)
+
+    def on_message_complete(self) -> None:
+        if self._status:
+            self._complete = True
+            self._reusable = self._parser.should_keep_alive()
+
+    def _finish(self, passenger: Passenger) -> None:
+        self._passenger = None
+        passenger.leave_connection()
+        # An upstream may answer before it has read the whole request, whose rest would then come first.
+        if self._reusable and not self.transport.get_write_buffer_size():
+            self._reused = True
+            if not self._reading:
+                self.set_reading(True)
+            self._pool.put_back(self)
+        else:
+            self.transport.abort()
+        passenger.got_end()

@@ -1,0 +1,313 @@
+"""Carries one call to its targets, and the reply into its flight.
+
+- Another target is tried only while no content has reached a caller.
+- A plain reply is held whole and judged. A stream's head waits for its first content, or for the first
+  keep-alive; after that, a failure becomes the API's error event.
+- Whichever way a relay ends, it reports one `Answer` or None, before any caller sees the end.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from warmgate.core.clock import Sweeper
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Headers
+from warmgate.core.provider_ids import Ownership, ProviderId
+from warmgate.core.transport import Transfer
+from warmgate.core.units import MB
+from warmgate.dialects.dialect import Verdict, upstream_error
+from warmgate.pipeline.call import Call
+from warmgate.pipeline.flight import Flight
+from warmgate.pipeline.headers import HeaderRules
+from warmgate.pipeline.responder import JSON
+from warmgate.pipeline.stream_watch import StreamWatch
+
+logger = logging.getLogger("warmgate")
+
+# A larger plain reply is passed on as it comes, unjudged.
+MAX_HELD_REPLY = 16 * MB
+# SDKs hang up on seeing a stream's closing event, a moment before the upstream's reply formally ends.
+_LINGER_SECONDS = 2.0
+_EVENT_STREAM = b"content-type: text/event-stream; charset=utf-8\r\n"
+_UNBUFFERED = b"cache-control: no-cache\r\nx-accel-buffering: no\r\n"
+
+
+class Answer(NamedTuple):
+    """A reply that ended well."""
+
+    headers: bytes
+    body: bytes
+
+
+class RelayContext(NamedTuple):
+    sweeper: Sweeper
+    header_rules: HeaderRules
+    keep_alive_every: float
+    record_ids: Callable[[Sequence[ProviderId], Ownership], None]
+    under_way: set["Relay"]
+
+
+class Relay:
+    __slots__ = (
+        "_attempt",
+        "_body",
+        "_call",
+        "_context",
+        "_flight",
+        "_headers",
+        "_linger_until",
+        "_now",
+        "_on_finish",
+        "_passing_on",
+        "_quiet_since",
+        "_size",
+        "_status",
+        "_transfer",
+        "_watch",
+    )
+
+    _transfer: Transfer
+    _headers: Headers
+
+    def __init__(
+        self,
+        context: RelayContext,
+        call: Call,
+        flight: Flight,
+        on_finish: Callable[[Answer | None], None] | None,
+    ) -> None:
+        self._context = context
+        self._call = call
+        self._flight = flight
+        self._on_finish = on_finish
+        self._now = context.sweeper.clock.monotonic
+        self._linger_until: float | None = None
+        self._passing_on = False
+        flight.source = self
+        context.under_way.add(self)
+        if call.stream:
+            self._quiet_since = self._now()
+            context.sweeper.watched.add(self)
+        self._try(0)
+
+    # What the upstream does
+
+    def on_head(self, status: int, headers: Headers) -> None:
+        self._status, self._headers = status, headers
+        if status == 200:
+            call, content_type = self._call, headers.get(b"content-type", b"").lower()
+            if b"event-stream" in content_type or (call.stream and b"json" not in content_type):
+                self._watch: StreamWatch | None = StreamWatch(call.dialect.tracker())
+        elif 300 <= status < 400:
+            self._give_up(self._failure("answered with a redirect, which is not followed; check its URL"))
+        elif status >= 500 or status in (408, 429):
+            self._move_on()
+
+    def on_data(self, chunk: bytes) -> None:
+        watch = self._watch
+        if watch is None:
+            self._on_plain_data(chunk)
+            return
+        try:
+            events = watch.feed(chunk)
+        except ApiError as error:
+            self._transfer.cancel()
+            self.on_failure(error)
+            return
+        if not self._passing_on:
+            if not events:
+                if not watch.tracker.failed or self._move_on():
+                    return
+                events = watch.release()
+            self._begin_stream(watch)
+        if events:
+            self._quiet_since = self._now()
+            self._flight.publish(events)
+
+    def on_end(self) -> None:
+        if self._watch is not None:
+            self._end_stream(self._watch, None)
+        elif self._passing_on:
+            self._finish()
+            self._flight.close()
+        else:
+            self._end_plain(b"".join(self._body))
+
+    def on_failure(self, error: ApiError) -> None:
+        if self._watch is not None:
+            self._end_stream(self._watch, error)
+        else:
+            self._give_up(error)
+
+    # What the flight, the clock and the gateway ask
+
+    def pause(self) -> None:
+        self._transfer.pause()
+
+    def resume(self) -> None:
+        self._transfer.resume()
+
+    def abandon(self) -> None:
+        if (watch := self._watch) is not None and self._passing_on:
+            watch.catch_up()
+            self._record(watch.tracker.issued)
+            if watch.tracker.ended and self._linger_until is None:
+                self._linger_until = self._now() + _LINGER_SECONDS
+                self._context.sweeper.watched.add(self)
+                return
+        self._transfer.cancel()
+        self._finish()
+        self._flight.abort()
+
+    def check_deadlines(self, now: float) -> None:
+        flight = self._flight
+        if self._linger_until is not None:
+            if now > self._linger_until:
+                self._transfer.cancel()
+                self.on_failure(self._failure("left its stream open after the closing event"))
+        elif now - self._quiet_since >= self._context.keep_alive_every and (
+            self._watch or not self._passing_on
+        ):
+            self._quiet_since = now
+            if flight.head is None:
+                flight.open(200, _EVENT_STREAM + _UNBUFFERED + self._call.targets[self._attempt].marks)
+            flight.keep_alive(self._call.dialect.keep_alive)
+
+    def stop(self, error: ApiError) -> None:
+        self._transfer.cancel()
+        self._fail(error)
+
+    # Steps
+
+    def _try(self, attempt: int) -> None:
+        call = self._call
+        target = call.targets[attempt]
+        self._attempt = attempt
+        self._watch = None
+        self._body: list[bytes] = []
+        self._size = 0
+        body = b"" if call.envelope is None else call.envelope.body(target.model)
+        if attempt + 1 == len(call.targets):
+            call.envelope = None  # a stream may last minutes, and its request be megabytes
+        self._transfer = target.upstream.send(
+            call.dialect.api, call.method, call.path, call.query, call.headers, body, self
+        )
+
+    def _move_on(self) -> bool:
+        if self._passing_on or self._attempt + 1 == len(self._call.targets):
+            return False
+        self._transfer.cancel()
+        self._try(self._attempt + 1)
+        return True
+
+    def _begin_stream(self, watch: StreamWatch) -> None:
+        self._passing_on = True
+        self._call.envelope = None
+        self._record(watch.tracker.issued)
+        if self._flight.head is None:
+            self._flight.open(200, self._reply_headers() + _UNBUFFERED)
+
+    def _end_stream(self, watch: StreamWatch, error: ApiError | None) -> None:
+        provider = self._call.targets[self._attempt].upstream.provider
+        verdict, rest = watch.finish(error is None, provider.closing_event_optional)
+        if verdict is Verdict.CUT:
+            self._give_up(error or self._failure("ended its stream before the answer was complete"))
+            return
+        if not self._passing_on:
+            if verdict is Verdict.FAILED and self._move_on():
+                return
+            rest = watch.release() + rest
+            self._begin_stream(watch)
+        self._record(watch.tracker.issued)
+        flight = self._flight
+        if rest:
+            flight.publish(rest)
+        self._finish(b"".join(flight.chunks) if verdict is Verdict.GOOD and flight.joinable else None)
+        flight.close()
+
+    def _on_plain_data(self, chunk: bytes) -> None:
+        if self._passing_on:
+            self._flight.publish(chunk)
+            return
+        body = self._body
+        if body and len(body[-1]) < 4096:
+            body[-1] += chunk  # or a reply that drips would cost many times its size
+        else:
+            body.append(chunk)
+        self._size += len(chunk)
+        if self._size > MAX_HELD_REPLY:
+            self._pass_on_large_reply()
+
+    def _pass_on_large_reply(self) -> None:
+        if self._flight.head is not None:
+            self._give_up(upstream_error(self._status, b""))
+            return
+        self._passing_on = True
+        self._record(list(self._call.dialect.ids_at_start(self._body[0])))
+        self._flight.open(self._status, self._reply_headers())
+        parts, self._body = self._body, []
+        for part in parts:
+            self._flight.publish(part)
+
+    def _end_plain(self, body: bytes) -> None:
+        call, verdict = self._call, Verdict.UNSURE
+        if self._flight.head is not None:
+            self._fail(upstream_error(self._status, body))
+            return
+        if self._status == 200 and (call.key is not None or call.leaves_objects or len(call.targets) > 1):
+            verdict, issued = call.dialect.judge(body)
+            if verdict is Verdict.FAILED and self._move_on():
+                return
+            if call.leaves_objects:
+                self._record(list(issued))
+        self._finish(body if verdict is Verdict.GOOD else None)
+        self._flight.reply(self._status, self._reply_headers(), body)
+
+    def _give_up(self, error: ApiError) -> None:
+        """Give up on the present target."""
+        logger.warning("%s", error.message)
+        if not self._move_on():
+            self.stop(error)
+
+    def _fail(self, error: ApiError) -> None:
+        call, flight = self._call, self._flight
+        self._finish()
+        if flight.head is None:
+            marks = call.targets[self._attempt].marks
+            flight.reply(error.status, JSON + error.headers + marks, call.dialect.error_body(error))
+        elif self._passing_on and self._watch is None:
+            flight.abort()
+        else:
+            tracker = self._watch.tracker if self._watch and self._passing_on else call.dialect.tracker()
+            flight.publish(tracker.error_event(error))
+            flight.close()
+
+    def _finish(self, good_body: bytes | None = None) -> None:
+        self._context.under_way.discard(self)
+        self._context.sweeper.watched.discard(self)
+        if self._on_finish is not None:
+            target = self._call.targets[self._attempt]
+            if good_body is None or target.is_fallback:
+                self._on_finish(None)
+            else:
+                content_type = self._headers.get(b"content-type")
+                headers = b"content-type: %b\r\n" % content_type if content_type else b""
+                self._on_finish(Answer(headers + target.marks, good_body))
+
+    def _record(self, issued: list[ProviderId]) -> None:
+        call = self._call
+        if call.leaves_objects and (issued or call.conversations):
+            upstream = call.targets[self._attempt].upstream.name
+            self._context.record_ids(
+                [*issued, *call.conversations], Ownership(call.tenant, upstream, call.key)
+            )
+            issued.clear()
+            call.conversations = ()
+
+    def _reply_headers(self) -> bytes:
+        return self._context.header_rules.to_caller(self._headers) + self._call.targets[self._attempt].marks
+
+    def _failure(self, problem: str) -> ApiError:
+        name = self._call.targets[self._attempt].upstream.name
+        return ApiError(502, "upstream_failed", f"The upstream `{name}` {problem}.")

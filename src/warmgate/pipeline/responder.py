@@ -1,0 +1,45 @@
+"""Request ids, the gateway's own errors, and work that has to wait."""
+
+import random
+from collections.abc import Coroutine
+from typing import Any
+
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Exchange
+from warmgate.core.tasks import Tasks
+from warmgate.dialects.endpoints import spoken_by
+
+JSON = b"content-type: application/json\r\n"
+MISS = b"cache-status: warmgate; fwd=miss\r\n"
+COLLAPSED = b"cache-status: warmgate; fwd=miss; collapsed\r\n"
+
+
+def bypassed(reason: str) -> bytes:
+    return b"cache-status: warmgate; fwd=bypass; detail=%b\r\n" % reason.encode()
+
+
+class Responder:
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self._random_bits = random.Random().getrandbits
+
+    def request_id(self) -> bytes:
+        return b"x-warmgate-request-id: req_%024x\r\n" % self._random_bits(96)
+
+    def refuse(self, exchange: Exchange, error: ApiError) -> None:
+        status = b"" if b"cache-status" in error.headers else bypassed("refused")
+        headers = JSON + error.headers + status + self.request_id()
+        exchange.respond(error.status, headers, spoken_by(exchange).error_body(error))
+
+    def defer(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
+        """Go on with a request in a task. `work` checks `exchange.done` after each wait."""
+        self._tasks.spawn(self._guard(exchange, work))
+
+    async def _guard(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
+        try:
+            await work
+        except ApiError as error:
+            self.refuse(exchange, error)
+        except BaseException:
+            exchange.abort()
+            raise

@@ -1,0 +1,79 @@
+"""Calls on the responses and conversations that a provider keeps. Each goes to the upstream that holds it."""
+
+import re
+from typing import NamedTuple
+
+from warmgate.access.owners import Owners
+from warmgate.core.clock import Clock
+from warmgate.core.envelope import Envelope
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Exchange
+from warmgate.core.labels import Selector
+from warmgate.core.provider_ids import Ownership, ProviderId
+from warmgate.dialects.endpoints import RESPONSES
+from warmgate.pipeline.call import Call
+from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.responder import bypassed
+from warmgate.routing.models import ModelTable, Target
+from warmgate.routing.upstream import Upstream
+
+# No dot segments, slashes or escapes: the id that is checked must be the one that the upstream reads.
+_ID = rb"[\w-][\w.=:+-]*"
+_ROUTES = tuple(
+    (re.compile(pattern.replace(b"ID", _ID)), methods)
+    for pattern, methods in (
+        (rb"/v1/responses/(?P<response>ID)", (b"GET", b"DELETE")),
+        (rb"/v1/responses/(?P<response>ID)/cancel", (b"POST",)),
+        (rb"/v1/responses/(?P<response>ID)/input_items", (b"GET",)),
+        (rb"/v1/conversations", (b"POST",)),
+        (rb"/v1/conversations/(?P<conversation>ID)", (b"GET", b"POST", b"DELETE")),
+        (rb"/v1/conversations/(?P<conversation>ID)/items", (b"GET", b"POST")),
+        (rb"/v1/conversations/(?P<conversation>ID)/items/ID", (b"GET", b"DELETE")),
+    )
+)
+
+
+class ObjectRoute(NamedTuple):
+    methods: tuple[bytes, ...]
+    subject: list[ProviderId]
+
+
+def match_object_route(path: bytes) -> ObjectRoute | None:
+    for pattern, methods in _ROUTES:
+        if match := pattern.fullmatch(path):
+            named = match.groupdict().items()
+            ids = [
+                ProviderId("response" if kind == "response" else "conversation", id_.decode())
+                for kind, id_ in named
+            ]
+            return ObjectRoute(methods, ids)
+    return None
+
+
+class StoredObjects:
+    def __init__(self, models: ModelTable, forwarder: Forwarder, owners: Owners, clock: Clock) -> None:
+        self._upstreams = {name: each for name, each in models.upstreams.items() if "responses" in each.apis}
+        self._forwarder = forwarder
+        self._owners = owners
+        self._clock = clock
+
+    async def serve(self, exchange: Exchange, route: ObjectRoute, tenant: str, headers: bytes) -> None:
+        arrived = self._clock.monotonic()
+        envelope = Envelope(exchange.body) if exchange.body else None
+        references = [*route.subject, *(RESPONSES.references(envelope) if envelope else ())]
+        ownership = await self._owners.find(references, tenant)
+        target = Target.of(self._holder(ownership))
+        if exchange.method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
+            await self._forwarder.purge(Selector(key=ownership.cache_key))
+        stream = b"stream=true" in exchange.query.lower().split(b"&")
+        call = Call(RESPONSES, tenant, (target,), exchange.query, headers, envelope, stream)
+        call.method, call.path = exchange.method, exchange.path.removeprefix(b"/v1")
+        call.conversations = [each for each in references if each.kind == "conversation"]
+        if not exchange.done:
+            self._forwarder.forward(exchange, call, bypassed("stateful"), arrived)
+
+    def _holder(self, ownership: Ownership | None) -> Upstream:
+        name = next(iter(self._upstreams), None) if ownership is None else ownership.upstream
+        if name not in self._upstreams:
+            raise ApiError(404, "not_found", "No upstream that speaks the responses API holds this object.")
+        return self._upstreams[name]

@@ -1,0 +1,79 @@
+"""The folder in which a gateway keeps its state. Only its user can read it."""
+
+import os
+import secrets
+from pathlib import Path
+
+from warmgate.core.config.values import parse_secret
+from warmgate.core.errors import SetupError
+from warmgate.core.text_files import decode_text
+
+_ADMIN_KEY = "admin.key"
+_ADDRESS = "address"
+
+
+class DataFolder:
+    def __init__(self, path: Path | None) -> None:
+        if path is None:
+            from platformdirs import user_data_path
+
+            path = user_data_path("warmgate", appauthor=False)
+        self.path = path
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._unusable(error) from None
+
+    def private_file(self, name: str) -> Path:
+        """The path of a file that exists and that only this user can read."""
+        try:
+            os.close(os.open(self.path / name, os.O_CREAT | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise self._unusable(error) from None
+        return self.path / name
+
+    def read_admin_key(self) -> str | None:
+        text = self._read(_ADMIN_KEY)
+        try:
+            return parse_secret(text) if text else None
+        except ValueError as error:
+            raise SetupError(f"{self.path / _ADMIN_KEY} {error}; delete it to have a new key made.") from None
+
+    def ensure_admin_key(self) -> str:
+        key = self.read_admin_key()
+        if key is None:
+            key = f"wg-admin-{secrets.token_urlsafe(32)}"
+            self._write(_ADMIN_KEY, key)
+        return key
+
+    def read_address(self) -> str | None:
+        """The URL of the gateway that runs on this folder."""
+        return self._read(_ADDRESS) or None
+
+    def write_address(self, url: str) -> None:
+        self._write(_ADDRESS, url)
+
+    def remove_address(self) -> None:
+        (self.path / _ADDRESS).unlink(missing_ok=True)
+
+    def _read(self, name: str) -> str:
+        try:
+            return decode_text((self.path / name).read_bytes()).strip()
+        except FileNotFoundError:
+            return ""
+        except (OSError, ValueError) as error:
+            raise self._unusable(error) from None
+
+    def _write(self, name: str, text: str) -> None:
+        draft = self.private_file(f"{name}.new")
+        try:
+            draft.write_text(f"{text}\n")
+            draft.replace(self.path / name)
+        except OSError as error:
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: Exception) -> SetupError:
+        cause = getattr(error, "strerror", None) or error
+        return SetupError(f"Cannot use the data folder {self.path}: {cause}. Choose another with --data-dir.")
