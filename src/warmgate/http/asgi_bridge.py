@@ -20,10 +20,8 @@ async def call_asgi(app: AsgiApp, exchange: Exchange) -> None:
         "headers": list(exchange.headers.items()),
     }
     conversation = _Conversation(exchange)
-    try:
-        await app(scope, conversation.receive, conversation.send)
-    finally:
-        exchange.abort()  # does nothing after a whole reply
+    await app(scope, conversation.receive, conversation.send)
+    exchange.abort()  # does nothing after a whole reply
 
 
 class _Conversation:

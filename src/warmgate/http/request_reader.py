@@ -86,7 +86,11 @@ class RequestReader:
     def on_header(self, name: bytes, value: bytes) -> None:
         headers = self._headers
         name = name.lower()
-        headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
+        if name in headers:
+            if name == b"host":
+                raise _malformed("it has two Host headers")
+            value = b"%b, %b" % (headers[name], value)
+        headers[name] = value
 
     def on_headers_complete(self) -> None:
         parser, target, headers = self._parser, self._target, self._headers

@@ -1,0 +1,108 @@
+import itertools
+import logging
+import os
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.command import ServeProcess
+from tests.support.gateway import RunningGateway
+from tests.support.upstream import Upstream
+
+ALL_APIS = ["chat", "responses", "messages", "embeddings"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_provider():
+    """No test can reach a provider or an Ollama that the machine happens to be set up for."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name in (
+                "OLLAMA_HOST",
+                "WARMGATE_CONFIG",
+                "WARMGATE_KEY",
+            ):
+                patch.delenv(name)
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Commands run in an empty folder, with a data folder of their own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    return tmp_path
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_upstream(cleanup):
+    def start(**options):
+        upstream = Upstream(**options)
+        cleanup.callback(upstream.close)
+        return upstream
+
+    return start
+
+
+@pytest.fixture
+def upstream(new_upstream):
+    return new_upstream()
+
+
+@pytest.fixture
+def dead_url():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
+
+
+@pytest.fixture
+def settings(upstream, tmp_path):
+    return {
+        "listen": "127.0.0.1:0",
+        "data_dir": tmp_path / "state",
+        "admin_key": "admin-secret",
+        "upstreams": {"main": {"url": upstream.url, "apis": ALL_APIS, "api_key": "upstream-secret"}},
+        "models": {"m": {"targets": [{"upstream": "main"}]}},
+    }
+
+
+@pytest.fixture
+def start(settings, cleanup, caplog):
+    """Starts a gateway on `settings`, with any sections replaced."""
+
+    def start_gateway(options=None, **sections):
+        gateway = RunningGateway(settings | sections, **(options or {}))
+        cleanup.callback(gateway.stop)
+        return gateway
+
+    yield start_gateway
+    crashes = [each for each in caplog.get_records("call") if each.levelno >= logging.ERROR and each.exc_info]
+    assert crashes == []
+
+
+@pytest.fixture
+def gateway(start):
+    return start()
+
+
+@pytest.fixture
+def serve(home, cleanup):
+    """Starts `warmgate serve` as a process."""
+    numbers = itertools.count()
+
+    def start_process(*arguments):
+        process = ServeProcess(home / f"serve-{next(numbers)}.log", *arguments)
+        cleanup.callback(process.stop)
+        return process
+
+    return start_process
