@@ -17,11 +17,11 @@ from importlib.util import find_spec
 from warmgate.core.errors import SetupError
 from warmgate.engines.child import Child
 from warmgate.engines.environment import download_environment, server_environment
+from warmgate.engines.limits import BACKLOG
 from warmgate.engines.source import is_hub_id, model_folder
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-BACKLOG = 1024
 LONGEST_SOCKET_PATH = 100
 FIRST_RESTART_DELAY = 0.25
 LONGEST_RESTART_DELAY = 30.0

@@ -15,14 +15,10 @@ from aiohttp.typedefs import Handler
 from warmgate.core.errors import ApiError
 from warmgate.engines.chat_reply import ChatReply, Piece, error_body, event
 from warmgate.engines.chat_request import read_chat_request
-from warmgate.engines.local import BACKLOG
+from warmgate.engines.limits import BACKLOG, LARGEST_BODY, RUNNING_CALLS, WAITING_CALLS
 from warmgate.engines.mistral import Engine
 from warmgate.engines.parent import Parent
 from warmgate.engines.workers import Workers
-
-RUNNING_CALLS = 4
-WAITING_CALLS = 60
-LARGEST_BODY = 32 * 2**20
 
 
 class ChatCompletions:

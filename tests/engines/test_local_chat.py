@@ -1,0 +1,172 @@
+"""The default model's answers, through the official SDK."""
+
+import json
+
+import openai
+import pytest
+import pytest_asyncio
+
+from tests.engines.harness import CAPITAL, PARIS, ask, client_for, runnable_snapshot
+from warmgate.engines.limits import RUNNING_CALLS
+from warmgate.engines.local import LocalModel
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+STORY = [{"role": "user", "content": "Tell me a story."}]
+END_OF_TURN = "2"
+TOOL = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def client():
+    model = LocalModel(str(runnable_snapshot()))
+    await model.start()
+    async with client_for(model) as client:
+        yield client
+    await model.stop()
+
+
+def json_format(schema):
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+
+
+def text_of(reply):
+    return reply.choices[0].message.content
+
+
+async def refusal(client, **fields):
+    with pytest.raises(openai.BadRequestError) as caught:
+        await ask(client, **fields)
+    return caught.value
+
+
+async def test_a_plain_answer(client):
+    reply = await ask(client, user="someone", tools=[], logprobs=False, stop=None)
+    openai.types.chat.ChatCompletion.model_validate(reply.to_dict())
+    assert (text_of(reply), reply.choices[0].finish_reason, reply.model) == (PARIS, "stop", "mine")
+    assert reply.id.startswith("chatcmpl-")
+    assert (reply.usage.prompt_tokens, reply.usage.completion_tokens, reply.usage.total_tokens) == (37, 8, 45)
+
+
+@pytest.mark.parametrize("include_usage", [True, False])
+async def test_the_shape_of_a_stream(client, include_usage):
+    async with client.chat.completions.with_streaming_response.create(
+        model="mine",
+        messages=CAPITAL,
+        max_completion_tokens=2,
+        stream=True,
+        stream_options={"include_usage": include_usage},
+    ) as response:
+        *events, done = [line async for line in response.iter_lines() if line]
+    chunks = [json.loads(event.removeprefix("data: ")) for event in events]
+    assert done == "data: [DONE]"
+    assert len({chunk["id"] for chunk in chunks}) == 1
+    if include_usage:
+        last = chunks.pop()
+        assert (last["choices"], last["usage"]["completion_tokens"]) == ([], 2)
+    assert not any(chunk.get("usage") for chunk in chunks)
+    assert chunks[0]["choices"][0]["delta"]["role"] == "assistant"
+    assert [chunk["choices"][0]["finish_reason"] for chunk in chunks] == [None, None, None, "length"]
+
+
+async def test_the_stream_helper_gathers_several_choices(client):
+    async with client.chat.completions.stream(
+        model="mine", messages=CAPITAL, temperature=0, n=2, stop=" of", stream_options={"include_usage": True}
+    ) as stream:
+        reply = await stream.get_final_completion()
+    assert [choice.message.content for choice in reply.choices] == ["The capital", "The capital"]
+    assert (reply.usage.prompt_tokens, reply.usage.completion_tokens) == (37, 6)
+
+
+async def test_developer_messages_and_text_parts_are_system_messages_and_text(client):
+    parts = [{"role": "developer", "content": [{"type": "text", "text": "Be brief."}]}, *CAPITAL]
+    plain = [{"role": "system", "content": "Be brief."}, *CAPITAL]
+    replies = [await ask(client, messages=messages, max_tokens=2) for messages in (parts, plain)]
+    assert (text_of(replies[0]), replies[0].usage) == (text_of(replies[1]), replies[1].usage)
+
+
+@pytest.mark.parametrize(("stop", "text"), [("capital", "The "), (["zebra", "tal of"], "The capi")])
+async def test_a_stop_sequence_cuts_inside_and_across_tokens(client, stop, text):
+    reply = await ask(client, stop=stop)
+    assert (text_of(reply), reply.choices[0].finish_reason, reply.usage.prompt_tokens) == (text, "stop", 37)
+
+
+async def test_a_seed_repeats_its_answer_and_another_seed_differs(client):
+    first, again, other = [
+        text_of(await ask(client, messages=STORY, temperature=1, seed=seed, max_tokens=3))
+        for seed in (1, 1, 2)
+    ]
+    assert first == again != other
+
+
+async def test_a_top_p_of_zero_takes_the_likeliest_tokens(client):
+    assert text_of(await ask(client, temperature=2, top_p=0, max_tokens=3)) == "The capital of"
+
+
+@pytest.mark.parametrize("penalty", ["presence_penalty", "frequency_penalty"])
+async def test_a_penalty_changes_the_answer(client, penalty):
+    messages = [{"role": "user", "content": "Name a colour, then another, then another."}]
+    texts = [
+        text_of(await ask(client, messages=messages, max_tokens=16, **{penalty: size})) for size in (-2, 2)
+    ]
+    assert texts[0] != texts[1]
+
+
+async def test_a_schema_is_enforced_and_characters_stream_whole(client):
+    schema = {"type": "object", "properties": {"a": {"const": "你好🌍"}}, "required": ["a"]}
+    response_format = json_format(schema | {"additionalProperties": False})
+    stream = await ask(client, stream=True, max_tokens=40, response_format=response_format)
+    text = "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
+    assert json.loads(text) == {"a": "你好🌍"}
+
+
+async def test_the_token_limit_leaves_no_half_character(client):
+    reply = await ask(client, max_tokens=2, response_format=json_format({"const": "🌍"}))
+    assert (text_of(reply), reply.choices[0].finish_reason) == ('"', "length")
+
+
+async def test_json_mode(client):
+    messages = [{"role": "user", "content": "JSON with the capital of France"}]
+    reply = await ask(client, messages=messages, max_tokens=40, response_format={"type": "json_object"})
+    assert isinstance(json.loads(text_of(reply)), dict)
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"tools": [TOOL]}, "tools"),
+        ({"logprobs": True}, "logprobs"),
+        ({"web_search_options": {}}, "web_search_options"),
+        ({"extra_body": {"enable_shell": True}}, "enable_shell"),
+        ({"temperature": 3}, "temperature"),
+        ({"max_tokens": 0}, "max_tokens"),
+        ({"temperature": 1, "seed": 1, "top_p": 0.5}, "top_p"),
+        ({"messages": []}, "messages"),
+        ({"messages": [{"role": "tool", "content": "4", "tool_call_id": "a"}]}, "messages[0].role"),
+        ({"response_format": json_format({"type": "nonsense"}), "stream": True}, "response_format"),
+    ],
+)
+async def test_what_it_cannot_do_is_refused_by_name(client, fields, param):
+    error = await refusal(client, **fields)
+    assert (error.param, error.type) == (param, "invalid_request_error")
+
+
+async def test_a_callers_url_is_never_fetched(client, silent_server):
+    image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": silent_server.url}}]}]
+    assert (await refusal(client, messages=image)).param == "messages[0].content[0]"
+    remote_schema = json_format({"$ref": f"{silent_server.url}/schema.json"})
+    assert (await refusal(client, response_format=remote_schema)).param == "response_format"
+    assert not silent_server.was_called()
+
+
+@pytest.mark.parametrize(("words", "stream"), [(9_000, False), (9_000, True), (500_000, False)])
+async def test_too_long_a_prompt(client, words, stream):
+    error = await refusal(client, messages=[{"role": "user", "content": "word " * words}], stream=stream)
+    assert error.code == "context_length_exceeded"
+
+
+async def test_callers_who_leave_give_up_their_places(client):
+    endless = {"max_tokens": 8000, "logit_bias": {END_OF_TURN: -100}, "stream": True}
+    for _ in range(RUNNING_CALLS):
+        await (await ask(client, **endless)).close()
+    assert text_of(await ask(client, max_tokens=1)) == "The"
