@@ -8,7 +8,7 @@ from warmgate.core.addresses import is_loopback, split_authority
 from warmgate.core.config.conversion import BadValueError
 from warmgate.core.config.schema import DEFAULT_TENANT, Config
 from warmgate.core.errors import ApiError
-from warmgate.core.exchange import Exchange, Headers
+from warmgate.core.exchange import Head, Headers
 
 _FORWARDING_HEADERS = frozenset(
     {b"forwarded", b"via", b"x-real-ip", b"x-client-ip", b"true-client-ip", b"cf-connecting-ip"}
@@ -55,11 +55,11 @@ class Gate:
         self._admin_key = admin_key.encode()
         self.has_several_tenants = len({caller.tenant for caller in self._callers.values()}) > 1
 
-    def identify(self, exchange: Exchange) -> Caller:
+    def identify(self, head: Head) -> Caller:
         if not self._callers:
-            self._check_is_local(exchange)
+            self._check_is_local(head)
             return self._anyone
-        headers = exchange.headers
+        headers = head.headers
         caller = (
             self._by_authorization.get(headers.get(b"authorization", b""))
             or self._callers.get(headers.get(b"x-api-key", b"").strip())
@@ -70,16 +70,16 @@ class Gate:
             raise ApiError(401, "invalid_api_key", message, headers=_CHALLENGE)
         return caller
 
-    def require_admin(self, exchange: Exchange) -> None:
-        if not hmac.compare_digest(_bearer(exchange.headers), self._admin_key):
+    def require_admin(self, head: Head) -> None:
+        if not hmac.compare_digest(_bearer(head.headers), self._admin_key):
             message = "This route needs the admin key in `Authorization: Bearer`."
             raise ApiError(401, "invalid_admin_key", message, headers=_CHALLENGE)
 
-    def _check_is_local(self, exchange: Exchange) -> None:
-        headers = exchange.headers
+    def _check_is_local(self, head: Head) -> None:
+        headers = head.headers
         host = headers.get(b"host", b"localhost").strip().decode("latin-1")
         if not self._allow_open:
-            if not exchange.from_loopback:
+            if not head.from_loopback:
                 raise _not_local("comes from another machine")
             if "," in host or not is_loopback(split_authority(host)[0]):
                 raise _not_local("has a Host header that is not this machine")

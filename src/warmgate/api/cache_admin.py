@@ -5,7 +5,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from warmgate.cache.chains import chain_of
+from warmgate.cache.chains import prefix_chain
 from warmgate.core.errors import ApiError
 from warmgate.core.labels import Selector
 from warmgate.pipeline.forwarder import Forwarder
@@ -31,7 +31,7 @@ def _selector(body: bytes) -> Selector:
     try:
         chosen = msgspec.json.decode(body, type=_Selection)
         key = None if chosen.key is None else bytes.fromhex(chosen.key)
-        return Selector(chosen.tenant, chosen.model, chain_of(chosen.prefix or ()), key)
+        return Selector(chosen.tenant, chosen.model, prefix_chain(chosen.prefix or ()), key)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         message = (
             f"Send a JSON object with any of tenant, model, prefix (a list of messages) and key: {error}."

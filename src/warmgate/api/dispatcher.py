@@ -7,9 +7,10 @@ from warmgate.access.callers import Caller
 from warmgate.access.gate import Gate
 from warmgate.api.request_bodies import decompress
 from warmgate.core.errors import ApiError
-from warmgate.core.exchange import Exchange
+from warmgate.core.exchange import Exchange, Head
 from warmgate.dialects.endpoints import MODEL_ROUTES
-from warmgate.pipeline.headers import HOPS, HeaderRules
+from warmgate.pipeline.call import Ticket
+from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.model_calls import ModelCalls
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.stored_objects import StoredObjects, match_object_route
@@ -36,68 +37,73 @@ class Dispatcher:
         self._responder = responder
         self._max_body = max_body
 
-    def screen(self, exchange: Exchange) -> None:
-        self._hops(exchange)
-        self._identify(exchange)
+    def screen(self, head: Head) -> None:
+        self._header_rules.hops(head.headers)
+        self._identify(head)
 
     def handle(self, exchange: Exchange) -> None:
-        dialect, headers = MODEL_ROUTES.get(exchange.path), exchange.headers
-        if dialect is None or exchange.method != b"POST" or b"content-encoding" in headers or HOPS in headers:
-            self._responder.defer(exchange, self._handle_any(exchange))
-            return
-        # The common case of `_handle_any`, without the cost of a task.
+        # Keys and rules are fixed for the life of this object, so a head's ticket stays valid.
+        ticket: Ticket | None = exchange.head.ticket
         try:
-            caller = self._gate.identify(exchange)
-            if caller.allowance is not None:
-                caller.allowance.take(exchange)
-            self._model_calls.serve(exchange, dialect, caller, self._header_rules.first_hop)
+            if ticket is None:
+                self._handle_new(exchange)
+            else:
+                if ticket.allowance is not None:
+                    ticket.allowance.take(exchange)
+                self._model_calls.serve(exchange, ticket)
         except ApiError as error:
             self._responder.refuse(exchange, error)
 
     def refuse(self, exchange: Exchange, error: ApiError) -> None:
         self._responder.refuse(exchange, error)
 
-    async def _handle_any(self, exchange: Exchange) -> None:
-        hops, caller = self._hops(exchange), self._identify(exchange)
-        if exchange.done:
-            return
+    def _handle_new(self, exchange: Exchange) -> None:
+        head = exchange.head
+        hops, caller = self._header_rules.hops(head.headers), self._identify(head)
         if caller is not None and caller.allowance is not None:
             caller.allowance.take(exchange)
-        if caller is not None or exchange.path not in _OPEN_PATHS:
-            await decompress(exchange, self._max_body)
-        if exchange.done:
+        if caller is None or (dialect := MODEL_ROUTES.get(head.path)) is None:
+            self._responder.defer(exchange, self._serve_other(exchange, caller, hops))
             return
-        if caller is not None and (dialect := MODEL_ROUTES.get(exchange.path)) is not None:
-            _check_method(exchange, (b"POST",))
-            self._model_calls.serve(exchange, dialect, caller, hops)
-        elif caller is not None and (route := match_object_route(exchange.path)) is not None:
-            _check_method(exchange, route.methods)
-            headers = self._header_rules.to_upstream(exchange.headers) + hops
+        _check_method(head, (b"POST",))
+        ticket = self._model_calls.ticket_for(head, dialect, caller, hops)
+        if b"content-encoding" in head.headers:
+            self._responder.defer(exchange, self._serve_compressed(exchange, ticket))
+        else:
+            head.ticket = ticket
+            self._model_calls.serve(exchange, ticket)
+
+    async def _serve_compressed(self, exchange: Exchange, ticket: Ticket) -> None:
+        await decompress(exchange, self._max_body)
+        if not exchange.done:
+            self._model_calls.serve(exchange, ticket)
+
+    async def _serve_other(self, exchange: Exchange, caller: Caller | None, hops: bytes) -> None:
+        head = exchange.head
+        if head.path not in _OPEN_PATHS:
+            await decompress(exchange, self._max_body)
+        if caller is not None and (route := match_object_route(head.path)) is not None:
+            _check_method(head, route.methods)
+            headers = self._header_rules.to_upstream(head.headers) + hops
             await self._stored_objects.serve(exchange, route, caller.tenant, headers)
         else:
             await self._other_routes(exchange)
 
-    def _hops(self, exchange: Exchange) -> bytes:
-        hops = exchange.headers.get(HOPS)
-        return self._header_rules.first_hop if hops is None else self._header_rules.next_hop(hops)
-
-    def _identify(self, exchange: Exchange) -> Caller | None:
+    def _identify(self, head: Head) -> Caller | None:
         """None on the routes that belong to no tenant."""
-        if exchange.path in _OPEN_PATHS:
+        if head.path in MODEL_ROUTES:
+            return self._gate.identify(head)
+        if head.path in _OPEN_PATHS:
             return None
-        if _is_admin_path(exchange.path):
-            self._gate.require_admin(exchange)
+        # The routes behind this check see the path with its escapes undone.
+        if unquote_to_bytes(head.path).startswith(b"/admin"):
+            self._gate.require_admin(head)
             return None
-        return self._gate.identify(exchange)
+        return self._gate.identify(head)
 
 
-def _is_admin_path(path: bytes) -> bool:
-    """The routes behind this one see the path with its escapes undone, so the check must too."""
-    return unquote_to_bytes(path).startswith(b"/admin")
-
-
-def _check_method(exchange: Exchange, allowed: tuple[bytes, ...]) -> None:
-    if exchange.method not in allowed:
+def _check_method(head: Head, allowed: tuple[bytes, ...]) -> None:
+    if head.method not in allowed:
         names = b", ".join(allowed)
         raise ApiError(
             405, "method_not_allowed", f"This route takes {names.decode()}.", headers=b"allow: %b\r\n" % names

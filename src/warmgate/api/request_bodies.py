@@ -9,7 +9,7 @@ from warmgate.core.exchange import Exchange
 
 
 async def decompress(exchange: Exchange, limit: int) -> None:
-    coding = content_coding(exchange.headers.pop(b"content-encoding", None))
+    coding = content_coding(exchange.head.headers.get(b"content-encoding"))
     if coding is None:
         return
     if coding not in CODINGS:

@@ -12,10 +12,12 @@ from warmgate.api.dispatcher import Dispatcher
 from warmgate.api.model_list import model_routes
 from warmgate.api.service import health_routes, service_app
 from warmgate.app.upstreams import Upstreams
+from warmgate.cache.keys import Shortcuts
 from warmgate.cache.store import Store
 from warmgate.core.clock import Clock, Sweeper
 from warmgate.core.config.schema import Config
 from warmgate.core.tasks import Tasks
+from warmgate.core.units import MB
 from warmgate.http.asgi_bridge import call_asgi
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.headers import HeaderRules
@@ -64,9 +66,10 @@ async def open_gateway(config: Config, environ: Mapping[str, str], clock: Clock)
         tasks = Tasks()
         cleanup.push_async_callback(tasks.close)
         responder = Responder(tasks)
-        store = Store(config.cache.memory, clock.wall)
+        shortcut_bytes = min(config.cache.memory // 32, 16 * MB)
+        store, shortcuts = Store(config.cache.memory - shortcut_bytes, clock.wall), Shortcuts(shortcut_bytes)
         context = RelayContext(sweeper, header_rules, config.timeouts.keep_alive_every, owners.record, set())
-        forwarder = Forwarder(context, store, responder, config.cache.max_entry)
+        forwarder = Forwarder(context, store, shortcuts, responder, config.cache.max_entry)
         cleanup.callback(forwarder.stop)
 
         routes = [
@@ -76,7 +79,7 @@ async def open_gateway(config: Config, environ: Mapping[str, str], clock: Clock)
         ]
         handler = Dispatcher(
             gate,
-            ModelCalls(models, store, forwarder, owners, header_rules, responder, clock),
+            ModelCalls(models, store, shortcuts, forwarder, owners, header_rules, responder, clock),
             StoredObjects(models, forwarder, owners, clock),
             partial(call_asgi, service_app(routes)),
             header_rules,

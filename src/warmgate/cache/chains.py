@@ -1,35 +1,74 @@
-"""A conversation as a chain of short digests, one per message, for listing and purging by prefix."""
+"""A conversation's opening as a chain of short digests, one per message, for listing and purging by prefix.
+
+Key order, whitespace and escapes in a message do not count. A chain never decides a hit, so a fast hash
+will do: a collision would only make a purge take more.
+"""
 
 from collections.abc import Sequence
 
 import msgspec
-from blake3 import blake3
 from msgspec import Raw
+from xxhash import xxh3_64_digest
 
-from warmgate.core.envelope import Envelope
-from warmgate.core.labels import LINK_BYTES, MAX_LINKS
+from warmgate.core.units import KB, MB, format_size
+
+CHAINED_MESSAGES = 8
+MAX_PREFIX_MESSAGE = 128 * KB
+# Even written all in escapes, a message that a prefix may hold is smaller than this.
+_MAX_DECODED = 1 * MB
+_FIRST_WINDOW = 16 * KB
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
-_split = msgspec.json.Decoder(list[Raw] | str | None).decode
+_decode = msgspec.json.Decoder().decode
+_Opening = msgspec.defstruct(
+    "_Opening", [(f"message_{at}", Raw, Raw()) for at in range(CHAINED_MESSAGES)], array_like=True
+)
+_decode_opening = msgspec.json.Decoder(_Opening).decode
 
 
-def chain_of(messages: Sequence[object]) -> bytes:
-    """Key order, whitespace and escapes in a message do not count."""
-    return b"".join([blake3(_canonical(message)).digest(LINK_BYTES) for message in messages[:MAX_LINKS]])
+def prefix_chain(messages: Sequence[object]) -> bytes:
+    """The chain that selects conversations which open with these messages. Raises ValueError."""
+    written = [_canonical(message) for message in messages[:CHAINED_MESSAGES]]
+    if any(len(message) > MAX_PREFIX_MESSAGE for message in written):
+        raise ValueError(f"a message of a prefix may be up to {format_size(MAX_PREFIX_MESSAGE)}")
+    return b"".join(map(xxh3_64_digest, written))
 
 
-def request_chain(envelope: Envelope) -> bytes:
+def request_chain(fields: dict[str, Raw]) -> bytes:
     """A system prompt that has a field of its own counts as the first message."""
-    fields = envelope.fields
-    messages: list[object] = []
     try:
-        if system := msgspec.json.decode(fields.get("system") or fields.get("instructions") or b"null"):
-            messages.append({"role": "system", "content": system})
-        turns = _split(fields.get("messages") or fields.get("input") or b"null")
-        if isinstance(turns, str):
-            messages.append({"role": "user", "content": turns})
-        elif turns:
-            messages += map(msgspec.json.decode, turns[:MAX_LINKS])
-        return chain_of(messages)
+        turns = fields.get("messages") or fields.get("input") or Raw(b"[]")
+        messages = _decode(turns) if len(turns) <= _FIRST_WINDOW else _opening_of(turns)
+        if type(messages) is not list:
+            messages = [{"role": "user", "content": messages}]
+        if system := fields.get("system") or fields.get("instructions"):
+            content = _decode_if_small(system)
+            messages = [{"role": "system", "content": content}, *messages] if content else messages
+        return b"".join(map(xxh3_64_digest, map(_canonical, messages[:CHAINED_MESSAGES])))
     except (msgspec.ValidationError, RecursionError):
         return b""
+
+
+def _opening_of(turns: Raw) -> object:
+    """Reads no more of a long list than it must. A cut that leaves valid JSON was between two messages."""
+    view, window = memoryview(turns), _FIRST_WINDOW
+    if view[0] != ord("["):
+        return _decode_if_small(turns)
+    while window * 2 < len(view):
+        start = bytes(view[:window])
+        try:
+            opening = _messages_in(start[: start.rfind(b"},") + 1] + b"]")
+        except msgspec.DecodeError:
+            opening = []
+        if len(opening) == CHAINED_MESSAGES:
+            return list(map(_decode_if_small, opening))
+        window *= 4
+    return list(map(_decode_if_small, _messages_in(turns)))
+
+
+def _messages_in(array: bytes | Raw) -> list[Raw]:
+    return [message for message in msgspec.structs.astuple(_decode_opening(array)) if len(message)]
+
+
+def _decode_if_small(raw: Raw) -> object:
+    return _decode(raw) if len(raw) <= _MAX_DECODED else "too large"

@@ -19,7 +19,7 @@ class Controls(NamedTuple):
     only_if_cached: bool = False
     max_age: float | None = None
     ttl: float | None = None
-    namespace: str = ""
+    namespace: bytes = b""
 
 
 NO_CONTROLS = Controls()
@@ -35,7 +35,9 @@ class _CacheField(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
     namespace: str | None = None
 
 
-def from_headers(headers: Headers) -> Controls:
+def from_headers(headers: Headers) -> Controls | None:
+    if b"cache-control" not in headers and b"x-warmgate-ttl" not in headers:
+        return None
     directives = {}
     for directive in headers.get(b"cache-control", b"").decode("latin-1").lower().split(","):
         name, _, value = directive.partition("=")
@@ -65,7 +67,7 @@ def with_body_field(controls: Controls, raw: Raw) -> Controls:
         no_store=controls.no_store or bool(field.no_store) or field.use_cache is False,
         max_age=_least(controls.max_age, field.s_maxage, field.s_max_age),
         ttl=_least(controls.ttl, None if field.ttl is None else _checked_ttl(field.ttl)),
-        namespace=field.namespace or "",
+        namespace=(field.namespace or "").encode(),
     )
 
 

@@ -22,4 +22,4 @@ def sampling_reason(envelope: Envelope, when: When) -> str | None:
 
 def mentions_stored_file(canonical: bytes) -> bool:
     """A provider's file can be deleted. Inside a string these quotes would be escaped."""
-    return b'"file_id":"' in canonical
+    return canonical.find(b'"file_id":"') >= 0

@@ -4,39 +4,39 @@ from blake3 import blake3
 
 from warmgate.core.units import KB
 
-# A long conversation is seldom sent twice, so hashing it a second time would not pay.
+# A long conversation is seldom sent twice, so looking it up a second time would not pay.
 MAX_SHORTCUT_BODY = 16 * KB
-MAX_SHORTCUTS = 16_384
+_SHORTCUT_OVERHEAD = 300
 
 
-def request_scope(tenant: bytes, path: bytes, query: bytes, headers: bytes) -> bytes:
+def request_scope(tenant: str, path: bytes, query: bytes, headers: bytes) -> bytes:
     """Everything outside the body that can change an answer, each part after its length."""
-    return b"%d:%b%d:%b%d:%b%d:%b" % (
-        len(tenant),
-        tenant,
-        len(path),
-        path,
-        len(query),
-        query,
-        len(headers),
-        headers,
-    )
+    return b"".join([b"%d:%b" % (len(part), part) for part in (tenant.encode(), path, query, headers)])
 
 
-def cache_key(scope: bytes, fingerprint: bytes, namespace: str, canonical_body: bytes) -> bytes:
-    space = namespace.encode()
-    hasher = blake3(b"%b%b%d:%b" % (scope, fingerprint, len(space), space))
-    return hasher.update(canonical_body).digest()
+def cache_key(scope: bytes, fingerprint: bytes, namespace: bytes, canonical_body: bytes) -> bytes:
+    return blake3(b"%b%b%d:%b%b" % (scope, fingerprint, len(namespace), namespace, canonical_body)).digest()
 
 
-def raw_digest(scope: bytes, body: bytes) -> bytes:
-    return blake3(scope + body).digest()
+class Shortcuts:
+    """From a scope and a raw body to the key, learned from hits. It lives no longer than the configuration.
 
+    The body itself is the dictionary's key: that is exact, and cheaper than a cryptographic hash of it.
+    """
 
-class Shortcuts(dict[bytes, bytes]):
-    """Raw digests to keys. It is learned from hits, and lives no longer than the configuration does."""
+    def __init__(self, max_bytes: int) -> None:
+        self._keys: dict[tuple[bytes, bytes], bytes] = {}
+        self._max_bytes = self._room = max_bytes
+        self.get = self._keys.get
 
-    def learn(self, digest: bytes, key: bytes) -> None:
-        if len(self) >= MAX_SHORTCUTS:
+    def learn(self, scope: bytes, body: bytes, key: bytes) -> None:
+        size = len(scope) + len(body) + _SHORTCUT_OVERHEAD
+        if size > self._room:
             self.clear()
-        self[digest] = key
+        if size <= self._room:
+            self._room -= size
+            self._keys[scope, body] = key
+
+    def clear(self) -> None:
+        self._keys.clear()
+        self._room = self._max_bytes

@@ -14,7 +14,7 @@ from warmgate.cli.client import Client, error_message, printable
 from warmgate.cli.options import read_config
 from warmgate.core.errors import SetupError
 from warmgate.core.text_files import decode_text
-from warmgate.dialects.sse import Framer, read_events
+from warmgate.dialects.sse import Framer, event_data
 
 _TALKING_APIS = ("chat", "messages", "responses")
 _MESSAGES_MAX_TOKENS = 4096
@@ -81,7 +81,7 @@ def _request(api: str, question: str, max_tokens: int | None) -> tuple[str, dict
 def _answer(reply: http.client.HTTPResponse) -> Iterator[str]:
     framer = Framer()
     while chunk := reply.read1():
-        for _, data in read_events(framer.feed(chunk)):
+        for data in event_data(framer.feed(chunk)):
             if data.startswith(b"{"):
                 event = json.loads(data)
                 if event.get("error") or event.get("type") in ("error", "response.failed"):

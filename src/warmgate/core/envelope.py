@@ -6,9 +6,9 @@ checked for syntax. A body that two parsers could read differently is refused.
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -36,6 +36,13 @@ _OPENS_TWO = bytes.maketrans(b"[{]}", b"\2\2\0\0")
 _split = msgspec.json.Decoder(dict[str, Raw]).decode
 _join = msgspec.json.Encoder().encode
 _join_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def _reader_of(kind: type[T]) -> Callable[[Raw], T]:
+    return msgspec.json.Decoder(kind, strict=False).decode
+
+
+_SCALAR_READERS: Mapping[type, Callable[[Raw], Any]] = {kind: _reader_of(kind) for kind in (bool, int, float)}
 
 
 class Envelope:
@@ -71,14 +78,17 @@ class Envelope:
         if raw is None:
             return None
         try:
-            return msgspec.json.decode(raw, type=kind, strict=False)
+            read: Callable[[Raw], T] = _SCALAR_READERS.get(kind) or _reader_of(kind)
+            return read(raw)
         except msgspec.ValidationError:
             return None
 
     def has(self, name: str) -> bool:
         """Whether a field is present and switched on."""
         raw = self.fields.get(name)
-        return raw is not None and bytes(raw) not in (b"null", b"false", b"[]", b'""')
+        return raw is not None and (
+            len(raw) > len(b"false") or bytes(raw) not in (b"null", b"false", b"[]", b'""')
+        )
 
     def pop(self, name: str) -> Raw:
         self._body = None

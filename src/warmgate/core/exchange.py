@@ -4,9 +4,10 @@ Reply headers travel as one block of `name: value\\r\\n` lines, without the fram
 Once an exchange is `done`, by its reply or because the caller left, further writes do nothing.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from warmgate.core.errors import ApiError
 
@@ -21,49 +22,50 @@ class Watcher(Protocol):
         """The caller went away before its reply was complete."""
 
 
-class Exchange(ABC):
-    __slots__ = (
-        "body",
-        "congested",
-        "done",
-        "from_loopback",
-        "headers",
-        "method",
-        "on_done",
-        "path",
-        "query",
-        "watcher",
-    )
+class Head:
+    """A request's line and headers. Requests with the same head may share one, so nothing changes it."""
+
+    __slots__ = ("from_loopback", "headers", "method", "path", "query", "ticket")
 
     def __init__(self, method: bytes, target: bytes, headers: Headers, from_loopback: bool) -> None:
         self.method = method
         self.path, _, self.query = target.partition(b"?")
         self.headers = headers
         self.from_loopback = from_loopback
-        self.body = b""
-        self.congested = False
-        self.done = False
-        self.watcher: Watcher | None = None
-        self.on_done: Callable[[], None] | None = None
+        self.ticket: Any = None  # what the handler has worked out from the rest, kept for next time
 
-    @abstractmethod
+
+class _Progress(Struct, eq=False, kw_only=True):
+    congested: bool = False
+    done: bool = False
+    watcher: Watcher | None = None
+    on_done: Callable[[], None] | None = None
+
+
+class Exchange(_Progress):
+    """A Struct is the cheapest object to build, but cannot have abstract methods."""
+
+    head: Head
+    body: bytes
+
     def respond(self, status: int, headers: bytes, body: bytes) -> None:
         """Send a whole reply."""
+        raise NotImplementedError
 
-    @abstractmethod
     def start(self, status: int, headers: bytes) -> None:
         """Begin a reply of unknown length."""
+        raise NotImplementedError
 
-    @abstractmethod
     def write(self, chunk: bytes) -> None:
         """Send a non-empty part of it. A writer that finds `congested` set waits for `on_drain`."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def end(self) -> None: ...
+    def end(self) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
     def abort(self) -> None:
         """Break the reply off, so that the caller cannot take it for a whole one."""
+        raise NotImplementedError
 
     def mark_done(self) -> None:
         self.done = True
@@ -87,7 +89,7 @@ class Exchange(ABC):
 class Handler(Protocol):
     """What a server hands its requests to."""
 
-    def screen(self, exchange: Exchange) -> None:
+    def screen(self, head: Head) -> None:
         """Raise ApiError if the headers alone show that the body is not worth reading."""
 
     def handle(self, exchange: Exchange) -> None: ...

@@ -49,7 +49,7 @@ class ChatTracker(Tracker):
         return write_event(msgspec.json.encode({"error": openai_error(error)}))
 
     def _read_event(self, data: bytes) -> None:
-        if data.startswith(b"[DONE]"):
+        if data[:6] == b"[DONE]":
             self.ended = True
             return
         chunk = _decode(data)

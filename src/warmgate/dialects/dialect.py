@@ -11,7 +11,7 @@ from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import Kind, ProviderId
-from warmgate.dialects.sse import read_events
+from warmgate.dialects.sse import event_data, names_an_error
 
 T = TypeVar("T")
 
@@ -42,9 +42,9 @@ class Tracker(ABC):
         self.issued: list[ProviderId] = []
 
     def read(self, events: bytes) -> None:
-        for name, data in read_events(events):
-            if name == b"error":
-                self.failed = True
+        if names_an_error(events):
+            self.failed = True
+        for data in event_data(events):
             try:
                 self._read_event(data)
             except UNREADABLE:
@@ -89,12 +89,11 @@ class Dialect(ABC):
     caller_tools: tuple[str, ...] = ("function", "custom")
 
     def __init__(self) -> None:
-        self._notable_fields = self.stateful_fields | self.live_fields | {"tools"}
+        # A request with none of these needs no closer look.
+        self.notable_fields = self.stateful_fields | self.live_fields | {"tools"}
 
     def bypass_reason(self, envelope: Envelope) -> str | None:
         """Why the same request may rightly get another answer later, if it may."""
-        if self._notable_fields.isdisjoint(envelope.fields):
-            return None
         if any(map(envelope.has, self.stateful_fields)):
             return "stateful"
         if any(map(envelope.has, self.live_fields)) or (

@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from warmgate.core.exchange import Exchange
+from warmgate.core.exchange import Head
 from warmgate.dialects.chat import Chat
 from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.embeddings import Embeddings
@@ -29,8 +29,8 @@ MODEL_ROUTES = MappingProxyType(
 )
 
 
-def spoken_by(exchange: Exchange) -> Dialect:
+def spoken_by(head: Head) -> Dialect:
     """The dialect in which a caller expects its errors, on any route."""
-    if (dialect := MODEL_ROUTES.get(exchange.path)) is not None:
+    if (dialect := MODEL_ROUTES.get(head.path)) is not None:
         return dialect
-    return MESSAGES if b"/v1/messages" in exchange.path or b"anthropic-version" in exchange.headers else CHAT
+    return MESSAGES if b"/v1/messages" in head.path or b"anthropic-version" in head.headers else CHAT

@@ -80,7 +80,7 @@ class MessagesTracker(Tracker):
         return write_event(_error_body(error), b"error")
 
     def _read_event(self, data: bytes) -> None:
-        if data.startswith(b"[DONE]"):  # OpenRouter adds it
+        if data[:6] == b"[DONE]":  # OpenRouter adds it
             return
         event = _decode_event(data)
         if event.error or event.type == "error":

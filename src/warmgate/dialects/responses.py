@@ -102,7 +102,7 @@ class ResponsesTracker(Tracker):
         return write_event(msgspec.json.encode(event), b"error")
 
     def _read_event(self, data: bytes) -> None:
-        if data.startswith(b"[DONE]"):
+        if data[:6] == b"[DONE]":
             return
         event = _decode_event(data)
         if event.sequence_number is not None:
@@ -134,6 +134,7 @@ class Responses(Dialect):
     def __init__(self, path: bytes = b"/responses") -> None:
         super().__init__()
         self.path = path
+        self.notable_fields |= {"model"}  # every call leaves a response behind
 
     def leaves_objects(self, envelope: Envelope) -> bool:
         return True

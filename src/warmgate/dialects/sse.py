@@ -1,12 +1,14 @@
 """Server-sent events: where they end, and what they hold."""
 
-from collections.abc import Iterator
+import codecs
+import re
 
 from warmgate.core.errors import ApiError
 from warmgate.core.units import MB, format_size
 
 MAX_EVENT_BYTES = 32 * MB
 _BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r")
+_ERROR_EVENT = re.compile(rb"event:(?<![^\r\n]event:) ?error(?![^\r\n])")
 
 
 class Framer:
@@ -35,23 +37,32 @@ class Framer:
         return events
 
 
-def read_events(block: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The name and the data of each event that has data."""
-    if b"\r" in block:
+def event_data(block: bytes) -> list[bytes]:
+    """The data of each event that has any."""
+    if block.find(b"\r") >= 0:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    for event in block.split(b"\n\n"):
-        if event.startswith(b"data: ") and b"\n" not in event:
-            yield b"", event[6:]
-            continue
-        name, data = b"", []
-        for line in event.split(b"\n"):
-            field, _, value = line.partition(b":")
-            if field in (b"data", b"\xef\xbb\xbfdata"):
-                data.append(value.removeprefix(b" "))
-            elif field == b"event":
-                name = value.strip()
+    # In nearly every stream each event has the same number of lines and ends in its one line of data.
+    *lines, rest = block.split(b"\n")
+    stride = 2 if block.startswith(b"data: ") else 3
+    data = [line[6:] for line in lines[stride - 2 :: stride] if line[:6] == b"data: "]
+    if not rest and len(data) * stride == len(lines) and all(data) and not any(lines[stride - 1 :: stride]):
+        names = lines[::stride] if stride == 3 else ()
+        if all(name[:6] == b"event:" for name in names):
+            return data
+    return _event_data_by_line(block)
+
+
+def _event_data_by_line(block: bytes) -> list[bytes]:
+    found = []
+    for event in block.removeprefix(codecs.BOM_UTF8).split(b"\n\n"):
+        data = [line[5:].removeprefix(b" ") for line in event.split(b"\n") if line.startswith(b"data:")]
         if any(data):
-            yield name, b"\n".join(data)
+            found.append(b"\n".join(data))
+    return found
+
+
+def names_an_error(block: bytes) -> bool:
+    return _ERROR_EVENT.search(block) is not None
 
 
 def write_event(data: bytes, name: bytes = b"") -> bytes:

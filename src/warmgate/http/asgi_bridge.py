@@ -12,12 +12,12 @@ async def call_asgi(app: AsgiApp, exchange: Exchange) -> None:
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
         "http_version": "1.1",
-        "method": exchange.method.decode(),
+        "method": exchange.head.method.decode(),
         "scheme": "http",
-        "path": unquote(exchange.path.decode("latin-1")),
-        "raw_path": exchange.path,
-        "query_string": exchange.query,
-        "headers": list(exchange.headers.items()),
+        "path": unquote(exchange.head.path.decode("latin-1")),
+        "raw_path": exchange.head.path,
+        "query_string": exchange.head.query,
+        "headers": list(exchange.head.headers.items()),
     }
     conversation = _Conversation(exchange)
     await app(scope, conversation.receive, conversation.send)

@@ -3,10 +3,12 @@
 import asyncio
 from collections import deque
 
+from msgspec import field
+
 from warmgate.core.addresses import is_loopback
 from warmgate.core.asgi import Message, Receive, Scope, Send
 from warmgate.core.errors import ApiError, body_too_large
-from warmgate.core.exchange import Exchange, Handler, Headers, header_pairs
+from warmgate.core.exchange import Exchange, Handler, Head, Headers, header_pairs
 from warmgate.core.units import KB
 
 _HIGH_WATER = 64 * KB
@@ -17,9 +19,9 @@ class BrokenReplyError(Exception):
 
 
 async def serve_asgi(handler: Handler, max_body: int, scope: Scope, receive: Receive, send: Send) -> None:
-    exchange = AsgiExchange(scope)
+    exchange = AsgiExchange(_head_of(scope), b"")
     try:
-        handler.screen(exchange)
+        handler.screen(exchange.head)
         body = await _read_body(receive, max_body)
     except ApiError as error:
         handler.refuse(exchange, error)
@@ -54,21 +56,21 @@ async def _notice_departure(receive: Receive, exchange: "AsgiExchange") -> None:
     exchange.changed.set()
 
 
-class AsgiExchange(Exchange):
-    __slots__ = ("_broken", "_outbox", "_unsent", "changed")
+def _head_of(scope: Scope) -> Head:
+    headers: Headers = {}
+    for name, value in scope["headers"]:
+        headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
+    path = scope.get("raw_path") or scope["path"].encode()
+    target = path.removeprefix(scope.get("root_path", "").encode()) + b"?" + scope["query_string"]
+    client = scope.get("client")  # there is none on a Unix socket
+    return Head(scope["method"].encode(), target, headers, client is None or is_loopback(client[0]))
 
-    def __init__(self, scope: Scope) -> None:
-        headers: Headers = {}
-        for name, value in scope["headers"]:
-            headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
-        path = scope.get("raw_path") or scope["path"].encode()
-        target = path.removeprefix(scope.get("root_path", "").encode()) + b"?" + scope["query_string"]
-        client = scope.get("client")  # there is none on a Unix socket
-        super().__init__(scope["method"].encode(), target, headers, client is None or is_loopback(client[0]))
-        self.changed = asyncio.Event()
-        self._outbox: deque[Message] = deque()
-        self._unsent = 0
-        self._broken = False
+
+class AsgiExchange(Exchange):
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    _outbox: deque[Message] = field(default_factory=deque)
+    _unsent: int = 0
+    _broken: bool = False
 
     def respond(self, status: int, headers: bytes, body: bytes) -> None:
         self.start(status, headers + b"content-length: %d\r\n" % len(body))

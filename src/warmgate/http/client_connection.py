@@ -39,20 +39,23 @@ class ClientConnection(asyncio.Protocol):
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._parser = httptools.HttpResponseParser(self)
         self._passenger: Passenger | None = None
         self._headers: Headers = {}
         self._parts: list[bytes] = []
+        # The parser calls these two most often, and built-in methods spare it a Python frame.
+        self.on_header, self.on_body = self._headers.__setitem__, self._parts.append
+        self._parser = httptools.HttpResponseParser(self)
+        self._new_head: Headers | None = None
         self._status = 0
-        self._head_bytes = 0
+        self._overhead = 0  # bytes read since the last piece of a body
         self._reading = True
-        self._reused = self._answered = self._head_is_new = False
+        self._reused = self._answered = False
         self._complete = self._reusable = self._ends_at_close = False
 
     def send(self, passenger: Passenger, head: bytes, body: bytes) -> None:
         self._passenger = passenger
         self._answered = self._complete = self._ends_at_close = False
-        self._status = self._head_bytes = 0
+        self._status = self._overhead = 0
         if len(body) < _JOINED_BYTES:
             self.transport.write(head + body)
         else:
@@ -89,49 +92,47 @@ class ClientConnection(asyncio.Protocol):
         if passenger is None:
             self.abort()  # bytes that nobody asked for must not become the next caller's reply
             return
+        try:
+            self._parser.feed_data(data)
+            readable = True
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            readable = self._reusable = False
         if not self._answered:
             self._answered = True
             passenger.got_answer()
-        self._head_bytes += len(data)
-        try:
-            self._parser.feed_data(data)
-            readable = self._head_bytes <= _MAX_HEAD_BYTES
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            readable = self._reusable = False
-        if self._head_is_new:
-            self._head_is_new = False
-            headers, self._headers = self._headers, {}
+        if (headers := self._new_head) is not None:
+            self._new_head = None
             passenger.got_head(self._status, headers)
         if parts := self._parts:
-            self._parts = []
-            passenger.got_data(b"".join(parts))
-        if self._passenger is not passenger:
-            return
-        if self._complete:
-            self._finish(passenger)
-        elif not readable:
-            passenger.fail("sent a reply that is not valid HTTP")
+            chunk = b"".join(parts)
+            parts.clear()
+            self._overhead = 0
+            passenger.got_data(chunk)
+        else:
+            self._overhead += len(data)
+            readable &= self._overhead <= _MAX_HEAD_BYTES
+        if (self._complete or not readable) and self._passenger is passenger:
+            if self._complete:
+                self._finish(passenger)
+            else:
+                passenger.fail("sent a reply that is not valid HTTP")
 
     def on_message_begin(self) -> None:
         if self._complete:
             raise httptools.HttpParserError("a second reply to one request")
         self._headers.clear()
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value
-
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
         if status >= 200:
             self._status = status
-            self._head_is_new = True
-            self._head_bytes = 0
-            headers = self._headers
+            names = b":".join(self._headers)
+            if names == (lowered := names.lower()):
+                headers = self._headers.copy()
+            else:
+                headers = dict(zip(lowered.split(b":"), self._headers.values(), strict=True))
+            self._new_head = headers
             self._ends_at_close = b"content-length" not in headers and b"transfer-encoding" not in headers
-
-    def on_body(self, part: bytes) -> None:
-        self._head_bytes = 0
-        self._parts.append(part)
 
     def on_message_complete(self) -> None:
         if self._status:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import httptools
 
 from warmgate.core.errors import ApiError, body_too_large
-from warmgate.core.exchange import Headers
+from warmgate.core.exchange import Head, Headers
 from warmgate.core.units import KB, format_size
+from warmgate.http.known_head import KnownHead, learn_head
 from warmgate.http.server_exchange import Owner, ServerExchange
 
 MAX_HEAD_BYTES = 64 * KB
@@ -20,18 +21,22 @@ class RequestReader:
     """Whole requests gather in `ready`. After a refusal, which also goes there, nothing more is read."""
 
     def __init__(
-        self, owner: Owner, from_loopback: bool, max_body: int, screen: Callable[[ServerExchange], None]
+        self, owner: Owner, from_loopback: bool, max_body: int, screen: Callable[[Head], None]
     ) -> None:
         self.ready: deque[ServerExchange] = deque()
         self.receiving: ServerExchange | None = None
         self.awaits_continue = False
         self.stopped = False
-        self.head_bytes = 0  # read since the parser last gave us anything to keep
         self._owner = owner
         self._from_loopback = from_loopback
         self._max_body = max_body
+        self._max_unscreened = min(max_body, _UNSCREENED_BYTES)
         self._screen = screen
         self._parser = httptools.HttpRequestParser(self)
+        self._between_requests = True
+        self._known: KnownHead | None = None
+        self._missing = 0  # of the body behind a known head
+        self._overhead = 0  # bytes read since the parser last gave us anything to keep
         self._target = b""
         self._headers: Headers = {}
         self._parts: list[bytes] = []
@@ -39,25 +44,24 @@ class RequestReader:
 
     @property
     def in_head(self) -> bool:
-        return self.receiving is None and bool(self._target or self.head_bytes)
+        return self.receiving is None and (not self._between_requests or self._overhead > 0)
 
-    def feed(self, data: bytes) -> None:
-        self.head_bytes += len(data)
-        while data and not self.stopped:
-            try:
-                self._parser.feed_data(data)
-            except httptools.HttpParserUpgrade as upgrade:
-                data = self._without_upgrade(data[upgrade.args[0] :])
-            except httptools.HttpParserCallbackError as error:
-                if not isinstance(error.__context__, ApiError):
-                    raise
-                self.refuse(error.__context__)
-            except httptools.HttpParserError as error:
-                self.refuse(_malformed(str(error)))
-            else:
-                if self.head_bytes > MAX_HEAD_BYTES:
-                    self.refuse(_head_too_large())
-                return
+    def feed(self, data: bytes) -> ServerExchange | None:
+        """In the common case, where `data` is one whole request and none waits, return it instead."""
+        known = self._known
+        if known is not None and self._between_requests and (found := known.match(data)):
+            start, length = found
+            if 0 < length <= self._max_unscreened:
+                exchange = ServerExchange(known.head, data[start:], self._owner)
+                if len(data) - start == length and not self.ready:
+                    return exchange
+                self.receiving, self._missing, self._between_requests = exchange, length, False
+                data = exchange.body
+        if self._missing:
+            data = self._take_missing(data)
+        if data:
+            self._parse(data)
+        return None
 
     def refuse(self, error: ApiError) -> None:
         # What follows a request that asked to close is an error to llhttp, but needs no answer.
@@ -70,15 +74,19 @@ class RequestReader:
 
     def stop(self) -> None:
         self.stopped = True
-        self.receiving = None
+        self.receiving = self._known = None
         self.awaits_continue = False
         self._parts = []
+        self._missing = 0
 
     def release(self) -> None:
         """Break the cycles through the parser and the owner, so that no collection is needed."""
         self.stop()
         self.ready.clear()
         del self._parser, self._owner
+
+    def on_message_begin(self) -> None:
+        self._between_requests = False
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -94,32 +102,26 @@ class RequestReader:
 
     def on_headers_complete(self) -> None:
         parser, target, headers = self._parser, self._target, self._headers
-        if not target.startswith(b"/"):
+        if target[0] != ord("/"):
             target = _origin_form(target, headers)
         exchange = self.receiving = self._new_exchange(parser.get_method(), target)
         self._headers = {}  # trailers land here, and are dropped
-        if self.head_bytes + len(target) > MAX_HEAD_BYTES:
+        if self._overhead + len(target) > MAX_HEAD_BYTES:
             _check_head_size(target, headers)
-        self.head_bytes = 0
+        self._overhead = 0
         version = parser.get_http_version()
-        if version == "1.1":
-            exchange.chunked = True
-            exchange.keep_alive = parser.should_keep_alive()
-            if b"host" not in headers:
-                raise _malformed("the Host header is missing")
-        elif version != "1.0" or b"transfer-encoding" in headers:
+        exchange.chunked = version == "1.1"
+        exchange.keep_alive = exchange.chunked and parser.should_keep_alive()
+        if not exchange.chunked and (version != "1.0" or b"transfer-encoding" in headers):
             raise _malformed("use HTTP/1.1")
-        length = int(headers.get(b"content-length", b"0")[-64:])
-        if (
-            length > _UNSCREENED_BYTES
-            or length > self._max_body
-            or b"transfer-encoding" in headers
-            or b"expect" in headers
-        ):
+        if exchange.chunked and b"host" not in headers:
+            raise _malformed("the Host header is missing")
+        length = int(headers.get(b"content-length", b"0").strip()[-32:])
+        if length > self._max_unscreened or b"transfer-encoding" in headers or b"expect" in headers:
             self._prepare_for_body(exchange, length)
 
     def on_body(self, part: bytes) -> None:
-        self.head_bytes = 0
+        self._overhead = 0
         self._body_bytes += len(part)
         if self._body_bytes > self._max_body:
             raise body_too_large(self._max_body)
@@ -137,24 +139,52 @@ class RequestReader:
         self._parts.clear()
         self._headers.clear()
         self._target = b""
-        self._body_bytes = self.head_bytes = 0
+        self._body_bytes = self._overhead = 0
         self.receiving = None
         self.awaits_continue = False
+        self._between_requests = True
+
+    def _take_missing(self, data: bytes) -> bytes:
+        part, rest = data[: self._missing], data[self._missing :]
+        self._missing -= len(part)
+        self.on_body(part)
+        if not self._missing:
+            self.on_message_complete()
+        return rest
+
+    def _parse(self, data: bytes) -> None:
+        starts_a_request = self._between_requests and not self.ready
+        self._known = None if starts_a_request else self._known
+        self._overhead += len(data)
+        while data and not self.stopped:
+            try:
+                self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                data, starts_a_request = self._without_upgrade(data[upgrade.args[0] :]), False
+            except httptools.HttpParserCallbackError as error:
+                if not isinstance(error.__context__, ApiError):
+                    raise
+                self.refuse(error.__context__)
+            except httptools.HttpParserError as error:
+                self.refuse(_malformed(str(error)))
+            else:
+                first = self.ready[0] if self.ready else self.receiving
+                if self._overhead > MAX_HEAD_BYTES:
+                    self.refuse(_head_too_large())
+                elif starts_a_request and first is not None and first.keep_alive:
+                    self._known = learn_head(data, first.head)
+                return
 
     def _new_exchange(self, method: bytes, target: bytes) -> ServerExchange:
-        exchange = ServerExchange(method, target, self._headers, self._from_loopback)
-        exchange.owner = self._owner
-        exchange.refusal = None
-        exchange.chunked = exchange.keep_alive = False
-        return exchange
+        return ServerExchange(Head(method, target, self._headers, self._from_loopback), b"", self._owner)
 
     def _prepare_for_body(self, exchange: ServerExchange, length: int) -> None:
-        headers = exchange.headers
+        headers = exchange.head.headers
         if headers.get(b"transfer-encoding", b"chunked").strip().lower() != b"chunked":
             raise _malformed("the only Transfer-Encoding accepted is chunked")
         if length > self._max_body:
             raise body_too_large(self._max_body)
-        self._screen(exchange)
+        self._screen(exchange.head)
         if b"expect" in headers and exchange.chunked:
             if headers[b"expect"].strip().lower() != b"100-continue":
                 raise ApiError(417, "expectation_failed", "The only Expect value accepted is 100-continue.")
@@ -163,13 +193,14 @@ class RequestReader:
     def _without_upgrade(self, rest: bytes) -> bytes:
         """Java and curl offer `Upgrade: h2c`, at which llhttp skips the body. Read the request again."""
         exchange = self.ready.pop()
-        if exchange.headers.pop(b"upgrade", None) is None or exchange.method == b"CONNECT":
+        head = exchange.head
+        if head.headers.pop(b"upgrade", None) is None or head.method == b"CONNECT":
             self.refuse(_malformed("tunnels are not served"))
             return b""
         self._parser = httptools.HttpRequestParser(self)
-        target = exchange.path + (b"?" + exchange.query if exchange.query else b"")
-        lines = b"".join(b"%b: %b\r\n" % header for header in exchange.headers.items())
-        return b"%b %b HTTP/1.%d\r\n%b\r\n%b" % (exchange.method, target, exchange.chunked, lines, rest)
+        target = head.path + (b"?" + head.query if head.query else b"")
+        lines = b"".join(b"%b: %b\r\n" % header for header in head.headers.items())
+        return b"%b %b HTTP/1.%d\r\n%b\r\n%b" % (head.method, target, exchange.chunked, lines, rest)
 
 
 def _origin_form(target: bytes, headers: Headers) -> bytes:

@@ -37,6 +37,7 @@ class ServerConnection(asyncio.Protocol):
 
     def __init__(self, site: Site) -> None:
         self._site = site
+        self.date_header = site.date_header
         self._now = site.sweeper.clock.monotonic
         self._active: ServerExchange | None = None
         self._last_progress = self._now()
@@ -68,8 +69,14 @@ class ServerConnection(asyncio.Protocol):
         reader = self._reader
         if reader.stopped:
             return
+        exchange = reader.feed(data)
+        if exchange is not None:
+            self._head_since = None
+            if self._active is None and not self._congested:
+                self._dispatch(exchange)
+                return
+            reader.ready.append(exchange)
         self._last_progress = self._now()
-        reader.feed(data)
         if reader.ready or reader.receiving is not None:
             self._head_since = None
         self._advance()
@@ -93,9 +100,6 @@ class ServerConnection(asyncio.Protocol):
         else:
             self._advance_soon()
 
-    def fixed_headers(self) -> bytes:
-        return self._site.date_header
-
     def on_reply_sent(self, keep_alive: bool) -> None:
         active, self._active = self._active, None
         self._last_progress = self._now()
@@ -114,6 +118,7 @@ class ServerConnection(asyncio.Protocol):
 
     def check_deadlines(self, now: float) -> None:
         timeouts, reader = self._site.config.timeouts, self._reader
+        self.date_header = self._site.date_header
         if self._linger_until is not None:
             if now > self._linger_until:
                 self.transport.abort()

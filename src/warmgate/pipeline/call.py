@@ -2,49 +2,36 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
+from warmgate.access.callers import Allowance
+from warmgate.cache.controls import Controls
 from warmgate.core.envelope import Envelope
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect
 from warmgate.routing.models import Target
 
 
-class Call:
-    __slots__ = (
-        "conversations",
-        "dialect",
-        "envelope",
-        "headers",
-        "key",
-        "leaves_objects",
-        "method",
-        "path",
-        "query",
-        "stream",
-        "targets",
-        "tenant",
-    )
+class Ticket(Struct, frozen=True):
+    """What follows from a request's head alone."""
 
-    def __init__(
-        self,
-        dialect: Dialect,
-        tenant: str,
-        targets: tuple[Target, ...],
-        query: bytes,
-        headers: bytes,
-        envelope: Envelope | None,
-        stream: bool,
-    ) -> None:
-        self.dialect = dialect
-        self.tenant = tenant
-        self.targets = targets
-        self.query = query
-        self.headers = headers
-        self.envelope = envelope
-        self.stream = stream
-        self.leaves_objects = envelope is None or dialect.leaves_objects(envelope)
-        self.method = b"POST"
-        self.path = dialect.path
-        self.key: bytes | None = None  # set if the answer may be stored
-        self.conversations: Sequence[
-            ProviderId
-        ] = ()  # which become the tenant's once the upstream accepts them
+    dialect: Dialect
+    tenant: str
+    method: bytes
+    path: bytes  # below /v1
+    query: bytes
+    headers: bytes  # that go upstream
+    scope: bytes = b""  # the head's part of a cache key
+    controls: Controls | None = None
+    allowance: Allowance | None = None
+
+
+class Call(Struct):
+    ticket: Ticket
+    targets: tuple[Target, ...]
+    envelope: Envelope | None
+    stream: bool
+    arrived: float
+    leaves_objects: bool = False  # so the reply's ids must be recorded
+    key: bytes | None = None  # set if the answer may be stored
+    conversations: Sequence[ProviderId] = ()  # which become the tenant's once the upstream accepts them

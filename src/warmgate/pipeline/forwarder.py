@@ -1,6 +1,7 @@
 """Sends calls upstream, lets identical ones share a flight, and stores the answers that end well."""
 
 from warmgate.cache.entries import pack_entry
+from warmgate.cache.keys import Shortcuts
 from warmgate.cache.store import Store
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
@@ -8,7 +9,7 @@ from warmgate.core.labels import Label, Selector
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.relay import Answer, Relay, RelayContext
-from warmgate.pipeline.responder import COLLAPSED, Responder
+from warmgate.pipeline.responder import COLLAPSED, REQUEST_ID, Responder
 
 
 def key_header(key: bytes) -> bytes:
@@ -16,19 +17,22 @@ def key_header(key: bytes) -> bytes:
 
 
 class Forwarder:
-    def __init__(self, context: RelayContext, store: Store, responder: Responder, max_entry: int) -> None:
+    def __init__(
+        self, context: RelayContext, store: Store, shortcuts: Shortcuts, responder: Responder, max_entry: int
+    ) -> None:
         self._context = context
         self._clock = context.sweeper.clock
         self._store = store
-        self._request_id = responder.request_id
+        self._shortcuts = shortcuts
+        self._new_id = responder.new_id
         self._max_entry = max_entry
         # Only the flight listed under a key may store its answer, so dropping it from here voids it.
         self._flights: dict[bytes, tuple[Flight, Label]] = {}
 
-    def forward(self, exchange: Exchange, call: Call, status: bytes, arrived: float) -> None:
+    def forward(self, exchange: Exchange, call: Call, status: bytes) -> None:
         """Send a call whose answer is neither shared nor stored."""
         flight = Flight(self._clock.monotonic, self._max_entry, False)
-        flight.join(exchange, status + self._request_id(), arrived)
+        flight.join(exchange, status + REQUEST_ID % self._new_id(), call.arrived)
         Relay(self._context, call, flight, None)
 
     def join(self, exchange: Exchange, key: bytes, arrived: float) -> bool:
@@ -36,7 +40,7 @@ class Forwarder:
         listed = self._flights.get(key)
         if listed is None or not listed[0].joinable:
             return False
-        listed[0].join(exchange, COLLAPSED + key_header(key) + self._request_id(), arrived)
+        listed[0].join(exchange, COLLAPSED + key_header(key) + REQUEST_ID % self._new_id(), arrived)
         return True
 
     def fill(
@@ -44,7 +48,6 @@ class Forwarder:
         exchange: Exchange,
         call: Call,
         status: bytes,
-        arrived: float,
         key: bytes,
         ttl: float,
         label: Label,
@@ -62,12 +65,13 @@ class Forwarder:
                     self._store.set(key, entry, ttl, label=label)
 
         call.key = key
-        flight.join(exchange, status + named + self._request_id(), arrived)
+        flight.join(exchange, status + named + REQUEST_ID % self._new_id(), call.arrived)
         Relay(self._context, call, flight, on_finish)
 
     async def purge(self, selector: Selector) -> int:
         for key in [key for key, (_, label) in self._flights.items() if selector.matches(key, label)]:
             del self._flights[key]
+        self._shortcuts.clear()  # they hold prompts
         return self._store.purge(selector)
 
     def stop(self) -> None:

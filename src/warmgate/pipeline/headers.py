@@ -6,48 +6,52 @@ from collections.abc import Iterable
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
 
-HOPS = b"x-warmgate-hops"
+_HOPS = b"x-warmgate-hops"
 MAX_HOPS = 8
 
 _REPLY_NAMES = frozenset({b"content-type", b"x-should-retry", b"request-id", b"x-request-id"})
 _REPLY_PREFIXES = (b"anthropic-", b"x-ratelimit", b"ratelimit", b"retry-after", b"openai-", b"x-codex-")
 _ACCOUNT_NAMES = frozenset({b"openai-organization", b"openai-project"})
-_MAX_REMEMBERED_NAMES = 1024
+_MAX_LAYOUTS = 64
 
 
 class HeaderRules:
     def __init__(self, forwarded: Iterable[str]) -> None:
         self._names = frozenset({b"openai-beta", *(name.encode() for name in forwarded)})
         self._instance = secrets.token_hex(8).encode()
-        self.first_hop = b"%b: %b\r\n" % (HOPS, self._instance)
-        self._passes: dict[bytes, bool] = {}
+        self.first_hop = b"%b: %b\r\n" % (_HOPS, self._instance)
+        self._layouts: dict[bytes, bytes] = {}
 
     def to_upstream(self, headers: Headers) -> bytes:
         """The caller's headers that go upstream. They can change the answer, so they count in its key."""
-        if self._names.isdisjoint(headers) and b"anthropic-" not in b"".join(headers):
+        if self._names.isdisjoint(headers) and b"".join(headers).find(b"anthropic-") < 0:
             return b""
         names = sorted(name for name in headers if name in self._names or name.startswith(b"anthropic-"))
         return b"".join([b"%b: %b\r\n" % (name, headers[name]) for name in names])
 
-    def next_hop(self, hops: bytes) -> bytes:
+    def hops(self, headers: Headers) -> bytes:
         """The header that lets a gateway notice a request of its own coming back."""
+        hops = headers.get(_HOPS)
+        if hops is None:
+            return self.first_hop
         if self._instance in hops or hops.count(b",") >= MAX_HOPS:
-            message = (
-                "This gateway is pointed at itself: one of its upstreams leads back to it. Check their URLs."
-            )
+            message = "This gateway is pointed at itself: an upstream leads back to it. Check their URLs."
             raise ApiError(508, "loop_detected", message, headers=b"x-should-retry: false\r\n")
-        return b"%b: %b, %b\r\n" % (HOPS, hops, self._instance)
+        return b"%b: %b, %b\r\n" % (_HOPS, hops, self._instance)
 
     def to_caller(self, headers: Headers) -> bytes:
-        passes = self._passes
-        try:
-            return b"".join([b"%b: %b\r\n" % header for header in headers.items() if passes[header[0]]])
-        except KeyError:
-            if len(passes) > _MAX_REMEMBERED_NAMES:
-                passes.clear()
-            passes.update((name, _passes_to_caller(name)) for name in headers)
-            return self.to_caller(headers)
+        """An upstream sends the same names with every reply, so a format for each set of names is kept."""
+        names = b":".join(headers)
+        layout = self._layouts.get(names)
+        if layout is None:
+            if len(self._layouts) >= _MAX_LAYOUTS:
+                self._layouts.clear()
+            passing = filter(_passes_to_caller, headers)
+            layout = self._layouts[names] = b"".join(b"%b: %%(%b)b\r\n" % (name, name) for name in passing)
+        return layout % headers
 
 
 def _passes_to_caller(name: bytes) -> bool:
+    if b"%" in name:
+        return False
     return name in _REPLY_NAMES or (name.startswith(_REPLY_PREFIXES) and name not in _ACCOUNT_NAMES)

@@ -48,6 +48,10 @@ class RelayContext(NamedTuple):
     under_way: set["Relay"]
 
 
+def _is_stream(content_type: bytes, was_asked_for: bool) -> bool:
+    return content_type.find(b"event-stream") >= 0 or (was_asked_for and content_type.find(b"json") < 0)
+
+
 class Relay:
     __slots__ = (
         "_attempt",
@@ -96,9 +100,9 @@ class Relay:
     def on_head(self, status: int, headers: Headers) -> None:
         self._status, self._headers = status, headers
         if status == 200:
-            call, content_type = self._call, headers.get(b"content-type", b"").lower()
-            if b"event-stream" in content_type or (call.stream and b"json" not in content_type):
-                self._watch: StreamWatch | None = StreamWatch(call.dialect.tracker())
+            content_type = headers.get(b"content-type", b"")
+            if content_type != b"application/json" and _is_stream(content_type.lower(), self._call.stream):
+                self._watch: StreamWatch | None = StreamWatch(self._call.ticket.dialect.tracker())
         elif 300 <= status < 400:
             self._give_up(self._failure("answered with a redirect, which is not followed; check its URL"))
         elif status >= 500 or status in (408, 429):
@@ -172,7 +176,7 @@ class Relay:
             self._quiet_since = now
             if flight.head is None:
                 flight.open(200, _EVENT_STREAM + _UNBUFFERED + self._call.targets[self._attempt].marks)
-            flight.keep_alive(self._call.dialect.keep_alive)
+            flight.keep_alive(self._call.ticket.dialect.keep_alive)
 
     def stop(self, error: ApiError) -> None:
         self._transfer.cancel()
@@ -182,7 +186,7 @@ class Relay:
 
     def _try(self, attempt: int) -> None:
         call = self._call
-        target = call.targets[attempt]
+        ticket, target = call.ticket, call.targets[attempt]
         self._attempt = attempt
         self._watch = None
         self._body: list[bytes] = []
@@ -191,7 +195,7 @@ class Relay:
         if attempt + 1 == len(call.targets):
             call.envelope = None  # a stream may last minutes, and its request be megabytes
         self._transfer = target.upstream.send(
-            call.dialect.api, call.method, call.path, call.query, call.headers, body, self
+            ticket.dialect.api, ticket.method, ticket.path, ticket.query, ticket.headers, body, self
         )
 
     def _move_on(self) -> bool:
@@ -244,7 +248,7 @@ class Relay:
             self._give_up(upstream_error(self._status, b""))
             return
         self._passing_on = True
-        self._record(list(self._call.dialect.ids_at_start(self._body[0])))
+        self._record(list(self._call.ticket.dialect.ids_at_start(self._body[0])))
         self._flight.open(self._status, self._reply_headers())
         parts, self._body = self._body, []
         for part in parts:
@@ -256,7 +260,7 @@ class Relay:
             self._fail(upstream_error(self._status, body))
             return
         if self._status == 200 and (call.key is not None or call.leaves_objects or len(call.targets) > 1):
-            verdict, issued = call.dialect.judge(body)
+            verdict, issued = call.ticket.dialect.judge(body)
             if verdict is Verdict.FAILED and self._move_on():
                 return
             if call.leaves_objects:
@@ -275,11 +279,13 @@ class Relay:
         self._finish()
         if flight.head is None:
             marks = call.targets[self._attempt].marks
-            flight.reply(error.status, JSON + error.headers + marks, call.dialect.error_body(error))
+            flight.reply(error.status, JSON + error.headers + marks, call.ticket.dialect.error_body(error))
         elif self._passing_on and self._watch is None:
             flight.abort()
         else:
-            tracker = self._watch.tracker if self._watch and self._passing_on else call.dialect.tracker()
+            tracker = (
+                self._watch.tracker if self._watch and self._passing_on else call.ticket.dialect.tracker()
+            )
             flight.publish(tracker.error_event(error))
             flight.close()
 
@@ -300,7 +306,7 @@ class Relay:
         if call.leaves_objects and (issued or call.conversations):
             upstream = call.targets[self._attempt].upstream.name
             self._context.record_ids(
-                [*issued, *call.conversations], Ownership(call.tenant, upstream, call.key)
+                [*issued, *call.conversations], Ownership(call.ticket.tenant, upstream, call.key)
             )
             issued.clear()
             call.conversations = ()

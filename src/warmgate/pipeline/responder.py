@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 from warmgate.core.errors import ApiError
@@ -10,6 +11,7 @@ from warmgate.core.tasks import Tasks
 from warmgate.dialects.endpoints import spoken_by
 
 JSON = b"content-type: application/json\r\n"
+REQUEST_ID = b"x-warmgate-request-id: req_%x\r\n"
 MISS = b"cache-status: warmgate; fwd=miss\r\n"
 COLLAPSED = b"cache-status: warmgate; fwd=miss; collapsed\r\n"
 
@@ -21,15 +23,12 @@ def bypassed(reason: str) -> bytes:
 class Responder:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._random_bits = random.Random().getrandbits
-
-    def request_id(self) -> bytes:
-        return b"x-warmgate-request-id: req_%024x\r\n" % self._random_bits(96)
+        self.new_id = partial(random.Random().getrandbits, 80)
 
     def refuse(self, exchange: Exchange, error: ApiError) -> None:
         status = b"" if b"cache-status" in error.headers else bypassed("refused")
-        headers = JSON + error.headers + status + self.request_id()
-        exchange.respond(error.status, headers, spoken_by(exchange).error_body(error))
+        headers = JSON + error.headers + status + REQUEST_ID % self.new_id()
+        exchange.respond(error.status, headers, spoken_by(exchange.head).error_body(error))
 
     def defer(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
         """Go on with a request in a task. `work` checks `exchange.done` after each wait."""

@@ -11,7 +11,7 @@ from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Selector
 from warmgate.core.provider_ids import Ownership, ProviderId
 from warmgate.dialects.endpoints import RESPONSES
-from warmgate.pipeline.call import Call
+from warmgate.pipeline.call import Call, Ticket
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.responder import bypassed
 from warmgate.routing.models import ModelTable, Target
@@ -58,19 +58,19 @@ class StoredObjects:
         self._clock = clock
 
     async def serve(self, exchange: Exchange, route: ObjectRoute, tenant: str, headers: bytes) -> None:
-        arrived = self._clock.monotonic()
+        arrived, head = self._clock.monotonic(), exchange.head
         envelope = Envelope(exchange.body) if exchange.body else None
         references = [*route.subject, *(RESPONSES.references(envelope) if envelope else ())]
         ownership = await self._owners.find(references, tenant)
         target = Target.of(self._holder(ownership))
-        if exchange.method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
+        if head.method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
             await self._forwarder.purge(Selector(key=ownership.cache_key))
-        stream = b"stream=true" in exchange.query.lower().split(b"&")
-        call = Call(RESPONSES, tenant, (target,), exchange.query, headers, envelope, stream)
-        call.method, call.path = exchange.method, exchange.path.removeprefix(b"/v1")
+        stream = b"stream=true" in head.query.lower().split(b"&")
+        ticket = Ticket(RESPONSES, tenant, head.method, head.path.removeprefix(b"/v1"), head.query, headers)
+        call = Call(ticket, (target,), envelope, stream, arrived, leaves_objects=True)
         call.conversations = [each for each in references if each.kind == "conversation"]
         if not exchange.done:
-            self._forwarder.forward(exchange, call, bypassed("stateful"), arrived)
+            self._forwarder.forward(exchange, call, bypassed("stateful"))
 
     def _holder(self, ownership: Ownership | None) -> Upstream:
         name = next(iter(self._upstreams), None) if ownership is None else ownership.upstream

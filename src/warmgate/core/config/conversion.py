@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 
 from warmgate.core.config.values import Secret
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"(\$\$\{)|\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 
 
 class BadValueError(Exception):
@@ -98,6 +98,10 @@ class Converter:
             return ""
         if not isinstance(value, str | int | float | PathLike):
             raise BadValueError(where, "expected a single value here")
+        if "${" in _VARIABLE.sub("", str(value)):
+            raise BadValueError(
+                where, "${ must begin a variable such as ${NAME}; write $${ for the text itself"
+            )
         return _VARIABLE.sub(lambda match: self._variable(match, where), str(value)).strip()
 
     def _variable(self, match: re.Match[str], where: str) -> str:
