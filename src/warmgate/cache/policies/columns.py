@@ -1,0 +1,40 @@
+"""Per-entry state as flat arrays, which the garbage collector never walks."""
+
+from array import array
+from typing import Any
+
+_GROWTH_ROWS = 64
+
+
+class Columns:
+    """Arrays of one length that grow together, in place, so that a reference to one stays valid."""
+
+    __slots__ = ("_arrays", "_row_bytes", "rows")
+
+    def __init__(self) -> None:
+        self._arrays: list[array[Any]] = []
+        self._row_bytes = 0
+        self.rows = 0
+
+    def integers(self, typecode: str) -> "array[int]":
+        return self._add(typecode)
+
+    def floats(self, typecode: str) -> "array[float]":
+        return self._add(typecode)
+
+    def reach(self, row: int) -> None:
+        """Add zeroed rows up to `row`, and a few more."""
+        added = row + _GROWTH_ROWS - self.rows
+        for column in self._arrays:
+            column.frombytes(bytes(added * column.itemsize))
+        self.rows += added
+
+    def footprint(self) -> int:
+        return self.rows * self._row_bytes
+
+    def _add(self, typecode: str) -> "array[Any]":
+        column: array[Any] = array(typecode)
+        column.frombytes(bytes(self.rows * column.itemsize))
+        self._arrays.append(column)
+        self._row_bytes += column.itemsize
+        return column
