@@ -1,0 +1,283 @@
+"""A radix trie over tenant, model and the chain of messages.
+
+- Each tenant and model has a root. Below it a node's edge holds one to three links, and an entry hangs on the
+  node at which its chain ends. Node 0 means none.
+- A node counts the entries and bytes at and below it, and is freed when they reach zero.
+- A child is found through one hash table, keyed by its parent and the first link of its edge.
+- A split puts the new node above the old one, nodes are never merged, and new children and entries go to the
+  front of their lists. So whatever lies ahead of a `Walk` stays ahead of it, and only removals need mend it.
+"""
+
+import struct
+import sys
+from dataclasses import dataclass
+
+from warmgate.cache.engine import regions
+from warmgate.cache.engine.entries import TRIE_OFFSET, Entries
+from warmgate.core.labels import LINK_BYTES, MAX_LINKS, Label
+
+_ROW_BYTES = 64
+_EDGE_OFFSET = 40
+_EDGE_BYTES = _ROW_BYTES - _EDGE_OFFSET
+NODE_BYTES = _ROW_BYTES + 1  # with its `heavy` flag
+# What inserting a chain of each length may take: its edges, a split and a root.
+_MOST_NODES = tuple(
+    -(-size // _EDGE_BYTES) + (2 if size else 1) for size in range(MAX_LINKS * LINK_BYTES + 1)
+)
+MOST_NODES_PER_ENTRY = _MOST_NODES[-1]
+# A root's pair of names, its number, and its places in two dicts that have just grown.
+_ROOT_BYTES = 320
+_write_node = struct.Struct(f"IIIIIIIHHQ{_EDGE_BYTES}s").pack_into
+
+Names = tuple[str, str]
+
+
+@dataclass(eq=False, slots=True)
+class Walk:
+    """A place in the branch below `top`: the next entry to visit, or 0 when `node` has no more."""
+
+    top: int = 0
+    node: int = 0  # 0 when the walk is over
+    slot: int = 0
+
+
+class PrefixTrie:
+    def __init__(self, entries: Entries, capacity: int, bucket_count: int, heavy_bytes: int) -> None:
+        self.node_of = entries.rows.integers("I", TRIE_OFFSET)
+        self._next_entry = entries.rows.integers("I", TRIE_OFFSET + 4)
+        self._previous_entry = entries.rows.integers("I", TRIE_OFFSET + 8)
+
+        rows = regions.Rows(capacity + 1, _ROW_BYTES)
+        self._memory = rows.memory
+        self.parent = rows.integers("I", 0)
+        self.first_child = rows.integers("I", 4)
+        self.next_sibling = rows.integers("I", 8)  # also links the free nodes
+        self._previous_sibling = rows.integers("I", 12)
+        self._next_in_bucket = rows.integers("I", 16)
+        self._first_entry = rows.integers("I", 20)
+        self.count = rows.integers("I", 24)
+        self._edge_size = rows.integers("H", 28)
+        self.mark = rows.integers("H", 30)  # for the pruner
+        self.stored_bytes = rows.integers("Q", 32)
+        # Flags the nodes of `heavy_bytes` or more, so that they can be found among very many siblings.
+        self.heavy = regions.reserve(capacity + 1)
+        self._heavy_bytes = heavy_bytes
+
+        self._buckets = regions.zeroed_words(bucket_count)
+        self._bucket_count = bucket_count
+        self.roots: dict[Names, int] = {}
+        self._names: dict[int, Names] = {}
+        self.walks: set[Walk] = set()
+        self._free_node = 0
+        self._free_count = 0
+        self.last_node = 0
+        self.nodes_left = capacity
+        self.footprint = 4 * bucket_count
+        self.name_bytes = 0  # the part of the footprint that eviction can win back
+
+    def has_nodes_for(self, label: Label) -> bool:
+        return self.nodes_left >= _MOST_NODES[len(label.chain)]
+
+    def growth_for(self, label: Label) -> int:
+        """The most that inserting `label` can add to the footprint."""
+        missing = _MOST_NODES[len(label.chain)] - self._free_count
+        growth = missing * NODE_BYTES if missing > 0 else 0
+        return growth if label[:2] in self.roots else growth + _root_bytes(label[:2])
+
+    def insert(self, slot: int, label: Label, size: int) -> None:
+        node = self.roots.get(label[:2]) or self._add_root(label[:2])
+        rest = label.chain
+        while rest:
+            node = self._descend(node, rest)
+            rest = rest[self._edge_size[node] :]
+        self.node_of[slot] = node
+        first = self._next_entry[slot] = self._first_entry[node]
+        # Like every list here, this one writes to row 0 rather than test for it.
+        self._previous_entry[first] = self._first_entry[node] = slot
+        while node:
+            self.count[node] += 1
+            total = self.stored_bytes[node] = self.stored_bytes[node] + size
+            if total >= self._heavy_bytes:
+                self.heavy[node] = 1
+            node = self.parent[node]
+
+    def remove(self, slot: int, size: int) -> None:
+        node, after = self.node_of[slot], self._next_entry[slot]
+        if self._first_entry[node] == slot:
+            self._first_entry[node] = after
+        else:
+            before = self._previous_entry[after] = self._previous_entry[slot]
+            self._next_entry[before] = after
+        if self.walks:
+            self._move_walks_past_entry(slot)
+        while node:
+            parent = self.parent[node]
+            if count := self.count[node] - 1:
+                self.count[node] = count
+                total = self.stored_bytes[node] = self.stored_bytes[node] - size
+                if total < self._heavy_bytes:
+                    self.heavy[node] = 0
+            else:
+                self._free(node, parent)
+            node = parent
+
+    def locate(self, names: Names, prefix: bytes) -> int:
+        """The highest node at and below which every chain starts with `prefix`, or 0."""
+        node = self.roots.get(names, 0)
+        while node and prefix:
+            node = self._child(node, prefix[:LINK_BYTES])
+            edge = self.edge(node)
+            if not edge.startswith(prefix[: len(edge)]):
+                return 0
+            prefix = prefix[len(edge) :]
+        return node
+
+    def label(self, node: int) -> Label:
+        edges = []
+        while parent := self.parent[node]:
+            edges.append(self.edge(node))
+            node = parent
+        return Label(*self._names[node], b"".join(reversed(edges)))
+
+    def edge(self, node: int) -> bytes:
+        start = node * _ROW_BYTES + _EDGE_OFFSET
+        return self._memory[start : start + self._edge_size[node]]
+
+    def begin(self, walk: Walk, top: int) -> None:
+        walk.top = top
+        self._enter(walk, top)
+
+    def step(self, walk: Walk) -> int:
+        """Move past one entry and return it, or move to another node and return 0."""
+        if slot := walk.slot:
+            walk.slot = self._next_entry[slot]
+        else:
+            self._enter(walk, self.first_child[walk.node] or self._node_after(walk.node, walk.top))
+        return slot
+
+    def _enter(self, walk: Walk, node: int) -> None:
+        walk.node, walk.slot = node, self._first_entry[node]
+
+    def _node_after(self, node: int, top: int) -> int:
+        while node != top:
+            if sibling := self.next_sibling[node]:
+                return sibling
+            node = self.parent[node]
+        return 0
+
+    # A scan that is dropped leaves `walks` without the lock, hence the copies.
+    def _move_walks_past_entry(self, slot: int) -> None:
+        for walk in self.walks.copy():
+            if walk.slot == slot:
+                walk.slot = self._next_entry[slot]
+
+    def _move_walks_past_node(self, node: int) -> None:
+        for walk in self.walks.copy():
+            if walk.node == node:
+                self._enter(walk, self._node_after(node, walk.top))
+
+    def _child(self, parent: int, link: bytes) -> int:
+        node = self._buckets[(hash(link) + parent) % self._bucket_count]
+        while node and not (self.parent[node] == parent and self.edge(node).startswith(link)):
+            node = self._next_in_bucket[node]
+        return node
+
+    def _descend(self, parent: int, rest: bytes) -> int:
+        """The child whose edge `rest` starts with, added or split off if there is none."""
+        child = self._child(parent, rest[:LINK_BYTES])
+        if not child:
+            first = self.first_child[parent]
+            child = self._add_node(parent, rest[:_EDGE_BYTES], first)
+            self._previous_sibling[first] = self.first_child[parent] = child
+            return child
+        edge = self.edge(child)
+        shared = len(edge)
+        while not rest.startswith(edge[:shared]):
+            shared -= LINK_BYTES
+        return child if shared == len(edge) else self._split(child, edge[:shared], edge[shared:])
+
+    def _split(self, lower: int, head: bytes, tail: bytes) -> int:
+        parent, before, after = self.parent[lower], self._previous_sibling[lower], self.next_sibling[lower]
+        self._unhash(lower, parent)
+        upper = self._add_node(parent, head, after)
+        self._previous_sibling[after] = upper
+        if self.first_child[parent] == lower:
+            self.first_child[parent] = upper
+        else:
+            self._previous_sibling[upper] = before
+            self.next_sibling[before] = upper
+        self.first_child[upper] = lower
+        self.count[upper], self.stored_bytes[upper] = self.count[lower], self.stored_bytes[lower]
+
+        self.parent[lower], self.next_sibling[lower], self._edge_size[lower] = upper, 0, len(tail)
+        start = lower * _ROW_BYTES + _EDGE_OFFSET
+        self._memory[start : start + len(tail)] = tail
+        self._next_in_bucket[lower] = self._hash(lower, upper, tail)
+        return upper
+
+    def _add_root(self, names: Names) -> int:
+        node = self.roots[names] = self._add_node(0, b"", 0)
+        self._names[node] = names
+        self.footprint += _root_bytes(names)
+        self.name_bytes += _root_bytes(names)
+        return node
+
+    def _add_node(self, parent: int, edge: bytes, sibling: int) -> int:
+        if node := self._free_node:
+            self._free_node = self.next_sibling[node]
+            self._free_count -= 1
+        else:
+            node = self.last_node = self.last_node + 1
+            self.footprint += NODE_BYTES
+        self.nodes_left -= 1
+        in_bucket = self._hash(node, parent, edge) if parent else 0
+        _write_node(
+            self._memory, node * _ROW_BYTES, parent, 0, sibling, 0, in_bucket, 0, 0, len(edge), 0, 0, edge
+        )
+        return node
+
+    def _free(self, node: int, parent: int) -> None:
+        if self.walks:
+            self._move_walks_past_node(node)
+        if parent:
+            self._unhash(node, parent)
+            after = self.next_sibling[node]
+            if self.first_child[parent] == node:
+                self.first_child[parent] = after
+            else:
+                before = self._previous_sibling[after] = self._previous_sibling[node]
+                self.next_sibling[before] = after
+        else:
+            names = self._names.pop(node)
+            del self.roots[names]
+            self.footprint -= _root_bytes(names)
+            self.name_bytes -= _root_bytes(names)
+        self.heavy[node] = 0
+        self.next_sibling[node] = self._free_node
+        self._free_node = node
+        self._free_count += 1
+        self.nodes_left += 1
+
+    def _hash(self, node: int, parent: int, edge: bytes) -> int:
+        """Put `node` at the front of its bucket, and return the node that was there."""
+        bucket = (hash(edge[:LINK_BYTES]) + parent) % self._bucket_count
+        displaced = self._buckets[bucket]
+        self._buckets[bucket] = node
+        return displaced
+
+    def _unhash(self, node: int, parent: int) -> None:
+        start = node * _ROW_BYTES + _EDGE_OFFSET
+        bucket = (hash(self._memory[start : start + LINK_BYTES]) + parent) % self._bucket_count
+        following = self._next_in_bucket
+        before = self._buckets[bucket]
+        if before == node:
+            self._buckets[bucket] = following[node]
+            return
+        while following[before] != node:
+            before = following[before]
+        following[before] = following[node]
+
+
+def _root_bytes(names: Names) -> int:
+    # Not `getsizeof` of the names, which changes when a string caches its encoding.
+    return _ROOT_BYTES + sum(sys.getsizeof("") + len(name) * (1 if name.isascii() else 4) for name in names)

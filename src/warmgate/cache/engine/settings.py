@@ -1,0 +1,65 @@
+"""A cache's options, checked, and the sizes of its tables."""
+
+import math
+from dataclasses import dataclass
+
+from warmgate.cache.engine import regions
+from warmgate.cache.engine.prefix_trie import MOST_NODES_PER_ENTRY
+
+_SMALLEST_LIMIT = 2048
+# What a 32-bit address reaches, less the unused first page.
+_LARGEST_LIMIT = (64 << 30) - (1 << 20)
+# Rows are reused but never given back, so tiny values must not turn the whole limit into index.
+_BYTES_PER_ROW = 320
+_BYTES_PER_BUCKET = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_bytes: int
+    max_entries: int | None
+    policy: str
+    growth: float
+    ttl_jitter: float
+    prune_idle: float | None
+
+    def __post_init__(self) -> None:
+        check_count("max_bytes", self.max_bytes, _SMALLEST_LIMIT)
+        if self.max_entries is not None:
+            check_count("max_entries", self.max_entries, 1)
+        if not 1 < check_number("growth", self.growth) <= 2:
+            raise ValueError(f"growth must be above 1 and at most 2, not {self.growth}")
+        if not 0 <= check_number("ttl_jitter", self.ttl_jitter) < 1:
+            raise ValueError(f"ttl_jitter must be at least 0 and below 1, not {self.ttl_jitter}")
+        if self.prune_idle is not None and not 0 < check_number("prune_idle", self.prune_idle) < math.inf:
+            raise ValueError(f"prune_idle must be a positive number of seconds, not {self.prune_idle}")
+
+    @property
+    def limit(self) -> int:
+        return min(self.max_bytes, regions.physical_memory() * 9 // 10, _LARGEST_LIMIT)
+
+    @property
+    def slots(self) -> int:
+        rows = self.limit // _BYTES_PER_ROW
+        return min(rows, self.max_entries or rows)
+
+    @property
+    def nodes(self) -> int:
+        return self.limit // _BYTES_PER_ROW + MOST_NODES_PER_ENTRY
+
+    @property
+    def buckets(self) -> int:
+        return min(self.limit // _BYTES_PER_BUCKET, 4 * self.slots) | 1
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+
+
+def check_number(name: str, value: object) -> float:
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    return float(value)

@@ -1,0 +1,366 @@
+"""The cache without its lock or its clock: keeps the arena, the rows, the trie and the policy in step.
+
+- An entry is in all of them or in none, except that a pinned entry is absent from the policy.
+- The limit covers the resident pages and the index. Room is made before anything is written, by the cheapest
+  means first: a spare page, an expired entry, a page that can be vacated, and only then a victim.
+- No call does more than a bounded amount of work, apart from copying the value that it was given.
+"""
+
+import math
+from collections import Counter
+from enum import Enum, auto
+
+from warmgate.cache.engine import rebalancing
+from warmgate.cache.engine.arena import ADDRESS_MASK, Arena
+from warmgate.cache.engine.compression import Compressed
+from warmgate.cache.engine.entries import (
+    CHAINED,
+    COMPRESSED,
+    PINNED,
+    ROW_BYTES,
+    SLOT_BYTES,
+    TAG_MASK,
+    Entries,
+    read_lookup_fields,
+)
+from warmgate.cache.engine.expiry import ExpiryTree
+from warmgate.cache.engine.prefix_trie import PrefixTrie
+from warmgate.cache.engine.pruning import Pruner
+from warmgate.cache.engine.reports import EntryInfo, Stats, Use
+from warmgate.cache.engine.settings import Settings
+from warmgate.cache.engine.size_classes import HEADER_BYTES, UNIT, SizeClasses, page_size_for
+from warmgate.cache.policies import make_policy
+from warmgate.core.labels import Label
+
+_FINGERPRINT_MASK = (1 << 64) - 1
+_INDIRECT = CHAINED | COMPRESSED
+
+# Background work is counted in steps of about one entry's removal.
+_CHUNK_MOVES_PER_STEP = 3
+_SLOTS_SWEPT = 32
+_STEPS_TO_RELEASE_A_PAGE = 4
+
+# The policy's size is read once in so many sets, and an allowance covers its growth in between.
+_SETS_PER_AUDIT = 32
+_POLICY_ALLOWANCE = 32 * 1024
+
+
+class Room(Enum):
+    READY = auto()
+    NOT_YET = auto()
+    NEVER = auto()
+
+
+class Counters:
+    __slots__ = ("evictions", "expirations", "hits", "misses", "pruned")
+
+    def __init__(self) -> None:
+        self.hits = self.misses = self.evictions = self.expirations = self.pruned = 0
+
+
+class Store:
+    def __init__(self, settings: Settings, counters: Counters, now: float) -> None:
+        limit = self._limit = settings.limit
+        self._slots = settings.slots
+        self.classes = SizeClasses(page_size_for(limit), settings.growth)
+        self.arena = Arena(limit, self.classes)
+        self.entries = Entries(self.arena, settings.slots, settings.buckets)
+        self.trie = PrefixTrie(self.entries, settings.nodes, settings.buckets, heavy_bytes=limit // 1024)
+        self._expiry = ExpiryTree(self.entries.expires_at)
+        self._pruner = (
+            Pruner(self.entries, self.trie, settings.prune_idle, now) if settings.prune_idle else None
+        )
+        self._policy = make_policy(settings.policy)
+        self._counters = counters
+
+        self._table_bytes = 4 * settings.buckets + self.arena.table_bytes
+        self._policy_fixed_bytes = _fixed_bytes(settings.policy)
+        self._policy_bytes = 0
+        self._budget = limit - min(_POLICY_ALLOWANCE, limit // 16)
+        self._audit_interval = _SETS_PER_AUDIT if limit >= 16 * _POLICY_ALLOWANCE else 1
+        self._until_audit = self._audit_interval
+        self._pinned_chunks: Counter[int] = Counter()
+        self._pinned = 0
+        self._saved_bytes = 0
+        self._releasing = False
+        self._drained_slot = 0
+        self.sets = 0
+
+    def get(self, key: bytes, now: float) -> bytes | Compressed | None:
+        """Every hit runs this, so the usual case, one plain chunk, is `Entries.find` written out."""
+        entries = self.entries
+        tag = hash(key) & TAG_MASK
+        slot = entries.buckets[tag % entries.bucket_count]
+        while slot:
+            row_tag, following, handle, expiry, record_size, key_size, flags = read_lookup_fields(
+                entries.rows.memory, slot * ROW_BYTES
+            )
+            if row_tag == tag:
+                if flags & _INDIRECT or expiry <= now:
+                    return self._get_indirectly(key, now)
+                memory = self.arena.memory
+                start = (handle & ADDRESS_MASK) * UNIT + HEADER_BYTES
+                if memory[start : start + key_size] == key:
+                    self._record_hit(slot, flags, now)
+                    return memory[start + key_size : start + record_size]
+            slot = following
+        self._counters.misses += 1
+        return None
+
+    def find(self, key: bytes, now: float) -> int:
+        """The slot of a live entry, or 0."""
+        slot = self.entries.find(key)
+        if self.entries.expires_at[slot] > now:
+            return slot
+        self.remove(slot)
+        self._counters.expirations += 1
+        return 0
+
+    def make_room(self, plan: tuple[int, ...], label: Label, now: float, steps: int) -> Room:
+        if (self._pinned or len(plan) > 1) and self._can_never_fit(plan, label):
+            return Room.NEVER
+        arena, entries, trie = self.arena, self.entries, self.trie
+        for _ in range(steps):
+            if entries.count < self._slots and trie.has_nodes_for(label):
+                pages = arena.pages_short(plan)
+                new_pages = pages - len(arena.spare_pages)
+                growth = trie.growth_for(label) + (0 if entries.free_slot else SLOT_BYTES)
+                if new_pages > 0:
+                    growth += new_pages * arena.page_size
+                if arena.resident_bytes + self._index_bytes() + growth <= self._budget:
+                    return Room.READY
+                if self._recover_page(keep_spare=pages):
+                    continue
+            if not self._give_up_entry(now):
+                return Room.NEVER
+        return Room.NOT_YET
+
+    def add(
+        self, key: bytes, stored: bytes, size: int, plan: tuple[int, ...],
+        label: Label, cost: float, frequency: int, expiry: float, now: float,
+    ) -> int:  # fmt: skip
+        """Store a key that is absent, straight after `make_room` was ready."""
+        slot = self.entries.add(key, stored, size, plan, cost, expiry, now)
+        record_size = len(key) + len(stored)
+        self.trie.insert(slot, label, record_size)
+        self._policy.admit(slot, hash(key) & _FINGERPRINT_MASK, _weight(record_size), cost, frequency, now)
+        if expiry < math.inf:
+            self._expiry.schedule(slot, expiry)
+        if self._pruner and self._pruner.sweeping:
+            self._pruner.keep(slot)
+        self._saved_bytes += size - len(stored)
+        self.sets += 1
+        return slot
+
+    def audit(self, now: float) -> bool:
+        """Take in the policy's growth, now and then. True if entries had to go to pay for it."""
+        self._until_audit -= 1
+        if self._until_audit:
+            return False
+        self._until_audit = self._audit_interval
+        count = self.entries.count
+        self._policy_bytes = max(0, self._policy.footprint() - self._policy_fixed_bytes)
+        while self.arena.resident_bytes + self._index_bytes() > self._limit:
+            if not (self._recover_page(keep_spare=0) or self._give_up_entry(now)):
+                break
+        return self.entries.count < count
+
+    def remove(self, slot: int) -> None:
+        if self.entries.flags[slot] & PINNED:
+            self._pinned -= 1
+            self._pinned_chunks -= self._chunks_of(slot)
+        else:
+            self._policy.remove(slot)
+        self._discard(slot)
+
+    def pin(self, slot: int) -> None:
+        if self.is_pinned(slot):
+            return
+        self.entries.pinned_frequency[slot] = self._policy.frequency(slot)
+        self.entries.flags[slot] |= PINNED
+        self._policy.remove(slot)
+        self._pinned += 1
+        self._pinned_chunks += self._chunks_of(slot)
+        if self._pruner and self._pruner.sweeping:
+            self._pruner.keep(slot)
+
+    def unpin(self, slot: int, now: float) -> None:
+        if not self.is_pinned(slot):
+            return
+        entries = self.entries
+        entries.flags[slot] &= ~PINNED
+        self._pinned -= 1
+        self._pinned_chunks -= self._chunks_of(slot)
+        fingerprint = hash(entries.key(slot)) & _FINGERPRINT_MASK
+        weight = _weight(entries.record_size[slot])
+        self._policy.admit(slot, fingerprint, weight, entries.cost[slot], entries.pinned_frequency[slot], now)
+
+    def is_pinned(self, slot: int) -> bool:
+        return bool(self.entries.flags[slot] & PINNED)
+
+    def frequency(self, slot: int) -> int:
+        return self.entries.pinned_frequency[slot] if self.is_pinned(slot) else self._policy.frequency(slot)
+
+    def maintain(self, now: float, steps: int) -> bool:
+        """Do about `steps` of background work. True if there may be more."""
+        while steps > 0:
+            spent = self._reclaim_expired(now) or self._shrink() or self._prune(now)
+            if not spent:
+                return False
+            steps -= spent
+        return True
+
+    def drain_used(self, limit: int) -> list[Use]:
+        entries = self.entries
+        uses: list[Use] = []
+        while len(uses) < limit:
+            slot = entries.read_lately.find(b"\1", self._drained_slot, entries.last_slot + 1)
+            self._drained_slot = slot + 1
+            if slot < 0:
+                break
+            entries.read_lately[slot] = 0
+            uses.append(Use(entries.key(slot), entries.last_used[slot], self.frequency(slot)))
+        return uses
+
+    def describe(self, slot: int) -> EntryInfo:
+        entries = self.entries
+        return EntryInfo(
+            key=entries.key(slot),
+            label=self.trie.label(self.trie.node_of[slot]),
+            size=entries.size[slot],
+            stored_size=entries.record_size[slot] - entries.key_size[slot],
+            cost=entries.cost[slot],
+            expires_at=entries.expires_at[slot] if entries.expires_at[slot] < math.inf else None,
+            last_used=entries.last_used[slot],
+            frequency=self.frequency(slot),
+            pinned=self.is_pinned(slot),
+        )
+
+    def stats(self) -> Stats:
+        return Stats(
+            entries=self.entries.count,
+            used_bytes=self.arena.resident_bytes + self._index_bytes(),
+            max_bytes=self._limit,
+            arena_bytes=self.arena.resident_bytes,
+            index_bytes=self._index_bytes(),
+            waste_bytes=self.arena.resident_bytes - self.entries.record_bytes,
+            hits=self._counters.hits,
+            misses=self._counters.misses,
+            evictions=self._counters.evictions,
+            expirations=self._counters.expirations,
+            pruned=self._counters.pruned,
+            pinned=self._pinned,
+            compression_saved_bytes=self._saved_bytes,
+        )
+
+    def _get_indirectly(self, key: bytes, now: float) -> bytes | Compressed | None:
+        entries = self.entries
+        slot = self.find(key, now)
+        if not slot:
+            self._counters.misses += 1
+            return None
+        self._record_hit(slot, entries.flags[slot], now)
+        stored = self.arena.read(entries.handle[slot], len(key), entries.record_size[slot])
+        return Compressed(stored) if entries.flags[slot] & COMPRESSED else stored
+
+    def _record_hit(self, slot: int, flags: int, now: float) -> None:
+        if not flags & PINNED:
+            self._policy.touch(slot, now)
+        self.entries.last_used[slot] = now
+        self.entries.read_lately[slot] = 1
+        self._counters.hits += 1
+        if self._pruner and self._pruner.sweeping:
+            self._pruner.keep(slot)
+
+    def _index_bytes(self) -> int:
+        return (
+            self._table_bytes + self._policy_bytes + self.trie.footprint + self.entries.last_slot * SLOT_BYTES
+        )
+
+    def _chunks_of(self, slot: int) -> Counter[int]:
+        return Counter(self.classes.plan(self.entries.record_size[slot]))
+
+    def _can_never_fit(self, plan: tuple[int, ...], label: Label) -> bool:
+        """Whether evicting everything would not be enough, in which case nothing should be evicted."""
+        lasting_index = self._index_bytes() - self.trie.name_bytes + self.trie.growth_for(label)
+        pages_left = (self._budget - lasting_index) // self.arena.page_size
+        # No page holds fewer than two chunks, which settles nearly every call.
+        if len(plan) + self._pinned_chunks.total() <= pages_left:
+            return False
+        chunks = self._pinned_chunks + Counter(plan)
+        return sum(-(-count // self.classes.per_page[kind]) for kind, count in chunks.items()) > pages_left
+
+    def _recover_page(self, keep_spare: int) -> bool:
+        if len(self.arena.spare_pages) > keep_spare:
+            self.arena.release_spare_page()
+            return True
+        return bool(self.arena.loose_classes and self._vacate_page())
+
+    def _vacate_page(self) -> int:
+        page = rebalancing.page_to_vacate(self.arena)
+        if not page:
+            return 0
+        moves = self.arena.chunks_used[page]
+        self.arena.vacate(page, self.entries.handle)
+        return 1 + moves // _CHUNK_MOVES_PER_STEP
+
+    def _give_up_entry(self, now: float) -> bool:
+        if self._expiry.next_due <= now:
+            return bool(self._reclaim_expired(now))
+        victim = self._policy.evict(now)
+        if victim < 0:
+            return False
+        self._discard(victim)
+        self._counters.evictions += 1
+        return True
+
+    def _discard(self, slot: int) -> None:
+        entries = self.entries
+        record_size = entries.record_size[slot]
+        if entries.flags[slot] & COMPRESSED:
+            self._saved_bytes -= entries.size[slot] - (record_size - entries.key_size[slot])
+        self.trie.remove(slot, record_size)
+        entries.remove(slot)
+
+    def _reclaim_expired(self, now: float) -> int:
+        if self._expiry.next_due > now:
+            return 0
+        removed = self._remove_all(self._expiry.take_due(now, self.entries.last_slot))
+        self._counters.expirations += removed
+        return 2 + removed
+
+    def _shrink(self) -> int:
+        """Once the arena is mostly free, pack it and release every page that this empties."""
+        self._releasing = self._releasing or rebalancing.is_mostly_free(self.arena, self.entries.record_bytes)
+        if not self._releasing:
+            return 0
+        if self.arena.spare_pages:
+            self.arena.release_spare_page()
+            return _STEPS_TO_RELEASE_A_PAGE
+        spent = self._vacate_page()
+        self._releasing = bool(spent)
+        return spent
+
+    def _prune(self, now: float) -> int:
+        if not (self._pruner and self._pruner.is_due(now)):
+            return 0
+        removed = self._remove_all(self._pruner.advance(now, _SLOTS_SWEPT))
+        self._counters.pruned += removed
+        return _SLOTS_SWEPT // 4 + removed
+
+    def _remove_all(self, slots: list[int]) -> int:
+        for slot in slots:
+            self.remove(slot)
+        return len(slots)
+
+
+def _fixed_bytes(policy_name: str) -> int:
+    """What a policy holds for its first entry. Like the cache's own objects, this is outside the limit."""
+    policy = make_policy(policy_name)
+    policy.admit(1, 0, 1, 1.0, 0, 0.0)
+    return policy.footprint()
+
+
+def _weight(record_size: int) -> int:
+    """What an entry takes from the limit, as the policy should see it."""
+    return record_size + HEADER_BYTES + SLOT_BYTES
