@@ -1,11 +1,12 @@
 """CPU per stored record with the disk cache at its budget, then the cost of a restart and of a purge.
 
-PYTHONPATH=src python benchmarks/disk/churn.py [--busy] [--budget-mb 1024] [--rate 10000] [--seconds 15]
+PYTHONPATH=src python benchmarks/disk/churn.py [--beside idle|loop|spin] [--budget-mb 1024] [--rate 10000]
 """
 
 import argparse
 import os
 import random
+import select
 import statistics
 import tempfile
 import time
@@ -49,10 +50,17 @@ def timed_get(cache: DiskCache, key: bytes, waits: list[float]) -> None:
     cache.get(key).add_done_callback(lambda _: waits.append(time.perf_counter() - asked))
 
 
-def wait_until(moment: float, busy: bool) -> None:
+def wait_until(moment: float, beside: str) -> None:
+    """A saturated event loop lets go of the GIL to poll after each request. `spin` never lets go."""
     while (left := moment - time.perf_counter()) > 0:
-        if not busy:
+        if beside == "idle":
             time.sleep(left)
+            continue
+        request_ends = time.perf_counter() + 100e-6
+        while time.perf_counter() < request_ends:
+            pass
+        if beside == "loop":
+            select.select([], [], [], 0)
 
 
 def thread_cpu() -> float:
@@ -74,7 +82,7 @@ def churn(cache: DiskCache, options: argparse.Namespace) -> None:
         if index % 5 == 0:
             timed_get(cache, batch[0].key, waits)
             largest = max(largest, cache.stats().bytes)
-        wait_until(began + (index + 1) * SLICE / options.rate, options.busy)
+        wait_until(began + (index + 1) * SLICE / options.rate, options.beside)
     drain(cache)
     per_record = 1e6 / (slices * SLICE)
     print(f"us per record: thread {(thread_cpu() - cpu) * per_record:.1f}, put {putting * per_record:.2f}")
@@ -111,7 +119,7 @@ def restart(cache: DiskCache) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--busy", action="store_true", help="spin in Python between stores")
+    parser.add_argument("--beside", choices=["idle", "loop", "spin"], default="loop")
     parser.add_argument("--budget-mb", type=int, default=1024)
     parser.add_argument("--rate", type=int, default=10_000)
     parser.add_argument("--seconds", type=int, default=15)

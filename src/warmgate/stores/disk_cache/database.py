@@ -42,7 +42,7 @@ class Database:
     def __init__(self, files: Files, max_bytes: int) -> None:
         self._files = files
         self._log_bytes = min(max_bytes // 8, MAX_LOG_BYTES)
-        self._max_pages = max((max_bytes - self._log_bytes) // PAGE_BYTES, MIN_PAGES)
+        self.max_pages = max((max_bytes - self._log_bytes) // PAGE_BYTES, MIN_PAGES)
         self._dirty_bytes = 0
         self.step_bytes = max(self._log_bytes // 16, 2 * PAGE_BYTES)
         is_new = files.prepare()
@@ -108,16 +108,9 @@ class Database:
             raise OSError("the write-ahead log could not be emptied")
         self._files.sync_log()
 
-    def room(self) -> int:
-        """Bytes left within the budget, free pages included. Negative beyond it."""
-        used: int = self.value(
-            "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
-        )
-        return (self._max_pages - used) * PAGE_BYTES
-
     def shrink(self) -> bool:
         """Give back some of the free pages that lie beyond the budget. False if there are none."""
-        excess = self.value("PRAGMA page_count") - self._max_pages
+        excess = self.value("PRAGMA page_count") - self.max_pages
         if excess <= 0 or not (free := self.value("PRAGMA freelist_count")):
             return False
         pages = min(excess, free, self.step_bytes // PAGE_BYTES)

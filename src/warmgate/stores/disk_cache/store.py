@@ -3,14 +3,16 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 
 from warmgate.core.labels import Selector
-from warmgate.stores.disk_cache.backlog import RECORD_OVERHEAD_BYTES, Backlog, Batch
+from warmgate.stores.disk_cache.backlog import RECORD_OVERHEAD_BYTES, WAKE_AT_BYTES, Backlog, Batch
 from warmgate.stores.disk_cache.database import Database
 from warmgate.stores.disk_cache.eviction import Evictor
 from warmgate.stores.disk_cache.key_filter import KeyFilter, hashes_of
 from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Record
 from warmgate.stores.disk_cache.table import HEAT_CHANGE_BYTES, Table
 
-ROWS_PER_STEP = 1024
+# Short steps hold the GIL briefly. Long ones ask for it less often, and so catch up with a backlog.
+ROWS_PER_STEP = 512
+ROWS_PER_STEP_WHEN_BEHIND = 2048
 PAGE_ROWS = 256
 PAGE_VALUE_BYTES = 1 << 20
 
@@ -41,9 +43,9 @@ class Store:
 
     def write(self, batch: Batch) -> Iterator[None]:
         keys, records = list(batch.records), list(batch.records.values())
-        start = 0
+        start, rows = 0, ROWS_PER_STEP if batch.size < WAKE_AT_BYTES else ROWS_PER_STEP_WHEN_BEHIND
         while start < len(keys):
-            count, size = step_length(records[start : start + ROWS_PER_STEP], self.database.step_bytes)
+            count, size = step_length(records[start : start + rows], self.database.step_bytes)
             yield from self._replace(keys[start : start + count], records[start : start + count], size)
             start += count
         uses_per_step = self.database.step_bytes // HEAT_CHANGE_BYTES
@@ -96,8 +98,7 @@ class Store:
         return listed
 
     def tidy(self) -> Iterator[None]:
-        yield from self._evictor.remove_expired(self._clock())
-        yield from self._evictor.fit_file(self._clock())
+        yield from self._evictor.tidy(self._clock())
         self.database.commit()
 
 

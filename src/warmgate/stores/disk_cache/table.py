@@ -38,7 +38,7 @@ class Table:
         lane = self.keys.add(hashes)
         first_id = self.next_id
         columns, self.next_id = self._codec.encode(records, [lane | h for h in hashes], first_id, now)
-        self._insert_columns(columns, (self.next_id - first_id) * ID_UNIT_BYTES // len(records))
+        self._insert_columns(columns, (self.next_id - first_id) * ID_UNIT_BYTES)
         self.entries += len(records)
         heats = [
             (columns[index * COLUMNS], heat_of(now, record.frequency, record.pinned))
@@ -49,13 +49,14 @@ class Table:
             pairs = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
             self.database.change(f"INSERT OR REPLACE INTO uses {pairs}", [as_json(heats)])
 
-    def _insert_columns(self, columns: list[object], row_bytes: int) -> None:
-        # Powers of two keep the prepared statements few. OR FAIL spares SQLite a statement journal.
-        while columns:
-            count = 1 << (len(columns) // COLUMNS).bit_length() - 1
-            statement = f"INSERT OR FAIL INTO entries VALUES {','.join([ROW_MARKS] * count)}"
-            self.database.change(statement, columns[: count * COLUMNS], count * row_bytes)
-            columns = columns[count * COLUMNS :]
+    def _insert_columns(self, columns: list[object], dirties: int) -> None:
+        # Padding to a power of two keeps the prepared statements few. OR FAIL needs no statement journal.
+        count = len(columns) // COLUMNS
+        padded = 1 << (count - 1).bit_length()
+        statement = (
+            f"INSERT OR FAIL INTO entries SELECT * FROM (VALUES {','.join([ROW_MARKS] * padded)}) LIMIT ?"
+        )
+        self.database.change(statement, [*columns, *[0] * ((padded - count) * COLUMNS), count], dirties)
 
     def ids_of(self, hashes: Sequence[int]) -> list[int]:
         slots = self.keys.candidates(hashes)
@@ -65,12 +66,12 @@ class Table:
 
     def remove(self, ids: Sequence[int]) -> Iterator[None]:
         for group, dirties in self._groups(ids):
-            self.remove_where(f"id IN {LISTED}", [as_json(group)], dirties)
+            listed = as_json(group)
+            self.entries -= self.database.change(
+                f"DELETE FROM entries WHERE id IN {LISTED}", [listed], dirties
+            )
+            self.database.change(f"DELETE FROM uses WHERE id IN {LISTED}", [listed])
             yield
-
-    def remove_where(self, on_id: str, parameters: Sequence[object], dirties: int) -> None:
-        self.entries -= self.database.change(f"DELETE FROM entries WHERE {on_id}", parameters, dirties)
-        self.database.change(f"DELETE FROM uses WHERE {on_id}", parameters)
 
     def _groups(self, ids: Sequence[int]) -> Iterator[tuple[list[int], int]]:
         """Runs of rows whose removal dirties about one step's bytes, each with that estimate."""
@@ -90,12 +91,9 @@ class Table:
         if group:
             yield group, dirties
 
-    def window(self, start: int, span_bytes: int) -> tuple[int, int] | None:
-        """The first and last id of the next stretch of the log that has rows."""
-        first = self.database.value("SELECT min(id) FROM entries WHERE id >= ?", start)
-        if first is None:
-            return None
-        if not start <= first < self.next_id:
+    def window(self, start: int, first: object, span_bytes: int) -> tuple[int, int]:
+        """The stretch of the log that begins at `first`, the lowest id found from `start` on."""
+        if not isinstance(first, int) or not start <= first < self.next_id:
             raise DamagedError("rows are out of order")
         return first, min(first + span_bytes // ID_UNIT_BYTES, self.next_id - 1)
 
@@ -106,7 +104,8 @@ class Table:
                 yield self._matching_between(selector, row_id, row_id)
             return
         start = 0
-        while window := self.window(start, 2 * self.database.step_bytes):
+        while first := self.database.value("SELECT min(id) FROM entries WHERE id >= ?", start):
+            window = self.window(start, first, 2 * self.database.step_bytes)
             yield self._matching_between(selector, *window)
             start = window[1] + 1
 
