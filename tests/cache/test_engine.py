@@ -104,7 +104,7 @@ def test_with_only_max_entries_binding_the_hits_are_the_bare_policy_s(policy, cl
             continue
         slot = slots.pop(keys[bare.evict(clock.now)]) if len(slots) == 50 else len(slots) + 1
         slots[name], keys[slot] = slot, name
-        bare.admit(slot, hash(name) % 2**64, 86, 1.0, 0, clock.now)
+        bare.admit(slot, hash(name) % 2**64, 84, 1.0, 0, clock.now)
         cache.set(name, b"")
 
 
@@ -123,6 +123,25 @@ def test_pages_follow_the_workload_without_maintain():
     fill(cache, range(5000), 500)
     fill(cache, range(5000, 6000), 6000)
     assert len(cache) * 6000 > 1.5 * MB
+
+
+def test_the_index_of_many_tiny_values_makes_way_for_large_ones():
+    cache = Cache(2 * MB, policy="lru")
+    for number in range(6000):
+        cache.set(key(number), b"v", label=Label("t", "m", b"%32d" % number))
+    at_its_largest = cache.stats().index_bytes
+    fill(cache, range(6000, 7000), 6000)
+    assert cache.stats().index_bytes < at_its_largest / 5
+
+
+def test_no_set_waits_for_many_victims_when_sizes_shift():
+    cache, rng, value = Cache(4 * MB), random.Random(1), noise(3000)
+    for number in range(14_000):
+        cache.set(key(number), value[: rng.randrange(100, 600)], cost=rng.random())
+    for number in range(14_000, 14_500):
+        before = cache.stats().evictions
+        cache.set(key(number), value)
+        assert cache.stats().evictions - before < 100
 
 
 def test_pages_go_back_once_four_fifths_are_free():

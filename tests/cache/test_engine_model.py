@@ -112,7 +112,7 @@ class Machine:
 def check_structures(cache):
     store, stats = cache._store, cache.stats()
     entries = store.entries
-    slots = [slot for slot in range(entries.last_slot + 1) if entries.handle[slot]]
+    slots = [slot for slot in range(entries.rows.last + 1) if entries.handle[slot]]
     assert stats.used_bytes <= stats.max_bytes
     assert stats.entries == len(slots) == len(store._policy) + stats.pinned
     assert stats.pinned == sum(map(store.is_pinned, slots))
@@ -142,7 +142,7 @@ def check_trie(trie, sizes):
             stored[node] += size
             node = trie.parent[node]
     assert all((trie.count[node], trie.stored_bytes[node]) == (counts[node], stored[node]) for node in counts)
-    assert len(counts) == trie.last_node - trie._free_count
+    assert len(counts) == trie.rows.taken
     assert not trie.walks
 
 

@@ -15,16 +15,13 @@ from warmgate.cache.engine.compression import SMALLEST_COMPRESSED, Compressed
 from warmgate.cache.engine.reports import Branch, EntryInfo, Stats, Use
 from warmgate.cache.engine.settings import Settings, check_count
 from warmgate.cache.engine.size_classes import DEFAULT_GROWTH
-from warmgate.cache.engine.store import Counters, Room, Store
+from warmgate.cache.engine.store import READY, Counters, Room, Store
 from warmgate.core.labels import Label, Selector
 
 _NO_LABEL = Label()
 # Each is about a millisecond's work. A scan's batch leaves its caller time to delete what it found.
 _STEPS_PER_BATCH = 128
 _STEPS_PER_SCAN = 256
-# Background work that `set` takes on, for callers who never call `maintain`.
-_SETS_PER_UPKEEP = 16
-_UPKEEP_STEPS = 64
 
 
 class Cache:
@@ -58,8 +55,11 @@ class Cache:
     def get(self, key: bytes) -> bytes | None:
         if type(key) is not bytes:
             arguments.check_bytes("key", key)
-        with self._lock:
+        self._lock.acquire()  # `with` takes more than twice as long
+        try:
             value = (self._store or self._open_store()).get(key, self._clock())
+        finally:
+            self._lock.release()
         return value.expand() if type(value) is Compressed else value  # type: ignore[return-value]
 
     def set(
@@ -92,16 +92,15 @@ class Cache:
                 if slot := store.find(key, now):
                     pinned, frequency = pinned or store.is_pinned(slot), max(frequency, store.frequency(slot))
                     store.remove(slot)
+                store.keep_up(len(stored), now)
                 plan = store.classes.plan(len(key) + len(stored))
                 room = store.make_room(plan, label, now, steps)
-                if room is Room.READY:
+                if room is READY:
                     slot = store.add(
                         key, stored, len(value), plan, label, cost, frequency, now + lifetime, now
                     )
                     if pinned:
                         store.pin(slot)
-                    if not store.sets % _SETS_PER_UPKEEP:
-                        store.maintain(now, _UPKEEP_STEPS)
                     return not store.audit(now) or bool(store.find(key, now))
                 if room is Room.NEVER:
                     return False
@@ -202,7 +201,7 @@ class Cache:
     def __len__(self) -> int:
         """Counts expired entries until they are reclaimed."""
         with self._lock:
-            return self._open_store().entries.count
+            return self._open_store().entries.rows.taken
 
     def _open_store(self) -> Store:
         if self._store is None:

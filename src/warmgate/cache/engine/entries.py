@@ -1,30 +1,27 @@
 """One row per entry, and the hash table that finds a row by its key.
 
-- A slot is a row's number. Slot 0 means none, and freed slots are reused before new ones.
+- A slot is a row's number. Slot 0 means none.
 - An entry's record in the arena is its key followed by its stored value.
 - The table is not a dict: a dict's key and slot objects would be most of the overhead, would sit in a heap
   that cannot be held to a limit, and would stall every caller at each resize. The buckets are sized once.
 """
 
-import math
 import struct
+import sys
 
 from warmgate.cache.engine import regions
 from warmgate.cache.engine.arena import ADDRESS_MASK, Arena
+from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
 from warmgate.cache.engine.size_classes import HEADER_BYTES, UNIT
 
-ROW_BYTES = 64
-SLOT_BYTES = ROW_BYTES + 2  # with its `read_lately` flag and its share of the expiry tree
 TAG_MASK = (1 << 30) - 1  # one digit of a Python integer
 
 CHAINED, COMPRESSED, PINNED = 1, 2, 4
 
-# tag, next in the bucket, handle, expiry, record size, key size, flags
-_LOOKUP_FIELDS = "IIQdIHB"
-read_lookup_fields = struct.Struct(_LOOKUP_FIELDS).unpack_from
-# then frequency while pinned, last use, cost, size before compression; the prefix trie owns the rest
-_write_row = struct.Struct(_LOOKUP_FIELDS + "BddI").pack_into
-TRIE_OFFSET = 52
+# These follow the columns of `Entries`. A lookup stops at the flags, and takes a handle's address alone.
+_write_row = struct.Struct("IIQdIHBBddI").pack_into
+read_lookup_fields = struct.Struct("III4xdIHB" if sys.byteorder == "little" else "II4xIdIHB").unpack_from
+TRIE_OFFSET = 52  # the prefix trie owns the rest of the row
 
 
 class Entries:
@@ -32,11 +29,11 @@ class Entries:
         self._arena = arena
         self.buckets = regions.zeroed_words(bucket_count)
         self.bucket_count = bucket_count
-        rows = self.rows = regions.Rows(capacity + 1, ROW_BYTES)
+        rows = self.rows = RowPool(capacity, arena.page_size)
         self._tag = rows.integers("I", 0)
-        self._next = rows.integers("I", 4)  # in the bucket, or among the free slots
+        self._next = rows.integers("I", 4)  # in the bucket
         self.handle = rows.integers("Q", 8)  # 0 in a free slot
-        self.expires_at = rows.floats(16)
+        self.expires_at = rows.floats(16)  # 0 in a free slot
         self.record_size = rows.integers("I", 24)
         self.key_size = rows.integers("H", 28)
         self.flags = rows.integers("B", 30)
@@ -46,10 +43,6 @@ class Entries:
         self.size = rows.integers("I", 48)
         # Apart from the rows, so that finding the next one set is a byte search.
         self.read_lately = regions.reserve(capacity + 1)
-        self.expires_at[0] = math.inf
-        self.free_slot = 0
-        self.last_slot = 0
-        self.count = 0
         self.record_bytes = 0
 
     def find(self, key: bytes) -> int:
@@ -75,10 +68,7 @@ class Entries:
         expiry: float,
         now: float,
     ) -> int:
-        if slot := self.free_slot:
-            self.free_slot = self._next[slot]
-        else:
-            slot = self.last_slot = self.last_slot + 1
+        slot = self.rows.take()
         record = key + stored
         handle = self._arena.allocate(slot, plan, record)
         flags = (CHAINED if len(plan) > 1 else 0) | (COMPRESSED if len(stored) < size else 0)
@@ -89,7 +79,6 @@ class Entries:
             tag, self.buckets[bucket], handle, expiry, len(record), len(key), flags, 0, now, cost, size,
         )  # fmt: skip
         self.buckets[bucket] = slot
-        self.count += 1
         self.record_bytes += len(record)
         return slot
 
@@ -105,8 +94,6 @@ class Entries:
             following[before] = following[slot]
         self._arena.free(self.handle[slot])
         self.handle[slot] = self.read_lately[slot] = 0
-        self.expires_at[slot] = math.inf
-        following[slot] = self.free_slot
-        self.free_slot = slot
-        self.count -= 1
+        self.expires_at[slot] = 0.0
         self.record_bytes -= self.record_size[slot]
+        self.rows.give_back(slot)

@@ -2,6 +2,7 @@
 
 Slots are grouped in blocks, and blocks in larger blocks. Each block keeps a time before which nothing in it
 expires. A removed entry may leave that time too early, which costs one look at the block and is put right.
+A free slot's time is 0.
 """
 
 import math
@@ -29,15 +30,15 @@ class ExpiryTree:
             level[block] = expiry
         self.next_due = expiry
 
-    def take_due(self, now: float, last_slot: int) -> list[int]:
+    def take_due(self, now: float) -> list[int]:
         """The expired slots of the earliest block, which the caller must remove. Needs `next_due <= now`."""
         block = 0
         for level in reversed(self._levels[:-1]):
             block = level.index(self.next_due, block << _SHIFT)
         first = block << _SHIFT
-        times = self._expires_at[first : min(first + _BLOCK, last_slot + 1)].tolist()
+        times = self._expires_at[first : first + _BLOCK].tolist()
         self._raise(block, min([time for time in times if time > now], default=math.inf))
-        return [slot for slot, time in enumerate(times, first) if time <= now]
+        return [slot for slot, time in enumerate(times, first) if time and time <= now]
 
     def _raise(self, block: int, earliest: float) -> None:
         for level in self._levels:

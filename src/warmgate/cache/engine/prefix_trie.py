@@ -14,12 +14,11 @@ from dataclasses import dataclass
 
 from warmgate.cache.engine import regions
 from warmgate.cache.engine.entries import TRIE_OFFSET, Entries
+from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
 from warmgate.core.labels import LINK_BYTES, MAX_LINKS, Label
 
-_ROW_BYTES = 64
 _EDGE_OFFSET = 40
-_EDGE_BYTES = _ROW_BYTES - _EDGE_OFFSET
-NODE_BYTES = _ROW_BYTES + 1  # with its `heavy` flag
+_EDGE_BYTES = ROW_BYTES - _EDGE_OFFSET
 # What inserting a chain of each length may take: its edges, a split and a root.
 _MOST_NODES = tuple(
     -(-size // _EDGE_BYTES) + (2 if size else 1) for size in range(MAX_LINKS * LINK_BYTES + 1)
@@ -42,16 +41,16 @@ class Walk:
 
 
 class PrefixTrie:
-    def __init__(self, entries: Entries, capacity: int, bucket_count: int, heavy_bytes: int) -> None:
+    def __init__(self, entries: Entries, rows: RowPool, bucket_count: int, heavy_bytes: int) -> None:
         self.node_of = entries.rows.integers("I", TRIE_OFFSET)
         self._next_entry = entries.rows.integers("I", TRIE_OFFSET + 4)
         self._previous_entry = entries.rows.integers("I", TRIE_OFFSET + 8)
 
-        rows = regions.Rows(capacity + 1, _ROW_BYTES)
+        self.rows = rows
         self._memory = rows.memory
         self.parent = rows.integers("I", 0)
         self.first_child = rows.integers("I", 4)
-        self.next_sibling = rows.integers("I", 8)  # also links the free nodes
+        self.next_sibling = rows.integers("I", 8)
         self._previous_sibling = rows.integers("I", 12)
         self._next_in_bucket = rows.integers("I", 16)
         self._first_entry = rows.integers("I", 20)
@@ -60,7 +59,7 @@ class PrefixTrie:
         self.mark = rows.integers("H", 30)  # for the pruner
         self.stored_bytes = rows.integers("Q", 32)
         # Flags the nodes of `heavy_bytes` or more, so that they can be found among very many siblings.
-        self.heavy = regions.reserve(capacity + 1)
+        self.heavy = regions.reserve(rows.capacity + 1)
         self._heavy_bytes = heavy_bytes
 
         self._buckets = regions.zeroed_words(bucket_count)
@@ -68,20 +67,12 @@ class PrefixTrie:
         self.roots: dict[Names, int] = {}
         self._names: dict[int, Names] = {}
         self.walks: set[Walk] = set()
-        self._free_node = 0
-        self._free_count = 0
-        self.last_node = 0
-        self.nodes_left = capacity
-        self.footprint = 4 * bucket_count
-        self.name_bytes = 0  # the part of the footprint that eviction can win back
-
-    def has_nodes_for(self, label: Label) -> bool:
-        return self.nodes_left >= _MOST_NODES[len(label.chain)]
+        self.name_bytes = 0
+        self._growth_by_chain_size = [rows.growth_for(nodes) for nodes in _MOST_NODES]
 
     def growth_for(self, label: Label) -> int:
-        """The most that inserting `label` can add to the footprint."""
-        missing = _MOST_NODES[len(label.chain)] - self._free_count
-        growth = missing * NODE_BYTES if missing > 0 else 0
+        """The most that inserting `label` can add to the rows and the names."""
+        growth = self._growth_by_chain_size[len(label.chain)]
         return growth if label[:2] in self.roots else growth + _root_bytes(label[:2])
 
     def insert(self, slot: int, label: Label, size: int) -> None:
@@ -140,7 +131,7 @@ class PrefixTrie:
         return Label(*self._names[node], b"".join(reversed(edges)))
 
     def edge(self, node: int) -> bytes:
-        start = node * _ROW_BYTES + _EDGE_OFFSET
+        start = node * ROW_BYTES + _EDGE_OFFSET
         return self._memory[start : start + self._edge_size[node]]
 
     def begin(self, walk: Walk, top: int) -> None:
@@ -190,11 +181,12 @@ class PrefixTrie:
             child = self._add_node(parent, rest[:_EDGE_BYTES], first)
             self._previous_sibling[first] = self.first_child[parent] = child
             return child
-        edge = self.edge(child)
-        shared = len(edge)
+        if self._edge_size[child] == LINK_BYTES or rest.startswith(edge := self.edge(child)):
+            return child
+        shared = len(edge) - LINK_BYTES
         while not rest.startswith(edge[:shared]):
             shared -= LINK_BYTES
-        return child if shared == len(edge) else self._split(child, edge[:shared], edge[shared:])
+        return self._split(child, edge[:shared], edge[shared:])
 
     def _split(self, lower: int, head: bytes, tail: bytes) -> int:
         parent, before, after = self.parent[lower], self._previous_sibling[lower], self.next_sibling[lower]
@@ -210,7 +202,7 @@ class PrefixTrie:
         self.count[upper], self.stored_bytes[upper] = self.count[lower], self.stored_bytes[lower]
 
         self.parent[lower], self.next_sibling[lower], self._edge_size[lower] = upper, 0, len(tail)
-        start = lower * _ROW_BYTES + _EDGE_OFFSET
+        start = lower * ROW_BYTES + _EDGE_OFFSET
         self._memory[start : start + len(tail)] = tail
         self._next_in_bucket[lower] = self._hash(lower, upper, tail)
         return upper
@@ -218,21 +210,14 @@ class PrefixTrie:
     def _add_root(self, names: Names) -> int:
         node = self.roots[names] = self._add_node(0, b"", 0)
         self._names[node] = names
-        self.footprint += _root_bytes(names)
         self.name_bytes += _root_bytes(names)
         return node
 
     def _add_node(self, parent: int, edge: bytes, sibling: int) -> int:
-        if node := self._free_node:
-            self._free_node = self.next_sibling[node]
-            self._free_count -= 1
-        else:
-            node = self.last_node = self.last_node + 1
-            self.footprint += NODE_BYTES
-        self.nodes_left -= 1
+        node = self.rows.take()
         in_bucket = self._hash(node, parent, edge) if parent else 0
         _write_node(
-            self._memory, node * _ROW_BYTES, parent, 0, sibling, 0, in_bucket, 0, 0, len(edge), 0, 0, edge
+            self._memory, node * ROW_BYTES, parent, 0, sibling, 0, in_bucket, 0, 0, len(edge), 0, 0, edge
         )
         return node
 
@@ -250,13 +235,9 @@ class PrefixTrie:
         else:
             names = self._names.pop(node)
             del self.roots[names]
-            self.footprint -= _root_bytes(names)
             self.name_bytes -= _root_bytes(names)
         self.heavy[node] = 0
-        self.next_sibling[node] = self._free_node
-        self._free_node = node
-        self._free_count += 1
-        self.nodes_left += 1
+        self.rows.give_back(node)
 
     def _hash(self, node: int, parent: int, edge: bytes) -> int:
         """Put `node` at the front of its bucket, and return the node that was there."""
@@ -266,7 +247,7 @@ class PrefixTrie:
         return displaced
 
     def _unhash(self, node: int, parent: int) -> None:
-        start = node * _ROW_BYTES + _EDGE_OFFSET
+        start = node * ROW_BYTES + _EDGE_OFFSET
         bucket = (hash(self._memory[start : start + LINK_BYTES]) + parent) % self._bucket_count
         following = self._next_in_bucket
         before = self._buckets[bucket]

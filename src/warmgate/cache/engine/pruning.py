@@ -38,14 +38,14 @@ class Pruner:
         """Look at the next `steps` slots, and return those to remove."""
         if not self.sweeping:
             self._begin(now)
-        end = min(self._next_slot + steps, self._entries.last_slot + 1)
+        end = min(self._next_slot + steps, self._entries.rows.last + 1)
         slots = [slot for slot in range(self._next_slot, end) if self._entries.handle[slot]]
         idle = [slot for slot in slots if self._is_idle(slot)] if self._reclaiming else []
         if not self._reclaiming:
             for slot in filter(self._is_in_use, slots):
                 self.keep(slot)
         self._next_slot = end
-        if end > self._entries.last_slot:
+        if end > self._entries.rows.last:
             self._end_pass()
         return idle
 

@@ -43,7 +43,7 @@ def zeroed_words(count: int) -> memoryview:
 
 
 class Rows:
-    """Zeroed records of one width, addressed by column. A row of 64 bytes is one cache line."""
+    """Zeroed records of one width, addressed by column."""
 
     def __init__(self, capacity: int, width: int) -> None:
         self.memory = reserve(capacity * width)

@@ -66,7 +66,7 @@ def _forks(trie: PrefixTrie, node: int, prefix_size: int) -> list[int]:
 
 def _heavy_children(trie: PrefixTrie, parent: int) -> Iterator[int]:
     node = 0
-    while (node := trie.heavy.find(b"\1", node + 1, trie.last_node + 1)) > 0:
+    while (node := trie.heavy.find(b"\1", node + 1, trie.rows.last + 1)) > 0:
         if trie.parent[node] == parent:
             yield node
 

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 from warmgate.cache.engine import regions
-from warmgate.cache.engine.prefix_trie import MOST_NODES_PER_ENTRY
+from warmgate.cache.engine.row_pool import ROW_BYTES
 
 _SMALLEST_LIMIT = 2048
 # What a 32-bit address reaches, less the unused first page.
 _LARGEST_LIMIT = (64 << 30) - (1 << 20)
-# Rows are reused but never given back, so tiny values must not turn the whole limit into index.
-_BYTES_PER_ROW = 320
-_BYTES_PER_BUCKET = 1024
+# A policy never gives back what it holds for a slot, so tiny values must not take too many slots.
+_BYTES_PER_SLOT = 320
+_BYTES_PER_BUCKET = 768
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,13 @@ class Settings:
 
     @property
     def slots(self) -> int:
-        rows = self.limit // _BYTES_PER_ROW
-        return min(rows, self.max_entries or rows)
+        most = self.limit // _BYTES_PER_SLOT
+        return min(most, self.max_entries or most)
 
     @property
     def nodes(self) -> int:
-        return self.limit // _BYTES_PER_ROW + MOST_NODES_PER_ENTRY
+        """As many as the limit could pay for, so that only the limit ever refuses one."""
+        return self.limit // ROW_BYTES
 
     @property
     def buckets(self) -> int:

@@ -5,7 +5,7 @@ import mmap
 UNIT = 16  # chunks start at multiples of this, so a 32-bit address reaches 64 GiB
 HEADER_BYTES = 12
 SMALLEST_CHUNK = 64
-DEFAULT_GROWTH = 1.05
+DEFAULT_GROWTH = 1.03
 
 _SMALLEST_PAGE = 128
 _LARGEST_PAGE = 64 * 1024

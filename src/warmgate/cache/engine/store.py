@@ -1,8 +1,8 @@
 """The cache without its lock or its clock: keeps the arena, the rows, the trie and the policy in step.
 
 - An entry is in all of them or in none, except that a pinned entry is absent from the policy.
-- The limit covers the resident pages and the index. Room is made before anything is written, by the cheapest
-  means first: a spare page, an expired entry, a page that can be vacated, and only then a victim.
+- Room is made before anything is written, by the cheapest means first: a spare page, a page that can be
+  vacated, an expired entry, and only then a victim.
 - No call does more than a bounded amount of work, apart from copying the value that it was given.
 """
 
@@ -11,14 +11,12 @@ from collections import Counter
 from enum import Enum, auto
 
 from warmgate.cache.engine import rebalancing
-from warmgate.cache.engine.arena import ADDRESS_MASK, Arena
+from warmgate.cache.engine.arena import Arena
+from warmgate.cache.engine.budget import Budget
 from warmgate.cache.engine.compression import Compressed
 from warmgate.cache.engine.entries import (
-    CHAINED,
     COMPRESSED,
     PINNED,
-    ROW_BYTES,
-    SLOT_BYTES,
     TAG_MASK,
     Entries,
     read_lookup_fields,
@@ -27,28 +25,35 @@ from warmgate.cache.engine.expiry import ExpiryTree
 from warmgate.cache.engine.prefix_trie import PrefixTrie
 from warmgate.cache.engine.pruning import Pruner
 from warmgate.cache.engine.reports import EntryInfo, Stats, Use
+from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
 from warmgate.cache.engine.settings import Settings
 from warmgate.cache.engine.size_classes import HEADER_BYTES, UNIT, SizeClasses, page_size_for
 from warmgate.cache.policies import make_policy
 from warmgate.core.labels import Label
 
 _FINGERPRINT_MASK = (1 << 64) - 1
-_INDIRECT = CHAINED | COMPRESSED
 
 # Background work is counted in steps of about one entry's removal.
 _CHUNK_MOVES_PER_STEP = 3
 _SLOTS_SWEPT = 32
 _STEPS_TO_RELEASE_A_PAGE = 4
 
-# The policy's size is read once in so many sets, and an allowance covers its growth in between.
-_SETS_PER_AUDIT = 32
-_POLICY_ALLOWANCE = 32 * 1024
+# What each `set` takes on, for callers who never call `maintain`.
+_SETS_PER_UPKEEP = 16
+_UPKEEP_STEPS = 64
+_BYTES_PER_RESERVE_STEP = 256
+_MOST_RESERVE_STEPS = 128
+# With fewer victims than this, making room on demand cannot take long.
+_FEWEST_VICTIMS_FOR_RESERVE = 512
 
 
 class Room(Enum):
     READY = auto()
     NOT_YET = auto()
     NEVER = auto()
+
+
+READY = Room.READY  # looking a member up on its enum is slow enough to show in every `set`
 
 
 class Counters:
@@ -60,26 +65,19 @@ class Counters:
 
 class Store:
     def __init__(self, settings: Settings, counters: Counters, now: float) -> None:
-        limit = self._limit = settings.limit
-        self._slots = settings.slots
-        self.classes = SizeClasses(page_size_for(limit), settings.growth)
-        self.arena = Arena(limit, self.classes)
+        self.classes = SizeClasses(page_size_for(settings.limit), settings.growth)
+        self.arena = Arena(settings.limit, self.classes)
         self.entries = Entries(self.arena, settings.slots, settings.buckets)
-        self.trie = PrefixTrie(self.entries, settings.nodes, settings.buckets, heavy_bytes=limit // 1024)
+        nodes = RowPool(settings.nodes, self.arena.page_size)
+        self.trie = PrefixTrie(self.entries, nodes, settings.buckets, heavy_bytes=settings.limit // 1024)
+        self._budget = Budget(settings, self.arena, self.entries, self.trie)
         self._expiry = ExpiryTree(self.entries.expires_at)
         self._pruner = (
             Pruner(self.entries, self.trie, settings.prune_idle, now) if settings.prune_idle else None
         )
         self._policy = make_policy(settings.policy)
         self._counters = counters
-
-        self._table_bytes = 4 * settings.buckets + self.arena.table_bytes
-        self._policy_fixed_bytes = _fixed_bytes(settings.policy)
-        self._policy_bytes = 0
-        self._budget = limit - min(_POLICY_ALLOWANCE, limit // 16)
-        self._audit_interval = _SETS_PER_AUDIT if limit >= 16 * _POLICY_ALLOWANCE else 1
-        self._until_audit = self._audit_interval
-        self._pinned_chunks: Counter[int] = Counter()
+        self._until_audit = self._budget.admissions_per_reading
         self._pinned = 0
         self._saved_bytes = 0
         self._releasing = False
@@ -87,22 +85,25 @@ class Store:
         self.sets = 0
 
     def get(self, key: bytes, now: float) -> bytes | Compressed | None:
-        """Every hit runs this, so the usual case, one plain chunk, is `Entries.find` written out."""
+        """Every hit runs this, so it is `_get_in_general` written out for one plain chunk."""
         entries = self.entries
         tag = hash(key) & TAG_MASK
         slot = entries.buckets[tag % entries.bucket_count]
         while slot:
-            row_tag, following, handle, expiry, record_size, key_size, flags = read_lookup_fields(
+            row_tag, following, address, expiry, record_size, key_size, flags = read_lookup_fields(
                 entries.rows.memory, slot * ROW_BYTES
             )
             if row_tag == tag:
-                if flags & _INDIRECT or expiry <= now:
-                    return self._get_indirectly(key, now)
+                if flags or expiry <= now or (self._pruner and self._pruner.sweeping):
+                    return self._get_in_general(key, now)
                 memory = self.arena.memory
-                start = (handle & ADDRESS_MASK) * UNIT + HEADER_BYTES
-                if memory[start : start + key_size] == key:
-                    self._record_hit(slot, flags, now)
-                    return memory[start + key_size : start + record_size]
+                start = address * UNIT + HEADER_BYTES
+                if memory[start : (key_end := start + key_size)] == key:
+                    self._policy.touch(slot, now)
+                    entries.last_used[slot] = now
+                    entries.read_lately[slot] = 1
+                    self._counters.hits += 1
+                    return memory[key_end : start + record_size]
             slot = following
         self._counters.misses += 1
         return None
@@ -110,30 +111,37 @@ class Store:
     def find(self, key: bytes, now: float) -> int:
         """The slot of a live entry, or 0."""
         slot = self.entries.find(key)
-        if self.entries.expires_at[slot] > now:
+        if not slot or self.entries.expires_at[slot] > now:
             return slot
         self.remove(slot)
         self._counters.expirations += 1
         return 0
 
     def make_room(self, plan: tuple[int, ...], label: Label, now: float, steps: int) -> Room:
-        if (self._pinned or len(plan) > 1) and self._can_never_fit(plan, label):
-            return Room.NEVER
-        arena, entries, trie = self.arena, self.entries, self.trie
-        for _ in range(steps):
-            if entries.count < self._slots and trie.has_nodes_for(label):
-                pages = arena.pages_short(plan)
-                new_pages = pages - len(arena.spare_pages)
-                growth = trie.growth_for(label) + (0 if entries.free_slot else SLOT_BYTES)
-                if new_pages > 0:
-                    growth += new_pages * arena.page_size
-                if arena.resident_bytes + self._index_bytes() + growth <= self._budget:
-                    return Room.READY
-                if self._recover_page(keep_spare=pages):
-                    continue
+        arena, slots, budget = self.arena, self.entries.rows, self._budget
+        for step in range(steps):
+            pages = arena.pages_short(plan)
+            needed = budget.index_growth(label)
+            if pages > len(arena.spare_pages):
+                needed += (pages - len(arena.spare_pages)) * arena.page_size
+            if needed <= budget.unused():
+                if slots.taken < slots.capacity:
+                    return READY
+            elif not step and not budget.can_ever_fit(plan, label):
+                return Room.NEVER
+            elif self._recover_page(keep_spare=pages):
+                continue
             if not self._give_up_entry(now):
                 return Room.NEVER
         return Room.NOT_YET
+
+    def keep_up(self, size: int, now: float) -> None:
+        """The share of the background work that falls to storing `size` bytes."""
+        if not self.sets % _SETS_PER_UPKEEP:
+            self.maintain(now, _UPKEEP_STEPS)
+        steps = min(2 + size // _BYTES_PER_RESERVE_STEP, _MOST_RESERVE_STEPS)
+        while steps > 0 and (spent := self._restore_reserve(now)):
+            steps -= spent
 
     def add(
         self, key: bytes, stored: bytes, size: int, plan: tuple[int, ...],
@@ -157,18 +165,18 @@ class Store:
         self._until_audit -= 1
         if self._until_audit:
             return False
-        self._until_audit = self._audit_interval
-        count = self.entries.count
-        self._policy_bytes = max(0, self._policy.footprint() - self._policy_fixed_bytes)
-        while self.arena.resident_bytes + self._index_bytes() > self._limit:
+        budget, count = self._budget, self.entries.rows.taken
+        self._until_audit = budget.admissions_per_reading
+        budget.read_policy(self._policy)
+        while budget.used() > budget.limit:
             if not (self._recover_page(keep_spare=0) or self._give_up_entry(now)):
                 break
-        return self.entries.count < count
+        return self.entries.rows.taken < count
 
     def remove(self, slot: int) -> None:
         if self.entries.flags[slot] & PINNED:
             self._pinned -= 1
-            self._pinned_chunks -= self._chunks_of(slot)
+            self._budget.pinned_chunks -= self._chunks_of(slot)
         else:
             self._policy.remove(slot)
         self._discard(slot)
@@ -180,7 +188,7 @@ class Store:
         self.entries.flags[slot] |= PINNED
         self._policy.remove(slot)
         self._pinned += 1
-        self._pinned_chunks += self._chunks_of(slot)
+        self._budget.pinned_chunks += self._chunks_of(slot)
         if self._pruner and self._pruner.sweeping:
             self._pruner.keep(slot)
 
@@ -190,7 +198,7 @@ class Store:
         entries = self.entries
         entries.flags[slot] &= ~PINNED
         self._pinned -= 1
-        self._pinned_chunks -= self._chunks_of(slot)
+        self._budget.pinned_chunks -= self._chunks_of(slot)
         fingerprint = hash(entries.key(slot)) & _FINGERPRINT_MASK
         weight = _weight(entries.record_size[slot])
         self._policy.admit(slot, fingerprint, weight, entries.cost[slot], entries.pinned_frequency[slot], now)
@@ -204,7 +212,9 @@ class Store:
     def maintain(self, now: float, steps: int) -> bool:
         """Do about `steps` of background work. True if there may be more."""
         while steps > 0:
-            spent = self._reclaim_expired(now) or self._shrink() or self._prune(now)
+            spent = (
+                self._reclaim_expired(now) or self._restore_reserve(now) or self._shrink() or self._prune(now)
+            )
             if not spent:
                 return False
             steps -= spent
@@ -214,7 +224,7 @@ class Store:
         entries = self.entries
         uses: list[Use] = []
         while len(uses) < limit:
-            slot = entries.read_lately.find(b"\1", self._drained_slot, entries.last_slot + 1)
+            slot = entries.read_lately.find(b"\1", self._drained_slot, entries.rows.last + 1)
             self._drained_slot = slot + 1
             if slot < 0:
                 break
@@ -238,11 +248,11 @@ class Store:
 
     def stats(self) -> Stats:
         return Stats(
-            entries=self.entries.count,
-            used_bytes=self.arena.resident_bytes + self._index_bytes(),
-            max_bytes=self._limit,
+            entries=self.entries.rows.taken,
+            used_bytes=self._budget.used(),
+            max_bytes=self._budget.limit,
             arena_bytes=self.arena.resident_bytes,
-            index_bytes=self._index_bytes(),
+            index_bytes=self._budget.used() - self.arena.resident_bytes,
             waste_bytes=self.arena.resident_bytes - self.entries.record_bytes,
             hits=self._counters.hits,
             misses=self._counters.misses,
@@ -253,48 +263,37 @@ class Store:
             compression_saved_bytes=self._saved_bytes,
         )
 
-    def _get_indirectly(self, key: bytes, now: float) -> bytes | Compressed | None:
+    def _get_in_general(self, key: bytes, now: float) -> bytes | Compressed | None:
         entries = self.entries
         slot = self.find(key, now)
         if not slot:
             self._counters.misses += 1
             return None
-        self._record_hit(slot, entries.flags[slot], now)
-        stored = self.arena.read(entries.handle[slot], len(key), entries.record_size[slot])
-        return Compressed(stored) if entries.flags[slot] & COMPRESSED else stored
-
-    def _record_hit(self, slot: int, flags: int, now: float) -> None:
-        if not flags & PINNED:
+        if not entries.flags[slot] & PINNED:
             self._policy.touch(slot, now)
-        self.entries.last_used[slot] = now
-        self.entries.read_lately[slot] = 1
+        entries.last_used[slot] = now
+        entries.read_lately[slot] = 1
         self._counters.hits += 1
         if self._pruner and self._pruner.sweeping:
             self._pruner.keep(slot)
-
-    def _index_bytes(self) -> int:
-        return (
-            self._table_bytes + self._policy_bytes + self.trie.footprint + self.entries.last_slot * SLOT_BYTES
-        )
+        stored = self.arena.read(entries.handle[slot], len(key), entries.record_size[slot])
+        return Compressed(stored) if entries.flags[slot] & COMPRESSED else stored
 
     def _chunks_of(self, slot: int) -> Counter[int]:
         return Counter(self.classes.plan(self.entries.record_size[slot]))
 
-    def _can_never_fit(self, plan: tuple[int, ...], label: Label) -> bool:
-        """Whether evicting everything would not be enough, in which case nothing should be evicted."""
-        lasting_index = self._index_bytes() - self.trie.name_bytes + self.trie.growth_for(label)
-        pages_left = (self._budget - lasting_index) // self.arena.page_size
-        # No page holds fewer than two chunks, which settles nearly every call.
-        if len(plan) + self._pinned_chunks.total() <= pages_left:
-            return False
-        chunks = self._pinned_chunks + Counter(plan)
-        return sum(-(-count // self.classes.per_page[kind]) for kind, count in chunks.items()) > pages_left
+    def _restore_reserve(self, now: float) -> int:
+        """One step towards a few pages in hand, which spare a starved class the wait for many victims."""
+        in_hand = self._budget.unused() + len(self.arena.spare_pages) * self.arena.page_size
+        if in_hand >= self._budget.reserve or len(self._policy) < _FEWEST_VICTIMS_FOR_RESERVE:
+            return 0
+        return self._vacate_page() or self._give_up_entry(now)
 
     def _recover_page(self, keep_spare: int) -> bool:
         if len(self.arena.spare_pages) > keep_spare:
             self.arena.release_spare_page()
             return True
-        return bool(self.arena.loose_classes and self._vacate_page())
+        return bool(self._vacate_page())
 
     def _vacate_page(self) -> int:
         page = rebalancing.page_to_vacate(self.arena)
@@ -325,7 +324,7 @@ class Store:
     def _reclaim_expired(self, now: float) -> int:
         if self._expiry.next_due > now:
             return 0
-        removed = self._remove_all(self._expiry.take_due(now, self.entries.last_slot))
+        removed = self._remove_all(self._expiry.take_due(now))
         self._counters.expirations += removed
         return 2 + removed
 
@@ -354,13 +353,6 @@ class Store:
         return len(slots)
 
 
-def _fixed_bytes(policy_name: str) -> int:
-    """What a policy holds for its first entry. Like the cache's own objects, this is outside the limit."""
-    policy = make_policy(policy_name)
-    policy.admit(1, 0, 1, 1.0, 0, 0.0)
-    return policy.footprint()
-
-
 def _weight(record_size: int) -> int:
     """What an entry takes from the limit, as the policy should see it."""
-    return record_size + HEADER_BYTES + SLOT_BYTES
+    return record_size + HEADER_BYTES + ROW_BYTES
