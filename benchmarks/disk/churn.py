@@ -8,6 +8,7 @@ import os
 import random
 import select
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -79,8 +80,10 @@ def churn(cache: DiskCache, options: argparse.Namespace) -> None:
         for record in batch:
             cache.put(record)
         putting += time.thread_time() - before
+        # Each store follows a miss, and a miss that the filter lets through asks the disk.
+        for key in filter(cache.might_hold, (random.randbytes(32) for _ in batch)):
+            timed_get(cache, key, waits)
         if index % 5 == 0:
-            timed_get(cache, batch[0].key, waits)
             largest = max(largest, cache.stats().bytes)
         wait_until(began + (index + 1) * SLICE / options.rate, options.beside)
     drain(cache)
@@ -126,7 +129,9 @@ def main() -> None:
     parser.add_argument("--value-bytes", type=int, default=1024)
     parser.add_argument("--ttl", type=float, default=3600)
     parser.add_argument("--hot-share", type=float, default=0, help="of records stored with a frequency")
+    parser.add_argument("--switch-interval", type=float, default=sys.getswitchinterval())
     options = parser.parse_args()
+    sys.setswitchinterval(options.switch_interval)
     with tempfile.TemporaryDirectory() as folder:
         cache = DiskCache(Path(folder), options.budget_mb << 20)
         cache.start()

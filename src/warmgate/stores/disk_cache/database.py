@@ -12,6 +12,7 @@ import msgspec
 
 from warmgate.stores.disk_cache.files import APPLICATION_ID, FORMAT_VERSION, DamagedError, Files
 
+# Pages of 4 KB hold a seventh fewer 1 KB replies. Pages of 64 KB save no CPU.
 PAGE_BYTES = 16384
 MIN_PAGES = 32
 MAX_LOG_BYTES = 32 << 20

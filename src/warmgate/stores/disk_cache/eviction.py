@@ -11,7 +11,7 @@ from warmgate.stores.disk_cache.database import PAGE_BYTES
 from warmgate.stores.disk_cache.key_filter import HASH_MASK
 from warmgate.stores.disk_cache.table import Table
 
-EXPIRED_PER_STEP = 1024
+EXPIRED_PER_STEP = 4096
 # Only the hottest quarter of the rows is ever moved, which bounds the extra writing.
 SPARED_SHARE = 4
 

@@ -6,7 +6,7 @@ from warmgate.core.labels import Selector
 from warmgate.stores.disk_cache.backlog import RECORD_OVERHEAD_BYTES, WAKE_AT_BYTES, Backlog, Batch
 from warmgate.stores.disk_cache.database import Database
 from warmgate.stores.disk_cache.eviction import Evictor
-from warmgate.stores.disk_cache.key_filter import KeyFilter, hashes_of
+from warmgate.stores.disk_cache.key_filter import KeyFilter
 from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Record
 from warmgate.stores.disk_cache.table import HEAT_CHANGE_BYTES, Table
 
@@ -27,13 +27,14 @@ class Store:
         self._backlog = backlog
         self._clock = clock
 
-    def get(self, key: bytes) -> Record | None:
-        return self._live(key, self.table.find(key))
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, Record | None]:
+        found = self.table.find(keys)
+        return {key: self._live(key, found.get(key)) for key in keys}
 
     def hottest(self, cursor: Cursor) -> Page:
         found, reached = self.table.by_heat(cursor, PAGE_ROWS, PAGE_VALUE_BYTES)
         # A row that a damaged index has lost may have escaped a purge or an overwrite of its key.
-        indexed = set(self.table.ids_of(hashes_of([record.key for record in found.values()])))
+        indexed = set(self.table.ids_of([record.key for record in found.values()]))
         live = (self._live(record.key, record) for row_id, record in found.items() if row_id in indexed)
         return Page([record for record in live if record], reached)
 
@@ -42,28 +43,22 @@ class Store:
         return record if record and record.expires_at > self._clock() else None
 
     def write(self, batch: Batch) -> Iterator[None]:
-        keys, records = list(batch.records), list(batch.records.values())
+        yield from self.table.remove_keys(list(batch.records))
+        now = self._clock()
+        live = [record for record in batch.records.values() if record and record.expires_at > now]
         start, rows = 0, ROWS_PER_STEP if batch.size < WAKE_AT_BYTES else ROWS_PER_STEP_WHEN_BEHIND
-        while start < len(keys):
-            count, size = step_length(records[start : start + rows], self.database.step_bytes)
-            yield from self._replace(keys[start : start + count], records[start : start + count], size)
+        while start < len(live):
+            count, size = step_length(live[start : start + rows], self.database.step_bytes)
+            if (yield from self._evictor.make_room(size, now)):
+                self.table.insert(live[start : start + count], now)
+            else:
+                self._backlog.count_dropped(count)
             start += count
+            yield
         uses_per_step = self.database.step_bytes // HEAT_CHANGE_BYTES
         for start in range(0, len(batch.uses), uses_per_step):
             self.table.note(batch.uses[start : start + uses_per_step])
             yield
-
-    def _replace(self, keys: list[bytes], records: list[Record | None], size: int) -> Iterator[None]:
-        now, hashes = self._clock(), hashes_of(keys)
-        yield from self.table.remove(self.table.ids_of(hashes))
-        live = [record for record in records if record and record.expires_at > now]
-        if len(live) < len(records):
-            hashes = hashes_of([record.key for record in live])
-        if live and (yield from self._evictor.make_room(size, now)):
-            self.table.insert(live, hashes, now)
-        else:
-            self._backlog.count_dropped(len(live))
-        yield
 
     def purge(self, selector: Selector) -> Generator[None, None, int]:
         before = self.table.entries
@@ -102,11 +97,11 @@ class Store:
         self.database.commit()
 
 
-def step_length(records: Sequence[Record | None], max_bytes: int) -> tuple[int, int]:
+def step_length(records: Sequence[Record], max_bytes: int) -> tuple[int, int]:
     """How many of the records make up one step, and about how much room they need."""
     size = 0
     for count, record in enumerate(records, 1):
-        size += len(record.value) + RECORD_OVERHEAD_BYTES if record else 0
+        size += len(record.value) + RECORD_OVERHEAD_BYTES
         if size >= max_bytes:
             return count, size
     return len(records), size

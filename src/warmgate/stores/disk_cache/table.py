@@ -22,6 +22,7 @@ WITH_HEAT = "entries LEFT JOIN uses USING (id)"
 # A change far from the last one dirties a page of the table and a page of each index.
 SCATTER_BYTES = 3 * PAGE_BYTES
 HEAT_CHANGE_BYTES = PAGE_BYTES // 4
+SLOTS_PER_STEP = 1024
 
 
 class Table:
@@ -33,8 +34,9 @@ class Table:
         self.damaged_reads = 0
         self._codec = Codec()
 
-    def insert(self, records: Sequence[Record], hashes: Sequence[int], now: float) -> None:
+    def insert(self, records: Sequence[Record], now: float) -> None:
         """The caller has removed any older rows of these keys."""
+        hashes = hashes_of([record.key for record in records])
         lane = self.keys.add(hashes)
         first_id = self.next_id
         columns, self.next_id = self._codec.encode(records, [lane | h for h in hashes], first_id, now)
@@ -58,11 +60,24 @@ class Table:
         )
         self.database.change(statement, [*columns, *[0] * ((padded - count) * COLUMNS), count], dirties)
 
-    def ids_of(self, hashes: Sequence[int]) -> list[int]:
-        slots = self.keys.candidates(hashes)
-        if not slots:
-            return []
-        return self.database.integers("id", f"entries WHERE slot IN {LISTED}", as_json(slots))
+    def ids_of(self, keys: Sequence[bytes]) -> list[int]:
+        return self._ids_in(self.keys.candidates(hashes_of(keys)))
+
+    def _ids_in(self, slots: Sequence[int]) -> list[int]:
+        return (
+            self.database.integers("id", f"entries WHERE slot IN {LISTED}", as_json(slots)) if slots else []
+        )
+
+    def remove_keys(self, keys: Sequence[bytes]) -> Iterator[None]:
+        # Few keys of a batch have a candidate, so one statement usually checks them all.
+        slots: list[int] = []
+        for start in range(0, len(keys), SLOTS_PER_STEP):
+            slots += self.keys.candidates(hashes_of(keys[start : start + SLOTS_PER_STEP]))
+            if len(slots) >= SLOTS_PER_STEP:
+                yield from self.remove(self._ids_in(slots))
+                slots = []
+            yield
+        yield from self.remove(self._ids_in(slots))
 
     def remove(self, ids: Sequence[int]) -> Iterator[None]:
         for group, dirties in self._groups(ids):
@@ -100,7 +115,7 @@ class Table:
     def matching(self, selector: Selector) -> Iterator[list[int]]:
         """The ids of the selected rows, oldest first, a stretch of the log at a time."""
         if selector.key is not None:
-            for row_id in self.ids_of(hashes_of([selector.key])):
+            for row_id in self.ids_of([selector.key]):
                 yield self._matching_between(selector, row_id, row_id)
             return
         start = 0
@@ -123,12 +138,12 @@ class Table:
             parameters += [len(selector.prefix), selector.prefix]
         return self.database.integers("id", source, *parameters)
 
-    def find(self, key: bytes) -> Record | None:
-        slots = self.keys.candidates(hashes_of([key]))
-        query = f"SELECT {STORED} FROM {WITH_HEAT} WHERE slot IN {LISTED}"
-        rows = self.database.rows(query, as_json(slots)).fetchall()
-        record = self._decode(rows[0]) if len(rows) == 1 else None
-        return record if record and record.key == key else None
+    def find(self, keys: Sequence[bytes]) -> dict[bytes, Record]:
+        slots = self.keys.candidates(hashes_of(keys))
+        if not slots:
+            return {}
+        rows = self.database.rows(f"SELECT {STORED} FROM {WITH_HEAT} WHERE slot IN {LISTED}", as_json(slots))
+        return {record.key: record for row in rows.fetchall() if (record := self._decode(row))}
 
     def read(self, row_id: int) -> Record | None:
         row = self.database.rows(f"SELECT {STORED} FROM {WITH_HEAT} WHERE id = ?", row_id).fetchone()

@@ -21,7 +21,7 @@ from warmgate.stores.disk_cache.records import State
 from warmgate.stores.disk_cache.store import Store
 
 FLUSH_SECONDS = 0.5
-READS_PER_STEP = 64
+READS_PER_STEP = 128
 # Until the filter is built every write searches every lane, so the building gets more turns.
 FIRST_BUILD_STEPS = 16
 FIRST_RETRY_SECONDS = 30
@@ -146,12 +146,13 @@ class Worker:
 
     def _answer_reads(self, store: Store) -> None:
         self._check_backlog()
+        # They stay queued until answered, so that a failure on the way declines them with the rest.
         reads = self._backlog.reads
-        for _ in range(min(len(reads), READS_PER_STEP)):
-            # It stays queued until answered, so that a failure on the way declines it with the rest.
-            read = reads[0]
+        turn = [reads[index] for index in range(min(len(reads), READS_PER_STEP))]
+        records = store.get([read.key for read in turn if isinstance(read, Get)])
+        for read in turn:
             if isinstance(read, Get):
-                read.future.set_result(store.get(read.key))
+                read.future.set_result(records[read.key])
             else:
                 read.future.set_result(store.hottest(read.cursor))
             reads.popleft()
