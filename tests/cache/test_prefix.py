@@ -107,6 +107,32 @@ def test_a_scan_yields_every_lasting_entry_once_whatever_happens_between_batches
     assert {key for key in at_start if key in labels and selector.matches(key, labels[key])} <= set(seen)
 
 
+def test_scattered_survivors_are_packed_under_a_running_scan_and_lose_nothing():
+    clock, rng = Clock(), random.Random(1)
+    cache = Cache(4 << 20, policy="lru", clock=clock)
+    keys = [add(cache, f"{number % 50}", "m", f"{number:05}s", ttl=10) for number in range(8000)]
+    survivors = rng.sample(keys, 600)
+    assert cache.pin(survivors[0])
+    assert all(cache.get(key) == b"" for key in survivors)
+    kept = {key: cache.describe(key) for key in survivors}
+    for key in set(keys) - set(kept):
+        cache.delete(key)
+    scattered, seen = cache.stats().index_bytes, []
+    for batch in cache.scan(Selector()):
+        seen += batch
+        cache.maintain()
+        cache.maintain()
+    settle(cache)
+
+    assert cache.stats().index_bytes < scattered / 2
+    assert sorted(seen) == sorted(kept) == sorted(use.key for use in cache.drain_used(1000))
+    assert {key: cache.describe(key) for key in kept} == kept
+    assert all(found(cache, Selector(*info.label)) == [key.decode()] for key, info in kept.items())
+    clock.now = 10
+    settle(cache)
+    assert len(cache) == 0
+
+
 def test_a_scan_ends_when_the_cache_is_cleared():
     cache = Cache()
     for number in range(1000):

@@ -126,6 +126,12 @@ class Arena:
             address += size // UNIT
         self._retire(page, size_class)
 
+    def set_owner(self, handle: int, owner: int) -> None:
+        address = self._resolve(handle)
+        while address:
+            self._words[address * _WORDS] = owner
+            address = self._words[address * _WORDS + _NEXT]
+
     def release_spare_page(self) -> None:
         page = self.spare_pages.pop()
         regions.release(self.memory, page * self.page_size, self.page_size)

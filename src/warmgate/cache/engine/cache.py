@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 
 from warmgate.cache.engine import arguments, compression, selection
 from warmgate.cache.engine.compression import SMALLEST_COMPRESSED, Compressed
-from warmgate.cache.engine.reports import Branch, EntryInfo, Stats, Use
+from warmgate.cache.engine.reports import Branch, Counters, EntryInfo, Stats, Use
 from warmgate.cache.engine.settings import Settings, check_count
 from warmgate.cache.engine.size_classes import DEFAULT_GROWTH
-from warmgate.cache.engine.store import READY, Counters, Room, Store
+from warmgate.cache.engine.store import READY, Room, Store
 from warmgate.core.labels import Label, Selector
 
 _NO_LABEL = Label()

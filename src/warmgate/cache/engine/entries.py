@@ -83,17 +83,31 @@ class Entries:
         return slot
 
     def remove(self, slot: int) -> None:
-        following = self._next
-        bucket = self._tag[slot] % self.bucket_count
-        before = self.buckets[bucket]
-        if before == slot:
-            self.buckets[bucket] = following[slot]
-        else:
-            while following[before] != slot:
-                before = following[before]
-            following[before] = following[slot]
         self._arena.free(self.handle[slot])
+        self.record_bytes -= self.record_size[slot]
+        self._vacate(slot, self._next[slot])
+
+    def move(self, slot: int) -> int:
+        """Move an entry to the lowest free slot, and return that."""
+        target = self.rows.copy(slot)
+        self._arena.set_owner(self.handle[slot], target)
+        self.read_lately[target] = self.read_lately[slot]
+        self._vacate(slot, target)
+        return target
+
+    def _vacate(self, slot: int, successor: int) -> None:
+        replace_in_bucket(self.buckets, self._tag[slot] % self.bucket_count, self._next, slot, successor)
         self.handle[slot] = self.read_lately[slot] = 0
         self.expires_at[slot] = 0.0
-        self.record_bytes -= self.record_size[slot]
         self.rows.give_back(slot)
+
+
+def replace_in_bucket(buckets: memoryview, bucket: int, following: memoryview, row: int, other: int) -> None:
+    """Make whatever leads to `row` in its bucket lead to `other`."""
+    before = buckets[bucket]
+    if before == row:
+        buckets[bucket] = other
+        return
+    while following[before] != row:
+        before = following[before]
+    following[before] = other

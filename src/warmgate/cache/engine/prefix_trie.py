@@ -5,7 +5,8 @@
 - A node counts the entries and bytes at and below it, and is freed when they reach zero.
 - A child is found through one hash table, keyed by its parent and the first link of its edge.
 - A split puts the new node above the old one, nodes are never merged, and new children and entries go to the
-  front of their lists. So whatever lies ahead of a `Walk` stays ahead of it, and only removals need mend it.
+  front of their lists. So whatever lies ahead of a `Walk` stays ahead of it, and only removals and moves
+  need mend it.
 """
 
 import struct
@@ -13,7 +14,7 @@ import sys
 from dataclasses import dataclass
 
 from warmgate.cache.engine import regions
-from warmgate.cache.engine.entries import TRIE_OFFSET, Entries
+from warmgate.cache.engine.entries import TRIE_OFFSET, Entries, replace_in_bucket
 from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
 from warmgate.core.labels import LINK_BYTES, MAX_LINKS, Label
 
@@ -112,6 +113,34 @@ class PrefixTrie:
                 self._free(node, parent)
             node = parent
 
+    def follow_entry(self, old: int, slot: int) -> None:
+        """An entry's row has been copied from `old` to `slot`."""
+        self._previous_entry[self._next_entry[slot]] = slot
+        if self._first_entry[self.node_of[slot]] == old:
+            self._first_entry[self.node_of[slot]] = slot
+        else:
+            self._next_entry[self._previous_entry[slot]] = slot
+        for walk in self.walks.copy():
+            if walk.slot == old:
+                walk.slot = slot
+
+    def move_node(self, old: int) -> None:
+        """Move a node to the lowest free row. The work grows with its children and its entries."""
+        node = self.rows.copy(old)
+        if parent := self.parent[old]:
+            self._unhash(old, parent)
+            self._next_in_bucket[node] = self._hash(node, parent, self.edge(node))
+            self._take_place_among_siblings(node, old)
+        else:
+            names = self._names[node] = self._names.pop(old)
+            self.roots[names] = node
+        self._adopt_from(node, old)
+        for walk in self.walks.copy():
+            walk.top = node if walk.top == old else walk.top
+            walk.node = node if walk.node == old else walk.node
+        self.heavy[node], self.heavy[old] = self.heavy[old], 0
+        self.rows.give_back(old)
+
     def locate(self, names: Names, prefix: bytes) -> int:
         """The highest node at and below which every chain starts with `prefix`, or 0."""
         node = self.roots.get(names, 0)
@@ -189,15 +218,10 @@ class PrefixTrie:
         return self._split(child, edge[:shared], edge[shared:])
 
     def _split(self, lower: int, head: bytes, tail: bytes) -> int:
-        parent, before, after = self.parent[lower], self._previous_sibling[lower], self.next_sibling[lower]
+        parent = self.parent[lower]
         self._unhash(lower, parent)
-        upper = self._add_node(parent, head, after)
-        self._previous_sibling[after] = upper
-        if self.first_child[parent] == lower:
-            self.first_child[parent] = upper
-        else:
-            self._previous_sibling[upper] = before
-            self.next_sibling[before] = upper
+        upper = self._add_node(parent, head, self.next_sibling[lower])
+        self._take_place_among_siblings(upper, lower)
         self.first_child[upper] = lower
         self.count[upper], self.stored_bytes[upper] = self.count[lower], self.stored_bytes[lower]
 
@@ -206,6 +230,26 @@ class PrefixTrie:
         self._memory[start : start + len(tail)] = tail
         self._next_in_bucket[lower] = self._hash(lower, upper, tail)
         return upper
+
+    def _take_place_among_siblings(self, node: int, old: int) -> None:
+        self._previous_sibling[self.next_sibling[old]] = node
+        if self.first_child[self.parent[old]] == old:
+            self.first_child[self.parent[old]] = node
+        else:
+            before = self._previous_sibling[node] = self._previous_sibling[old]
+            self.next_sibling[before] = node
+
+    def _adopt_from(self, node: int, old: int) -> None:
+        slot = self._first_entry[old]
+        while slot:
+            self.node_of[slot] = node
+            slot = self._next_entry[slot]
+        child = self.first_child[old]
+        while child:
+            self._unhash(child, old)
+            self.parent[child] = node
+            self._next_in_bucket[child] = self._hash(child, node, self.edge(child))
+            child = self.next_sibling[child]
 
     def _add_root(self, names: Names) -> int:
         node = self.roots[names] = self._add_node(0, b"", 0)
@@ -249,14 +293,7 @@ class PrefixTrie:
     def _unhash(self, node: int, parent: int) -> None:
         start = node * ROW_BYTES + _EDGE_OFFSET
         bucket = (hash(self._memory[start : start + LINK_BYTES]) + parent) % self._bucket_count
-        following = self._next_in_bucket
-        before = self._buckets[bucket]
-        if before == node:
-            self._buckets[bucket] = following[node]
-            return
-        while following[before] != node:
-            before = following[before]
-        following[before] = following[node]
+        replace_in_bucket(self._buckets, bucket, self._next_in_bucket, node, self._next_in_bucket[node])
 
 
 def _root_bytes(names: Names) -> int:

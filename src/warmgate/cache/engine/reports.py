@@ -1,5 +1,6 @@
 """What the cache tells its callers. Times are on the cache's clock."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from warmgate.core.labels import Label
@@ -31,6 +32,15 @@ class Branch(NamedTuple):
     prefix: bytes
     entries: int
     stored_bytes: int
+
+
+@dataclass(slots=True)
+class Counters:
+    hits: int = 0
+    misses: int = 0
+    evictions: int = 0
+    expirations: int = 0
+    pruned: int = 0
 
 
 class Stats(NamedTuple):

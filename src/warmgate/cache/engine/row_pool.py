@@ -32,6 +32,20 @@ class RowPool(regions.Rows):
         """What the footprint would lose if every row were given back."""
         return self.footprint - self._block_bytes - self.last * _SIDE_BYTES
 
+    @property
+    def idle_bytes(self) -> int:
+        """About how much of the footprint is free rows in blocks that others keep."""
+        return max(0, self.returnable - self.taken * ROW_BYTES)
+
+    def taken_below(self, row: int) -> int:
+        return self._states.rfind(_TAKEN, 0, row)
+
+    def copy(self, row: int) -> int:
+        """Take a row and fill it from another."""
+        target = self.take()
+        self.memory.move(target * ROW_BYTES, row * ROW_BYTES, ROW_BYTES)
+        return target
+
     def growth_for(self, rows: int) -> int:
         """The most that taking so many rows can add to the footprint."""
         return -(-rows // self._block_rows) * self._block_bytes + rows * _SIDE_BYTES

@@ -22,9 +22,10 @@ from warmgate.cache.engine.entries import (
     read_lookup_fields,
 )
 from warmgate.cache.engine.expiry import ExpiryTree
+from warmgate.cache.engine.packing import MOST_ENTRIES_BELOW_A_MOVED_NODE, Packer
 from warmgate.cache.engine.prefix_trie import PrefixTrie
 from warmgate.cache.engine.pruning import Pruner
-from warmgate.cache.engine.reports import EntryInfo, Stats, Use
+from warmgate.cache.engine.reports import Counters, EntryInfo, Stats, Use
 from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
 from warmgate.cache.engine.settings import Settings
 from warmgate.cache.engine.size_classes import HEADER_BYTES, UNIT, SizeClasses, page_size_for
@@ -40,6 +41,7 @@ _STEPS_TO_RELEASE_A_PAGE = 4
 
 # What each `set` takes on, for callers who never call `maintain`.
 _SETS_PER_UPKEEP = 16
+_BYTES_PER_UPKEEP = 16 * 1024
 _UPKEEP_STEPS = 64
 _BYTES_PER_RESERVE_STEP = 256
 _MOST_RESERVE_STEPS = 128
@@ -56,13 +58,6 @@ class Room(Enum):
 READY = Room.READY  # looking a member up on its enum is slow enough to show in every `set`
 
 
-class Counters:
-    __slots__ = ("evictions", "expirations", "hits", "misses", "pruned")
-
-    def __init__(self) -> None:
-        self.hits = self.misses = self.evictions = self.expirations = self.pruned = 0
-
-
 class Store:
     def __init__(self, settings: Settings, counters: Counters, now: float) -> None:
         self.classes = SizeClasses(page_size_for(settings.limit), settings.growth)
@@ -71,6 +66,8 @@ class Store:
         nodes = RowPool(settings.nodes, self.arena.page_size)
         self.trie = PrefixTrie(self.entries, nodes, settings.buckets, heavy_bytes=settings.limit // 1024)
         self._budget = Budget(settings, self.arena, self.entries, self.trie)
+        self._slot_packer = Packer(self.entries.rows, settings.limit)
+        self._node_packer = Packer(nodes, settings.limit)
         self._expiry = ExpiryTree(self.entries.expires_at)
         self._pruner = (
             Pruner(self.entries, self.trie, settings.prune_idle, now) if settings.prune_idle else None
@@ -137,7 +134,7 @@ class Store:
 
     def keep_up(self, size: int, now: float) -> None:
         """The share of the background work that falls to storing `size` bytes."""
-        if not self.sets % _SETS_PER_UPKEEP:
+        if not self.sets % _SETS_PER_UPKEEP or size >= _BYTES_PER_UPKEEP:
             self.maintain(now, _UPKEEP_STEPS)
         steps = min(2 + size // _BYTES_PER_RESERVE_STEP, _MOST_RESERVE_STEPS)
         while steps > 0 and (spent := self._restore_reserve(now)):
@@ -195,13 +192,10 @@ class Store:
     def unpin(self, slot: int, now: float) -> None:
         if not self.is_pinned(slot):
             return
-        entries = self.entries
-        entries.flags[slot] &= ~PINNED
+        self.entries.flags[slot] &= ~PINNED
         self._pinned -= 1
         self._budget.pinned_chunks -= self._chunks_of(slot)
-        fingerprint = hash(entries.key(slot)) & _FINGERPRINT_MASK
-        weight = _weight(entries.record_size[slot])
-        self._policy.admit(slot, fingerprint, weight, entries.cost[slot], entries.pinned_frequency[slot], now)
+        self._readmit(slot, self.entries.pinned_frequency[slot], now)
 
     def is_pinned(self, slot: int) -> bool:
         return bool(self.entries.flags[slot] & PINNED)
@@ -212,9 +206,8 @@ class Store:
     def maintain(self, now: float, steps: int) -> bool:
         """Do about `steps` of background work. True if there may be more."""
         while steps > 0:
-            spent = (
-                self._reclaim_expired(now) or self._restore_reserve(now) or self._shrink() or self._prune(now)
-            )
+            spent = self._reclaim_expired(now) or self._restore_reserve(now) or self._shrink()
+            spent = spent or self._pack_rows(now) or self._prune(now)
             if not spent:
                 return False
             steps -= spent
@@ -279,6 +272,11 @@ class Store:
         stored = self.arena.read(entries.handle[slot], len(key), entries.record_size[slot])
         return Compressed(stored) if entries.flags[slot] & COMPRESSED else stored
 
+    def _readmit(self, slot: int, frequency: int, now: float) -> None:
+        fingerprint = hash(self.entries.key(slot)) & _FINGERPRINT_MASK
+        weight = _weight(self.entries.record_size[slot])
+        self._policy.admit(slot, fingerprint, weight, self.entries.cost[slot], frequency, now)
+
     def _chunks_of(self, slot: int) -> Counter[int]:
         return Counter(self.classes.plan(self.entries.record_size[slot]))
 
@@ -339,6 +337,26 @@ class Store:
         spent = self._vacate_page()
         self._releasing = bool(spent)
         return spent
+
+    def _pack_rows(self, now: float) -> int:
+        if self._budget.unused() < self.entries.rows.growth_for(1):
+            return 0
+        if node := self._node_packer.next_row():
+            below = self.trie.count[node]
+            if below <= MOST_ENTRIES_BELOW_A_MOVED_NODE:
+                self.trie.move_node(node)
+            return 1 + min(below, MOST_ENTRIES_BELOW_A_MOVED_NODE) // _CHUNK_MOVES_PER_STEP
+        # A sweep goes by slot number, and would miss an entry that moved behind it.
+        if (self._pruner and self._pruner.sweeping) or not (old := self._slot_packer.next_row()):
+            return 0
+        slot = self.entries.move(old)
+        self.trie.follow_entry(old, slot)
+        self._expiry.schedule(slot, self.entries.expires_at[slot])
+        if not self.is_pinned(slot):
+            frequency = self._policy.frequency(old)
+            self._policy.remove(old)
+            self._readmit(slot, frequency, now)
+        return 2
 
     def _prune(self, now: float) -> int:
         if not (self._pruner and self._pruner.is_due(now)):
