@@ -13,6 +13,7 @@ class Columns:
 
     def __init__(self) -> None:
         self._arrays: list[array[Any]] = []
+        self._octets: list[bytearray] = []
         self._row_bytes = 0
         self.rows = 0
 
@@ -22,11 +23,19 @@ class Columns:
     def floats(self, typecode: str) -> "array[float]":
         return self._add(typecode)
 
+    def octets(self) -> bytearray:
+        """A column of 0 to 255. Writing to a bytearray is quicker than writing to an array of bytes."""
+        self._octets.append(bytearray(self.rows))
+        self._row_bytes += 1
+        return self._octets[-1]
+
     def reach(self, row: int) -> None:
         """Add zeroed rows up to `row`, and a few more."""
         added = row + _GROWTH_ROWS - self.rows
         for column in self._arrays:
             column.frombytes(bytes(added * column.itemsize))
+        for octets in self._octets:
+            octets.extend(bytes(added))
         self.rows += added
 
     def footprint(self) -> int:

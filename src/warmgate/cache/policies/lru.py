@@ -14,7 +14,7 @@ class Lru:
     def __init__(self) -> None:
         self._columns = Columns()
         self._queues = Queues(self._columns, _HEADS)
-        self._hits = self._columns.integers("B")
+        self._hits = self._columns.octets()
         self._length = 0
 
     def admit(self, slot: int, fingerprint: int, size: int, cost: float, frequency: int, now: float) -> None:

@@ -1,0 +1,1 @@
+"""Replays public traces through the eviction policies."""

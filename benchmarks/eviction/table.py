@@ -1,0 +1,10 @@
+"""Markdown tables, printed a row at a time."""
+
+
+def print_heading(*cells: str) -> None:
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
