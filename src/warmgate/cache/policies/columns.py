@@ -9,7 +9,7 @@ _GROWTH_ROWS = 64
 class Columns:
     """Arrays of one length that grow together, in place, so that a reference to one stays valid."""
 
-    __slots__ = ("_arrays", "_row_bytes", "rows")
+    __slots__ = ("_arrays", "_octets", "_row_bytes", "rows")
 
     def __init__(self) -> None:
         self._arrays: list[array[Any]] = []
