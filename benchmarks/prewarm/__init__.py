@@ -1,0 +1,1 @@
+"""Replays traces with a TTL, to weigh what prewarming gains against what it spends."""
