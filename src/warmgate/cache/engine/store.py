@@ -77,7 +77,7 @@ class Store:
         self._until_audit = self._budget.admissions_per_reading
         self._pinned = 0
         self._saved_bytes = 0
-        self._releasing = False
+        self._releasing = self._restoring = False
         self._drained_slot = 0
         self.sets = 0
 
@@ -283,7 +283,9 @@ class Store:
     def _restore_reserve(self, now: float) -> int:
         """One step towards a few pages in hand, which spare a starved class the wait for many victims."""
         in_hand = self._budget.unused() + len(self.arena.spare_pages) * self.arena.page_size
-        if in_hand >= self._budget.reserve or len(self._policy) < _FEWEST_VICTIMS_FOR_RESERVE:
+        # From half empty to full, or each page taken would be vacated again by the next `set`.
+        self._restoring = in_hand < (self._budget.reserve if self._restoring else self._budget.reserve // 2)
+        if not self._restoring or len(self._policy) < _FEWEST_VICTIMS_FOR_RESERVE:
             return 0
         return self._vacate_page() or self._give_up_entry(now)
 
