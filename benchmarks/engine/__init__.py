@@ -1,0 +1,1 @@
+"""The in-memory cache beside its peers: memory, speed and pauses."""
