@@ -4,21 +4,10 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 
 from tests.support.calling import bearer, eventually
 from tests.support.command import run
 from tests.support.samples import DONE, STOP, ask, event, word
-
-
-@pytest.fixture
-def configure(home, settings):
-    def write(**sections):
-        chosen = {name: settings[name] for name in ("upstreams", "models")}
-        (home / "warmgate.yaml").write_text(yaml.safe_dump(chosen | sections))
-
-    write()
-    return write
 
 
 def test_the_banner_says_what_a_new_user_needs_and_its_call_works(configure, serve, upstream):

@@ -69,7 +69,8 @@ def test_envelope_order_whitespace_and_a_bom_do_not_count(gateway, text):
     gateway.post(body)
     reordered = dict(reversed(body.items()))
     spellings = [reordered, json.dumps(body).encode(), json.dumps(reordered, indent=2).encode("utf-8-sig")]
-    assert [gateway.post(each).cache for each in spellings] == [HIT] * 3
+    spellings.append(b'{"model":"m","max_tokens":5,"messages":%b}' % json.dumps(body["messages"]).encode())
+    assert [gateway.post(each).cache for each in spellings] == [HIT] * 4
 
 
 def test_ignored_fields_do_not_count_but_still_go_upstream(start, upstream):
@@ -179,6 +180,8 @@ def test_look_alikes_of_state_are_cached(gateway, path, fields):
         (CHAT, json.dumps(completion()).encode()[:-2]),
         (MESSAGES, message(stop_reason="pause_turn")),
         (MESSAGES, {"type": "error", "error": {"type": "overloaded_error"}}),
+        (MESSAGES, message("")),
+        (RESPONSES, response("")),
         (RESPONSES, response(status="failed")),
         (RESPONSES, response(status="incomplete", incomplete_details={"reason": "content_filter"})),
         (EMBEDDINGS, {"data": [{"embedding": None}]}),
@@ -258,7 +261,7 @@ def test_a_bad_control_is_refused(gateway, headers, fields, named):
 
 
 def test_the_byte_bound_holds(start, upstream):
-    gateway = start(cache={"memory": "1MB"})
+    gateway = start(cache={"memory": "1MB", "persist": False})
     upstream.script = lambda turn: turn.reply(completion(os.urandom(50_000).hex()))
     for number in range(40):
         gateway.post(ask(str(number)))

@@ -36,6 +36,7 @@ def uses_of(name):
         ("POST", f"{RESPONSES}/compact", {"model": "m", "previous_response_id": name}),
         ("POST", RESPONSES, {"model": "m", "input": [{"type": "item_reference", "id": item}]}),
         ("POST", RESPONSES, {"model": "m", "input": [{"id": item}]}),
+        ("POST", RESPONSES, {"model": "m", "input": [{"type": "reasoning", "id": item, "content": [{}]}]}),
         ("POST", "/v1/conversations", {"items": [{"type": "item_reference", "id": item}]}),
         ("DELETE", f"{RESPONSES}/{name}", None),
     ]
@@ -133,8 +134,16 @@ def test_containers_and_threads_belong_to_their_tenant(gateway, upstream):
         (MESSAGES, {"container": "box"}),
         (MESSAGES, {"thread": {"type": "continue", "previous_message_id": "msg_1"}}),
         (RESPONSES, {"tools": [{"type": "code_interpreter", "container": "cntr_1"}]}),
+        (RESPONSES, {"tools": [{"type": "shell", "environment": {"container_id": "cntr_1"}}]}),
+        (RESPONSES, {"input": [{"type": "code_interpreter_call", "container_id": "cntr_1"}]}),
+        (RESPONSES, {"input": [{"type": "message", "id": "ci_1", "role": "assistant", "content": "x"}]}),
     ):
         assert [gateway.post(ask(**fields), path, key).status for key in (B, A)] == [404, 200]
+
+
+def test_items_that_a_caller_carries_itself_need_no_record_and_are_cached(gateway):
+    body = {"model": "m", "input": [{"id": "msg_own", "role": "user", "content": "hi"}]}
+    assert [gateway.post(body, RESPONSES, A).cache for _ in range(2)] == [MISS, HIT]
 
 
 def test_old_responses_are_forgotten_and_conversations_are_not(gateway):

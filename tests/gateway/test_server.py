@@ -162,6 +162,34 @@ def test_the_body_limit_just_under_and_just_over(start):
     assert gateway.wire().send(HEAD + b"Transfer-Encoding: chunked\r\n\r\n" + chunks).reply()[0] == 413
 
 
+def test_large_bodies_share_one_budget_which_is_given_back(start, upstream):
+    gateway, large = start(limits={"body": "1MB", "body_memory": "1500KB"}), BODY.ljust(1_000_000)
+    upstream.hold()
+    first, _ = gateway.begin(large), upstream.next_turn()
+    assert gateway.post(large).status == 503
+    assert gateway.post(gzip.compress(large), headers={"content-encoding": "gzip"}).status == 503
+    first.close()
+    gateway.settle()
+    gateway.wire().send(HEAD + b"Content-Length: 1000000\r\n\r\n" + large[:900_000]).close()
+    gateway.settle()
+    upstream.script = echo
+    assert [gateway.post(large).status for _ in range(3)] == [200] * 3
+
+
+def test_a_caller_who_pipelines_and_leaves_is_noticed(gateway, upstream):
+    upstream.hold()
+    wire = gateway.wire().send(request_bytes(ask("a")) + request_bytes(ask("b")))
+    turn = upstream.next_turn()
+    wire.close()
+    assert turn.was_hung_up_on()
+    assert upstream.calls == 1
+
+
+def test_a_websocket_attempt_is_told_to_use_http(gateway):
+    headers = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-key": "abc"}
+    assert gateway.get("/v1/responses", headers).status == 426
+
+
 def nested(depth):
     return b'{"model":"m","x":%b%b}' % (b"[" * (depth - 1), b"]" * (depth - 1))
 
@@ -178,6 +206,8 @@ def nested(depth):
         (b'{"model":"m","\\u006dodel":"other"}', "twice"),
         (b'{"model":"m","x":"%b","model":"other"}' % (b"a" * 100_000), "twice"),
         (b'{"model":"m","Model":"other"}', "spelled"),
+        (b'{"model":"m","x":"cut \\ud83d"}', "half of a character"),
+        (b'{"model":"m","tools":[%b{}]}' % (b"{}," * 100_000), "100,000 objects"),
         (b"{}", "`model`"),
         (b'{"model":7}', "`model`"),
         (b'{"model":"%b"}' % (b"m" * 257), "`model`"),
@@ -245,20 +275,55 @@ def test_connections_past_the_limit_get_a_503(start):
     assert kept[1].send(request_bytes(ask())).reply()[0] == 200
 
 
-@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
-def test_tls_sessions_resume(start, tmp_path, version):
+@pytest.fixture(params=[uvloop.new_event_loop, asyncio.new_event_loop], ids=["uvloop", "asyncio"])
+def secure(request, start, tmp_path):
+    """A gateway with TLS, a client's context that trusts it, and a way to connect."""
     authority = trustme.CA()
     authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / "tls.pem")
-    gateway = start(tls={"cert_file": tmp_path / "tls.pem"})
+    gateway = start({"loop_factory": request.param}, tls={"cert_file": tmp_path / "tls.pem"})
     context = ssl.create_default_context()
-    context.maximum_version = version
     authority.configure_trust(context)
+
+    def connect(session=None):
+        plain = socket.create_connection(("127.0.0.1", gateway.port), 20)
+        return context.wrap_socket(plain, server_hostname="localhost", session=session)
+
+    return gateway, context, connect
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_tls_sessions_resume(secure, version):
+    _, context, connect = secure
+    context.maximum_version = version
     session, resumed = None, []
     for _ in range(2):
-        plain = socket.create_connection(("127.0.0.1", gateway.port))
-        with context.wrap_socket(plain, server_hostname="localhost", session=session) as secure:
-            secure.sendall(request_bytes(ask()))
-            assert secure.recv(4096).startswith(b"HTTP/1.1 200")
-            session = secure.session
-            resumed.append(secure.session_reused)
+        with connect(session) as connection:
+            connection.sendall(request_bytes(ask()))
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+            session = connection.session
+            resumed.append(connection.session_reused)
     assert resumed == [False, True]
+
+
+@pytest.mark.parametrize("extra", ["", "Connection: close\r\n"])
+def test_a_slow_tls_reader_gets_all_of_a_large_reply(secure, upstream, extra):
+    gateway, _, connect = secure
+    body = json.dumps(completion("x" * 15_000_000)).encode()
+    upstream.script = lambda turn: turn.reply(body)
+    with connect() as connection, connection.makefile("rb") as reader:
+        connection.sendall(request_bytes(ask(), extra=extra))
+        while reader.readline() != b"\r\n":
+            pass
+        received = b""
+        while len(received) < len(body) and (part := reader.read(min(3_000_000, len(body) - len(received)))):
+            received += part
+            gateway.advance(50)
+    assert received == body
+
+
+def test_an_idle_tls_client_does_not_hold_up_a_shutdown(secure):
+    gateway, _, connect = secure
+    with connect() as connection:
+        connection.sendall(request_bytes(ask()))
+        assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+        assert gateway.on_loop(lambda: gateway.serving.server.drain(600)) is None

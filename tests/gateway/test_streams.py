@@ -198,20 +198,48 @@ def test_seventy_seconds_of_thinking_get_keep_alives_that_are_not_stored(
 ):
     keep_alive = b'event: ping\ndata: {"type": "ping"}\n\n' if path == MESSAGES else b": keep-alive\n\n"
     events = STREAMS[path]("42")
+    early = events[:1] if headers_first else []
+    if early and path == RESPONSES:
+        keep_alive = b'event: keepalive\ndata: {"type":"keepalive"}\n\n'
     upstream.hold()
     reply, turn = gateway.begin(STREAMED, path), upstream.next_turn()
-    if headers_first:
+    if early:
         turn.start()
-        turn.send(events[0])
+        turn.send(*early)
     for _ in range(14):
         gateway.advance(5)
-    reply.read(keep_alive * 4)
-    if not headers_first:
+    reply.read(b"".join(early) + keep_alive * 4)
+    if not early:
+        turn.start()
+    turn.send(*events[len(early) :])
+    turn.end()
+    assert b"".join(early) + reply.body == b"".join(events) == gateway.post(STREAMED, path).body
+
+
+@pytest.mark.parametrize("headers_first", [True, False])
+def test_the_responses_stream_helper_reads_past_keep_alives(gateway, upstream, headers_first):
+    def script(turn):
+        events = STREAMS[RESPONSES]("42")
+        if not headers_first:
+            gateway.advance(16)
         turn.start()
         turn.send(events[0])
-    turn.send(*events[1:])
-    turn.end()
-    assert reply.body == b"".join(events) == gateway.post(STREAMED, path).body
+        gateway.advance(16)
+        turn.send(*events[1:])
+        turn.end()
+
+    upstream.script = script
+    with (
+        openai.OpenAI(base_url=f"{gateway.url}/v1", api_key="none") as client,
+        client.responses.stream(model="m", input="Hello") as stream,
+    ):
+        assert stream.get_final_response().output_text == "42"
+
+
+@pytest.mark.parametrize("path", [MESSAGES, RESPONSES])
+def test_an_empty_streamed_answer_is_not_stored(gateway, upstream, path):
+    upstream.script = lambda turn: turn.stream(*STREAMS[path](""))
+    assert [gateway.post(STREAMED, path).cache for _ in range(2)] == [MISS, MISS]
 
 
 def test_a_keep_alive_never_lands_inside_an_event(gateway, upstream):

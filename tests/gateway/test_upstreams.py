@@ -316,6 +316,8 @@ def fail_with(*events):
     ("body", "script"),
     [
         (STREAMED, fail_with(ROLE, event({"error": {"message": "no"}}))),
+        (STREAMED, fail_with(event({"error": {"message": "no"}}) + samples.DONE)),
+        (STREAMED, fail_with(b"event: error\ndata: overloaded\n\n")),
         (STREAMED, fail_with(ROLE)),
         (STREAMED, lambda turn: turn.reply({}, 503)),
         (ask(), lambda turn: turn.reply({}, 429)),

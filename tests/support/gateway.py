@@ -39,6 +39,7 @@ class RunningGateway(Caller):
 
     def advance(self, seconds):
         def move():
+            self.serving.gateway.sweeper.sweep()
             self.now += seconds
             self.serving.gateway.sweeper.sweep()
 

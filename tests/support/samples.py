@@ -1,6 +1,8 @@
 """Small requests and replies in each API."""
 
+import base64
 import json
+import struct
 import uuid
 
 CHAT = "/v1/chat/completions"
@@ -83,6 +85,17 @@ def responses_stream(*words):
     return [event({**each, "sequence_number": at}, named=True) for at, each in enumerate(events)]
 
 
+def embeddings(request):
+    """Each vector starts with the length of its input."""
+    inputs = request.get("input", "")
+    vectors = [[float(len(each)), 0.5] for each in ([inputs] if isinstance(inputs, str) else inputs)]
+    if request.get("encoding_format") == "base64":
+        vectors = [base64.b64encode(struct.pack("<2f", *each)).decode() for each in vectors]
+    data = [{"object": "embedding", "index": at, "embedding": each} for at, each in enumerate(vectors)]
+    usage = {"prompt_tokens": len(data), "total_tokens": len(data)}
+    return {"object": "list", "data": data, "model": "m", "usage": usage}
+
+
 STREAMS = {CHAT: chat_stream, MESSAGES: messages_stream, RESPONSES: responses_stream}
 
 
@@ -94,11 +107,7 @@ def answer(turn):
     elif path in STREAMS:
         turn.reply({CHAT: completion, MESSAGES: message, RESPONSES: response}[path](text))
     elif path == EMBEDDINGS:
-        inputs = turn.json.get("input", "")
-        vectors = [[float(len(each)), 0.5] for each in ([inputs] if isinstance(inputs, str) else inputs)]
-        data = [{"object": "embedding", "index": at, "embedding": each} for at, each in enumerate(vectors)]
-        usage = {"prompt_tokens": len(data), "total_tokens": len(data)}
-        turn.reply({"object": "list", "data": data, "model": "m", "usage": usage})
+        turn.reply(embeddings(turn.json))
     elif path.endswith("/count_tokens"):
         turn.reply({"input_tokens": 7})
     elif path == "/v1/models":

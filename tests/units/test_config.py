@@ -4,6 +4,7 @@ from warmgate import SetupError
 from warmgate.app.settings import settle
 from warmgate.core.addresses import Address
 from warmgate.core.config.loading import load_config
+from warmgate.core.machine_memory import available_memory
 
 CLEAN = """\
 # 团队的配置
@@ -72,6 +73,8 @@ def test_files_as_people_save_them_read_like_clean_ones(read, data):
         ("cache: {ttl: soon}", "cache.ttl: 'soon' is not a duration"),
         ("cache: {memory: -1}", "cache.memory: '-1' is not a size"),
         ("cache: {when: sometimes}", "cache.when: 'sometimes' is not one of: auto, always"),
+        ("cache: {memory: 95%}", "cache.memory: '95' is not a number from 0 to 90"),
+        ("cache: {prewarm: {}}", "cache.prewarm: `tokens_per_hour` is missing"),
         ("cache: on", "cache: expected `key: value` pairs"),
         ("listen: 127.0.0.1:99999", "listen: '99999' is not a port"),
         ("listen: 0.0.0.0", "refusing to listen on 0.0.0.0:4141 without `keys`"),
@@ -123,6 +126,26 @@ def test_a_message_never_repeats_a_secret(read, text):
 def test_defaults_escapes_and_relative_paths(read, tmp_path):
     config = read("data_dir: ./${FOLDER:-state}\nadmin_key: a$${B}")
     assert (config.data_dir, config.admin_key) == (tmp_path / "state", "a${B}")
+
+
+def test_memory_as_a_share_of_the_machine(read):
+    assert read("cache: {memory: 25%}").cache.memory == available_memory() // 4
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/pod/box", "pod/memory.max"), ("4:memory:/docker/1", "memory/memory.limit_in_bytes")],
+)
+def test_a_containers_limit_counts_at_any_level(tmp_path, line, file):
+    files = {
+        "proc/self/cgroup": line,
+        f"sys/fs/cgroup/{file}": "5000000\n",
+        "sys/fs/cgroup/pod/box/memory.max": "max",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert available_memory(tmp_path) == 5_000_000
 
 
 def test_with_no_key_in_the_environment_the_local_model_is_served(read):

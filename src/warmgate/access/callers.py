@@ -10,11 +10,10 @@ from warmgate.core.exchange import Exchange
 
 
 class Caller:
-    __slots__ = ("allowance", "tenant", "tenant_bytes")
+    __slots__ = ("allowance", "tenant")
 
     def __init__(self, tenant: str, allowance: "Allowance | None" = None) -> None:
         self.tenant = tenant
-        self.tenant_bytes = tenant.encode()
         self.allowance = allowance
 
 

@@ -53,7 +53,7 @@ class Gate:
         self._anyone = Caller(DEFAULT_TENANT)
         self._allow_open = config.allow_open
         self._admin_key = admin_key.encode()
-        self.has_several_tenants = len({caller.tenant for caller in self._callers.values()}) > 1
+        self.tenants = {caller.tenant for caller in self._callers.values()} or {DEFAULT_TENANT}
 
     def identify(self, head: Head) -> Caller:
         if not self._callers:

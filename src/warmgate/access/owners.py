@@ -12,7 +12,7 @@ MAX_REFERENCES = 10_000
 class Owners:
     def __init__(self, ledger: IdLedger, several_tenants: bool) -> None:
         self._ledger = ledger
-        self._several_tenants = several_tenants
+        self.several_tenants = several_tenants
 
     def record(self, ids: Sequence[ProviderId], ownership: Ownership) -> None:
         for each in ids:
@@ -29,11 +29,12 @@ class Owners:
             ownership = found.get(each.id)
             # A response that is unknown may be another tenant's, and merely forgotten. Conversations are
             # never forgotten, so an unknown one was made outside the gateway and goes to its first user.
-            unclaimed = not self._several_tenants or each.kind == "conversation"
+            unclaimed = not (self.several_tenants and each.is_read) or each.kind == "conversation"
             if not (unclaimed if ownership is None else ownership.tenant == tenant):
                 raise ApiError(404, "not_found", f"There is no {each.kind} with id {each.id!r}.")
-        if len({ownership.upstream for ownership in found.values()}) > 1:
+        held = [found[each.id] for each in references if each.is_read and each.id in found]
+        if len({ownership.upstream for ownership in held}) > 1:
             raise ApiError(
                 400, "mixed_upstreams", "The request refers to objects that different upstreams hold."
             )
-        return next(iter(found.values()), None)
+        return held[0] if held else None

@@ -6,6 +6,7 @@ from urllib.parse import unquote_to_bytes
 from warmgate.access.callers import Caller
 from warmgate.access.gate import Gate
 from warmgate.api.request_bodies import decompress
+from warmgate.core.body_budget import BodyBudget
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
 from warmgate.dialects.endpoints import MODEL_ROUTES
@@ -27,7 +28,7 @@ class Dispatcher:
         other_routes: Callable[[Exchange], Awaitable[None]],
         header_rules: HeaderRules,
         responder: Responder,
-        max_body: int,
+        bodies: BodyBudget,
     ) -> None:
         self._gate = gate
         self._model_calls = model_calls
@@ -35,7 +36,7 @@ class Dispatcher:
         self._other_routes = other_routes
         self._header_rules = header_rules
         self._responder = responder
-        self._max_body = max_body
+        self.bodies = bodies
 
     def screen(self, head: Head) -> None:
         self._header_rules.hops(head.headers)
@@ -74,14 +75,14 @@ class Dispatcher:
             self._model_calls.serve(exchange, ticket)
 
     async def _serve_compressed(self, exchange: Exchange, ticket: Ticket) -> None:
-        await decompress(exchange, self._max_body)
+        await decompress(exchange, self.bodies)
         if not exchange.done:
             self._model_calls.serve(exchange, ticket)
 
     async def _serve_other(self, exchange: Exchange, caller: Caller | None, hops: bytes) -> None:
         head = exchange.head
         if head.path not in _OPEN_PATHS:
-            await decompress(exchange, self._max_body)
+            await decompress(exchange, self.bodies)
         if caller is not None and (route := match_object_route(head.path)) is not None:
             _check_method(head, route.methods)
             headers = self._header_rules.to_upstream(head.headers) + hops
@@ -103,6 +104,8 @@ class Dispatcher:
 
 
 def _check_method(head: Head, allowed: tuple[bytes, ...]) -> None:
+    if b"sec-websocket-key" in head.headers:  # on this status Codex turns to plain HTTP at once
+        raise ApiError(426, "websocket_not_served", "WebSockets are not served; use HTTP.")
     if head.method not in allowed:
         names = b", ".join(allowed)
         raise ApiError(

@@ -11,7 +11,12 @@ from warmgate.routing.models import ModelTable
 def model_routes(table: ModelTable, catalog: Catalog) -> list[Route]:
     def describe(request: Request, name: str) -> dict[str, object]:
         if "anthropic-version" in request.headers:
-            shape = {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+            shape = {
+                "type": "model",
+                "display_name": name,
+                "created_at": "1970-01-01T00:00:00Z",
+                "lifecycle": "active",
+            }
             return {"id": name, **shape, "apis": table.apis_of(name)}
         return {
             "id": name,

@@ -3,12 +3,13 @@
 import asyncio
 import zlib
 
+from warmgate.core.body_budget import BodyBudget
 from warmgate.core.codings import CODINGS, Inflater, content_coding
-from warmgate.core.errors import ApiError, body_too_large
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 
 
-async def decompress(exchange: Exchange, limit: int) -> None:
+async def decompress(exchange: Exchange, budget: BodyBudget) -> None:
     coding = content_coding(exchange.head.headers.get(b"content-encoding"))
     if coding is None:
         return
@@ -24,8 +25,7 @@ async def decompress(exchange: Exchange, limit: int) -> None:
             raise ApiError(
                 400, "invalid_encoding", f"The body is not valid {coding.decode()}: {error}."
             ) from None
-        if len(body) > limit:
-            raise body_too_large(limit)
+        exchange.grow_body(budget, len(body))
         await asyncio.sleep(0)
     if not inflater.complete:
         raise ApiError(400, "invalid_encoding", "The compressed body stops short.")

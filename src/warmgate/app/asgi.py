@@ -26,7 +26,7 @@ class GatewayApp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             gateway = self._gateway or await self._start()
-            await serve_asgi(gateway.handler, self._config.limits.body, scope, receive, send)
+            await serve_asgi(gateway.handler, scope, receive, send)
         elif scope["type"] == "lifespan":
             await self._live(receive, send)
         else:

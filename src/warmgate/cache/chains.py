@@ -5,6 +5,7 @@ will do: a collision would only make a purge take more.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import msgspec
 from msgspec import Raw
@@ -13,8 +14,8 @@ from xxhash import xxh3_64_digest
 from warmgate.core.units import KB, MB, format_size
 
 CHAINED_MESSAGES = 8
-MAX_PREFIX_MESSAGE = 128 * KB
-# Even written all in escapes, a message that a prefix may hold is smaller than this.
+MAX_PREFIX_BYTES = 128 * KB
+# Even written all in escapes, what a prefix may hold is smaller than this.
 _MAX_DECODED = 1 * MB
 _FIRST_WINDOW = 16 * KB
 
@@ -29,9 +30,14 @@ _decode_opening = msgspec.json.Decoder(_Opening).decode
 def prefix_chain(messages: Sequence[object]) -> bytes:
     """The chain that selects conversations which open with these messages. Raises ValueError."""
     written = [_canonical(message) for message in messages[:CHAINED_MESSAGES]]
-    if any(len(message) > MAX_PREFIX_MESSAGE for message in written):
-        raise ValueError(f"a message of a prefix may be up to {format_size(MAX_PREFIX_MESSAGE)}")
+    if sum(map(len, written)) > MAX_PREFIX_BYTES:
+        raise ValueError(f"its messages may take up to {format_size(MAX_PREFIX_BYTES)}")
     return b"".join(map(xxh3_64_digest, written))
+
+
+def text_chain(text: object) -> bytes:
+    """The chain of a request whose `input` is this alone."""
+    return xxh3_64_digest(_canonical({"role": "user", "content": text}))
 
 
 def request_chain(fields: dict[str, Raw]) -> bytes:
@@ -61,13 +67,20 @@ def _opening_of(turns: Raw) -> object:
         except msgspec.DecodeError:
             opening = []
         if len(opening) == CHAINED_MESSAGES:
-            return list(map(_decode_if_small, opening))
+            return _decode_within_limit(opening)
         window *= 4
-    return list(map(_decode_if_small, _messages_in(turns)))
+    return _decode_within_limit(_messages_in(turns))
 
 
 def _messages_in(array: bytes | Raw) -> list[Raw]:
     return [message for message in msgspec.structs.astuple(_decode_opening(array)) if len(message)]
+
+
+def _decode_within_limit(messages: list[Raw]) -> list[object]:
+    totals = accumulate(map(len, messages))
+    return [
+        _decode(message) for message, total in zip(messages, totals, strict=True) if total <= _MAX_DECODED
+    ]
 
 
 def _decode_if_small(raw: Raw) -> object:

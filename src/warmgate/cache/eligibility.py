@@ -1,7 +1,11 @@
 """Whether a request's answer may be reused."""
 
+import re
+
 from warmgate.core.config.schema import When
 from warmgate.core.envelope import Envelope
+
+_FILE_ID = re.compile(rb'"file_id"\s*:\s*"')
 
 
 def sampling_reason(envelope: Envelope, when: When) -> str | None:
@@ -22,4 +26,4 @@ def sampling_reason(envelope: Envelope, when: When) -> str | None:
 
 def mentions_stored_file(canonical: bytes) -> bool:
     """A provider's file can be deleted. Inside a string these quotes would be escaped."""
-    return canonical.find(b'"file_id":"') >= 0
+    return (at := canonical.find(b'"file_id"')) >= 0 and _FILE_ID.search(canonical, at) is not None

@@ -1,9 +1,37 @@
-"""A stored reply as bytes: when it was stored and where its body begins, its headers, then its body."""
+"""A stored reply as bytes: a fixed header, the reply's own headers, then its body.
+
+The disk tier keeps these bytes, so a change here needs a new format version there.
+"""
 
 import struct
+from typing import NamedTuple
 
-ENTRY_HEADER = struct.Struct("<dI")
+# When it was stored, until when it is fresh, its model's TTL at the time, its status, where its body begins.
+ENTRY_HEADER = struct.Struct("<dddHI")
 
 
-def pack_entry(stored_at: float, headers: bytes, body: bytes) -> bytes:
-    return b"".join((ENTRY_HEADER.pack(stored_at, ENTRY_HEADER.size + len(headers)), headers, body))
+class Entry(NamedTuple):
+    stored_at: float
+    fresh_until: float
+    model_ttl: float
+    status: int
+    headers: bytes
+    body: bytes
+
+    def seconds_left(self, now: float, model_ttl: float) -> float:
+        """Negative once it is stale. A TTL that has been lowered since it was stored applies to it too."""
+        limit = self.stored_at + model_ttl if model_ttl < self.model_ttl else self.fresh_until
+        return min(limit, self.fresh_until) - now
+
+
+def pack_entry(
+    stored_at: float, fresh_until: float, model_ttl: float, status: int, headers: bytes, body: bytes
+) -> bytes:
+    fixed = ENTRY_HEADER.pack(stored_at, fresh_until, model_ttl, status, ENTRY_HEADER.size + len(headers))
+    return b"".join((fixed, headers, body))
+
+
+def unpack_entry(packed: bytes) -> Entry:
+    stored_at, fresh_until, model_ttl, status, body_start = ENTRY_HEADER.unpack_from(packed)
+    headers = packed[ENTRY_HEADER.size : body_start]
+    return Entry(stored_at, fresh_until, model_ttl, status, headers, packed[body_start:])

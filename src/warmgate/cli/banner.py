@@ -72,9 +72,10 @@ def _cache_line(config: Config) -> str:
     exceptions = " (some models have their own settings)" if differs else ""
     if cache.when == "never":
         return f"off{exceptions}"
+    disk = f" and on disk ({format_size(cache.disk)})" if cache.persist else ""
     return (
         f"{_CACHED[cache.when]}, for {format_duration(cache.ttl)}, in memory ({format_size(cache.memory)})"
-        f"{exceptions}; for a fresh answer send `Cache-Control: no-cache`"
+        f"{disk}{exceptions}; for a fresh answer send `Cache-Control: no-cache`"
     )
 
 

@@ -20,6 +20,10 @@ _PATIENCE_SECONDS = 660
 class RefusedError(SetupError):
     """The gateway answered, with an error."""
 
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__(f"{status}: {error_message(body)}")
+        self.status = status
+
 
 class Client:
     def __init__(self, arguments: Namespace, config: Config, key: str | None) -> None:
@@ -49,14 +53,18 @@ class Client:
     def open(
         self, method: str, path: str, body: object = None, headers: Mapping[str, str] | None = None
     ) -> Iterator[http.client.HTTPResponse]:
-        data = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        data = (
+            None
+            if body is None
+            else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        )
         headers = {"content-type": "application/json", **self._headers, **(headers or {})}
         try:
             with closing(self._connect()) as connection:
                 connection.request(method, self._parts.path + path, data, headers)
                 with connection.getresponse() as reply:
                     if reply.status != 200:
-                        raise RefusedError(f"{reply.status}: {error_message(reply.read())}")
+                        raise RefusedError(reply.status, reply.read())
                     yield reply
         except ConnectionRefusedError:
             raise SetupError(f"No gateway answers at {self.url}. Start one with `warmgate serve`.") from None

@@ -28,7 +28,8 @@ upstreams:
 cache:
   when: auto        # unless the caller asks for variety; also always, deterministic or never
   ttl: 1h
-  memory: 256MB
+  memory: 256MB     # or a share of the machine or container, such as 25%
+  persist: true     # keep answers on disk, in the data folder, across restarts
 
 # Without keys, only programs on this machine are served. Set them behind any reverse proxy.
 # keys:

@@ -55,7 +55,39 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
     _add_location(check)
     check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
+    _add_cache_commands(commands.add_parser("cache", help="look at or change a running gateway's cache"))
     return parser
+
+
+def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
+    actions = cache.add_subparsers(dest="action", required=True, metavar="ACTION")
+    stats = actions.add_parser("stats", help="show the cache's size, and where its memory is")
+    listing = actions.add_parser("list", help="list entries")
+    purge = actions.add_parser("purge", help="remove entries, from memory and disk")
+    pin = actions.add_parser("pin", help="keep entries from being evicted")
+    warm = actions.add_parser("warm", help="make the requests in a file, so that their answers are cached")
+    for action in (stats, listing, purge, pin, warm):
+        _add_connection(action)
+        action.add_argument("--admin-key", help="default: the configuration's, or the one in the data folder")
+    for action in (stats, listing, purge, pin):
+        action.add_argument("--tenant", help="a name, in which * stands for any text")
+        action.add_argument("--model", help="a name, in which * stands for any text")
+        action.add_argument(
+            "--prefix", help="a JSON list of opening messages, or a prefix that `stats` shows"
+        )
+        action.add_argument("--key", help="as in the header x-warmgate-cache-key")
+        action.add_argument("--json", action="store_true", help="print the gateway's own reply")
+    for action in (purge, pin):
+        action.add_argument("--all", action="store_true", help="every entry")
+    listing.add_argument("--limit", type=int, default=100, metavar="N", help="default 100")
+    pin.add_argument("--undo", action="store_true", help="unpin")
+    warm.add_argument("file", type=Path, metavar="FILE.jsonl", help="one request's body a line")
+    warm.add_argument("--api", choices=("chat", "responses", "messages", "embeddings"), help="default: chat")
+    warm.add_argument("--tenant", help="whose cache to fill, if there are several")
+    warm.add_argument(
+        "--header", "-H", action="append", default=[], metavar="'NAME: VALUE'", help="as your client sends"
+    )
+    warm.add_argument("--parallel", type=int, default=4, metavar="N", help="requests at once (default 4)")
 
 
 def _add_location(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import resource
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -27,7 +28,8 @@ def raise_open_file_limit() -> None:
             return
 
 
-def settle_memory() -> None:
+def settle_interpreter() -> None:
     """Keep the collector off what start-up made. Requests leave no cycles, so it can also run less often."""
     gc.freeze()
     gc.set_threshold(10_000)
+    sys.setswitchinterval(0.001)  # the longest that the disk's thread can keep the loop waiting

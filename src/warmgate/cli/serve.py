@@ -14,7 +14,7 @@ from warmgate.app.settings import settle
 from warmgate.cli.banner import banner
 from warmgate.cli.logs import logging_to_stderr
 from warmgate.cli.options import config_file, read_config
-from warmgate.cli.process import loop_factory, raise_open_file_limit, settle_memory
+from warmgate.cli.process import loop_factory, raise_open_file_limit, settle_interpreter
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
@@ -53,7 +53,7 @@ async def _serve_until_signalled(config: Config) -> None:
         loop.add_signal_handler(number, task.cancel)
     async with serve(config, os.environ, Clock()) as serving:
         print(banner(config, serving.url, serving.gateway.folder), flush=True)
-        settle_memory()
+        settle_interpreter()
         with suppress(asyncio.CancelledError):
             await loop.create_future()
         task.uncancel()

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 MAX_FIELDS = 256
 MAX_DEPTH = 256
+MAX_OBJECTS = 100_000
 # Measuring depth takes a pass of its own. Past this size the parser's own, higher limit applies instead.
 MEASURED_BYTES = 64 * KB
 _SMALL_BYTES = 16 * KB
@@ -30,6 +31,7 @@ _CHECKED_FIELDS = frozenset(
     | {"thread", "container", "items"}
 )
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_HALF_SURROGATE = re.compile(rb"\\u(?<!\\\\u)[dD][89abAB][0-9a-fA-F]{2}(?!\\u[dD][c-fC-F])")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _OPENS_TWO = bytes.maketrans(b"[{]}", b"\2\2\0\0")
 
@@ -38,11 +40,9 @@ _join = msgspec.json.Encoder().encode
 _join_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-def _reader_of(kind: type[T]) -> Callable[[Raw], T]:
-    return msgspec.json.Decoder(kind, strict=False).decode
-
-
-_SCALAR_READERS: Mapping[type, Callable[[Raw], Any]] = {kind: _reader_of(kind) for kind in (bool, int, float)}
+_SCALAR_READERS: Mapping[type, Callable[[Raw], Any]] = {
+    kind: msgspec.json.Decoder(kind, strict=False).decode for kind in (bool, int, float, str)
+}
 
 
 class Envelope:
@@ -63,7 +63,7 @@ class Envelope:
         except msgspec.ValidationError:
             raise _invalid("The body must be a JSON object.") from None
         except msgspec.DecodeError as error:
-            raise _invalid(f"The body is not valid JSON: {error}.") from None
+            raise _invalid(f"The body is not valid JSON: {_explain(error, body)}.") from None
         except RecursionError:
             raise _too_deep() from None
         _check_names(fields)
@@ -73,15 +73,26 @@ class Envelope:
         self._body: bytes | None = body
 
     def read(self, name: str, kind: type[T]) -> T | None:
-        """A field's value. None if it is absent or of another type, which the upstream will point out."""
+        """A scalar field's value. None if it is absent, or of a type that the upstream will refuse."""
         raw = self.fields.get(name)
         if raw is None:
             return None
         try:
-            read: Callable[[Raw], T] = _SCALAR_READERS.get(kind) or _reader_of(kind)
+            read: Callable[[Raw], T] = _SCALAR_READERS[kind]
             return read(raw)
         except msgspec.ValidationError:
             return None
+
+    def require(self, name: str, kind: type[T]) -> T:
+        """The value of a field that is present. One that the gateway must check, and cannot, is refused."""
+        raw = self.fields[name]
+        if len(raw) > 2 * MAX_OBJECTS and bytes(raw).count(b"{") > MAX_OBJECTS:
+            message = f"`{name}` holds over {MAX_OBJECTS:,} objects or opening braces."
+            raise ApiError(400, "too_many_objects", message, param=name)
+        try:
+            return msgspec.json.decode(raw, type=kind)
+        except msgspec.ValidationError as error:
+            raise ApiError(400, "invalid_type", f"`{name}` is not valid: {error}.", param=name) from None
 
     def has(self, name: str) -> bool:
         """Whether a field is present and switched on."""
@@ -106,7 +117,10 @@ class Envelope:
         if ignored:
             fields = {name: raw for name, raw in fields.items() if name not in ignored}
         joined = _join_sorted(fields)
-        return joined if self._compact else msgspec.json.format(joined, indent=-1)
+        # Finding every space would cost a pass. A writer that uses any gives itself away early, and
+        # whitespace that stays can only cause a miss.
+        is_compact = self._compact and joined.find(b'": ', 0, _SMALL_BYTES) < 0 and joined.find(b"\n") < 0
+        return joined if is_compact else msgspec.json.format(joined, indent=-1)
 
 
 class _FieldName:
@@ -150,6 +164,12 @@ def _check_depth(body: bytes) -> None:
     twice_opened = accumulate(b"".join(outside_strings).translate(_OPENS_TWO))
     if any(total - seen > MAX_DEPTH for seen, total in enumerate(twice_opened, 1)):
         raise _too_deep()
+
+
+def _explain(error: msgspec.DecodeError, body: bytes) -> str:
+    if half := _HALF_SURROGATE.search(body):
+        return f"it holds {half[0].decode()}, half of a character, as when text is cut inside an emoji"
+    return str(error)
 
 
 def _invalid(message: str) -> ApiError:

@@ -1,7 +1,5 @@
 """Failures that a user is told about."""
 
-from warmgate.core.units import format_size
-
 
 class SetupError(Exception):
     """The gateway cannot start as configured. The message names the cause and the cure."""
@@ -19,8 +17,3 @@ class ApiError(Exception):
         self.message = message
         self.param = param
         self.headers = headers
-
-
-def body_too_large(limit: int) -> ApiError:
-    message = f"The request body is over the limit of {format_size(limit)} (`limits.body`)."
-    return ApiError(413, "request_too_large", message)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from warmgate.core.body_budget import SMALL_BODY_BYTES, BodyBudget
 from warmgate.core.errors import ApiError
 
 Headers = dict[bytes, bytes]
@@ -40,6 +41,7 @@ class _Progress(Struct, eq=False, kw_only=True):
     done: bool = False
     watcher: Watcher | None = None
     on_done: Callable[[], None] | None = None
+    claim: tuple[BodyBudget, int] | None = None
 
 
 class Exchange(_Progress):
@@ -67,7 +69,22 @@ class Exchange(_Progress):
         """Break the reply off, so that the caller cannot take it for a whole one."""
         raise NotImplementedError
 
+    def grow_body(self, budget: BodyBudget, size: int) -> None:
+        """Account for a body that has reached `size`. Raises ApiError if there is no room for it."""
+        budget.check_size(size)
+        if size > SMALL_BODY_BYTES and not self.done:
+            self.release_body()
+            budget.take(size)
+            self.claim = budget, size
+
+    def release_body(self) -> None:
+        if self.claim is not None:
+            (budget, size), self.claim = self.claim, None
+            budget.give_back(size)
+
     def mark_done(self) -> None:
+        if self.claim is not None:
+            self.release_body()
         self.done = True
         self.watcher = None
         if self.on_done is not None:
@@ -88,6 +105,8 @@ class Exchange(_Progress):
 
 class Handler(Protocol):
     """What a server hands its requests to."""
+
+    bodies: BodyBudget
 
     def screen(self, head: Head) -> None:
         """Raise ApiError if the headers alone show that the body is not worth reading."""

@@ -10,6 +10,7 @@ Kind = Literal["response", "conversation", "item", "message", "container"]
 class ProviderId(NamedTuple):
     kind: Kind
     id: str
+    is_read: bool = True  # False where a request carries the object itself, and only repeats its id
 
 
 class Ownership(NamedTuple):

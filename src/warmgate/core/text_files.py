@@ -1,6 +1,10 @@
 """Text files as people save them."""
 
 import codecs
+from pathlib import Path
+
+from warmgate.core.errors import SetupError
+from warmgate.core.units import format_size
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -10,6 +14,19 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+def read_text_file(path: Path, max_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+        if len(data) > max_bytes:
+            raise ValueError(f"it is over {format_size(max_bytes)}")
+        return decode_text(data)
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise SetupError(f"Cannot read {path}: {error}") from None
 
 
 def decode_text(data: bytes) -> str:

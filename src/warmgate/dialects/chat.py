@@ -3,11 +3,12 @@
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict, openai_error
 from warmgate.dialects.sse import write_event
+from warmgate.dialects.usage import NO_USAGE, tokens_in
 
 # Any other reason, such as `content_filter` or DeepSeek's `insufficient_system_resource`, is not stored.
 _GOOD_ENDINGS = frozenset(
@@ -28,6 +29,7 @@ class _Completion(Struct, gc=False):
     object: str | None = None
     error: Any = None
     choices: list[_Choice] | None = None
+    usage: Raw = NO_USAGE
 
 
 _decode = msgspec.json.Decoder(_Completion).decode
@@ -57,6 +59,8 @@ class ChatTracker(Tracker):
             self.failed = True
         elif chunk.object == "chat.completion.done":  # Perplexity's closing event
             self.ended = True
+        if len(chunk.usage) > len(NO_USAGE):
+            self.tokens = tokens_in(chunk.usage)
         endings = self._endings
         for choice in chunk.choices or ():
             if choice.error or choice.finish_reason == "error":
@@ -95,4 +99,4 @@ class Chat(Dialect):
                 return Reading(Verdict.FAILED)
             if choice.finish_reason not in _GOOD_ENDINGS or not _says_something(choice.message):
                 verdict = Verdict.UNSURE
-        return Reading(verdict)
+        return Reading(verdict, (), tokens_in(completion.usage))

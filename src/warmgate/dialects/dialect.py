@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,8 +12,6 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import Kind, ProviderId
 from warmgate.dialects.sse import event_data, names_an_error
-
-T = TypeVar("T")
 
 # What msgspec raises for bytes that are not the JSON expected.
 UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
@@ -29,6 +27,7 @@ class Verdict(Enum):
 class Reading(NamedTuple):
     verdict: Verdict
     issued: Sequence[ProviderId] = ()
+    tokens: int = 0
 
 
 class Tracker(ABC):
@@ -39,6 +38,7 @@ class Tracker(ABC):
         self.ended = False  # the API's closing event has come
         self.failed = False
         self.doubtful = False
+        self.tokens = 0
         self.issued: list[ProviderId] = []
 
     def read(self, events: bytes) -> None:
@@ -49,7 +49,8 @@ class Tracker(ABC):
                 self._read_event(data)
             except UNREADABLE:
                 # An unknown shape is the caller's to judge, so it must not be held back.
-                self.doubtful = self.has_content = True
+                self.doubtful = True
+                self.has_content |= not self.failed
 
     def verdict(self, closed_cleanly: bool, closing_event_optional: bool) -> Verdict:
         if self.failed:
@@ -58,6 +59,10 @@ class Tracker(ABC):
             return Verdict.CUT
         proven = closed_cleanly and (self.ended or closing_event_optional) and self._is_whole()
         return Verdict.GOOD if proven and not self.doubtful else Verdict.UNSURE
+
+    def keep_alive(self) -> bytes:
+        """What to send during silence, given the events that have been read."""
+        return b": keep-alive\n\n"
 
     @abstractmethod
     def error_event(self, error: ApiError) -> bytes: ...
@@ -81,7 +86,6 @@ class Dialect(ABC):
     api: Api
     path: bytes  # below /v1
     generates = True  # False where the answer is a function of the request, and is never streamed
-    keep_alive = b": keep-alive\n\n"
     # Fields that tie the answer to state at the provider, or to the world outside it.
     stateful_fields: frozenset[str] = frozenset()
     live_fields: frozenset[str] = frozenset()
@@ -130,10 +134,8 @@ class Dialect(ABC):
     def _judge(self, body: bytes) -> Reading: ...
 
     def _has_live_tool(self, envelope: Envelope) -> bool:
-        tools = envelope.read("tools", list[_Tool])
-        return tools is None or any(
-            tool.type and not tool.type.startswith(self.caller_tools) for tool in tools
-        )
+        tools = envelope.require("tools", list[_Tool])
+        return any(tool.type and not tool.type.startswith(self.caller_tools) for tool in tools)
 
 
 class Named(msgspec.Struct, gc=False):
@@ -145,16 +147,8 @@ def named_by(envelope: Envelope, field: str, kind: Kind) -> list[ProviderId]:
     if not envelope.has(field):
         return []
     if (name := envelope.read(field, str)) is None:
-        name = required(envelope, field, Named).id
+        name = envelope.require(field, Named).id
     return [ProviderId(kind, name)] if name else []
-
-
-def required(envelope: Envelope, field: str, kind: type[T]) -> T:
-    """An id that cannot be read cannot be checked against its owner, so such a field is refused."""
-    try:
-        return msgspec.json.decode(envelope.fields[field], type=kind)
-    except msgspec.ValidationError as error:
-        raise ApiError(400, "invalid_type", f"`{field}` is not valid: {error}.", param=field) from None
 
 
 def openai_error(error: ApiError) -> dict[str, str | None]:

@@ -10,8 +10,9 @@ from msgspec import Raw, Struct
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import ProviderId
-from warmgate.dialects.dialect import Dialect, Named, Reading, Tracker, Verdict, named_by, required
+from warmgate.dialects.dialect import Dialect, Named, Reading, Tracker, Verdict, named_by
 from warmgate.dialects.sse import write_event
+from warmgate.dialects.usage import NO_USAGE, tokens_in
 
 # `pause_turn` is left out: that answer waits to be continued.
 _GOOD_ENDINGS = frozenset(
@@ -34,13 +35,22 @@ class _Thread(Struct, gc=False):
     previous_message_id: str | None = None
 
 
+class _Block(Struct, gc=False):
+    type: str | None = None
+    text: Raw = Raw(b'""')
+
+    def says_something(self) -> bool:
+        return self.type not in ("text", "text_delta") or len(self.text) > len(b'""')
+
+
 class _Message(Struct, gc=False):
     id: str | None = None
     container: Named | None = None
     error: Any = None
-    content: list[Raw] | None = None
+    content: list[_Block] | None = None
     stop_reason: str | None = None
     input_tokens: int | None = None
+    usage: Raw = NO_USAGE
 
     def issued(self) -> list[ProviderId]:
         ids = [ProviderId("message", self.id)] if self.id else []
@@ -53,10 +63,13 @@ class _StreamEvent(Struct, gc=False):
     type: str = ""
     error: Any = None
     message: _Message | None = None
+    content_block: _Block | None = None
     delta: Raw = Raw(b"{}")
+    usage: Raw = NO_USAGE
 
 
 _decode_event = msgspec.json.Decoder(_StreamEvent).decode
+_decode_block = msgspec.json.Decoder(_Block).decode
 _decode_message = msgspec.json.Decoder(_Message).decode
 
 
@@ -73,8 +86,11 @@ def _ended_well(stop_reason: str | None, has_content: bool) -> bool:
 class MessagesTracker(Tracker):
     def __init__(self) -> None:
         super().__init__()
-        self._started = self._has_block = False
+        self._started = self._said_something = False
         self._stop_reason: str | None = None
+
+    def keep_alive(self) -> bytes:
+        return write_event(b'{"type": "ping"}', b"ping")
 
     def error_event(self, error: ApiError) -> bytes:
         return write_event(_error_body(error), b"error")
@@ -85,27 +101,34 @@ class MessagesTracker(Tracker):
         event = _decode_event(data)
         if event.error or event.type == "error":
             self.failed = True
-        elif event.type in ("content_block_delta", "content_block_stop"):
-            self.has_content = self._has_block = True
+        elif event.type == "content_block_delta":
+            self.has_content = True
+            self._said_something = self._said_something or _decode_block(event.delta).says_something()
+        elif event.content_block is not None:
+            self._said_something |= event.content_block.says_something()
         elif event.type == "message_start":
             self.doubtful |= self._started
             self._started = True
-            self.issued += event.message.issued() if event.message else ()
+            if event.message is not None:
+                self.issued += event.message.issued()
+                self.tokens = tokens_in(event.message.usage)
         elif event.type == "message_delta":
             change = _decode_message(event.delta)
             self._stop_reason = change.stop_reason or self._stop_reason
             self.issued += change.issued()
+            # Newer servers repeat the input's count here, and older ones give only the output's.
+            final = tokens_in(event.usage)
+            self.tokens = final if final > self.tokens else self.tokens + final
         elif event.type == "message_stop":
             self.ended = True
 
     def _is_whole(self) -> bool:
-        return self._started and _ended_well(self._stop_reason, self._has_block)
+        return self._started and _ended_well(self._stop_reason, self._said_something)
 
 
 class Messages(Dialect):
     api = "messages"
     path = b"/messages"
-    keep_alive = write_event(b'{"type": "ping"}', b"ping")
     stateful_fields = frozenset({"container", "thread", "resumption"})
     live_fields = frozenset({"mcp_servers"})
     caller_tools = ("custom", "bash_", "text_editor_", "computer_", "memory_")
@@ -115,7 +138,7 @@ class Messages(Dialect):
 
     def references(self, envelope: Envelope) -> Sequence[ProviderId]:
         found = named_by(envelope, "container", "container")
-        if envelope.has("thread") and (previous := required(envelope, "thread", _Thread).previous_message_id):
+        if envelope.has("thread") and (previous := envelope.require("thread", _Thread).previous_message_id):
             found.append(ProviderId("message", previous))
         return found
 
@@ -129,10 +152,16 @@ class Messages(Dialect):
         message = _decode_message(body)
         if message.error:
             return Reading(Verdict.FAILED)
-        return Reading(Verdict.GOOD if self._is_whole(message) else Verdict.UNSURE, message.issued())
+        return Reading(
+            Verdict.GOOD if self._is_whole(message) else Verdict.UNSURE,
+            message.issued(),
+            tokens_in(message.usage),
+        )
 
     def _is_whole(self, message: _Message) -> bool:
-        return message.content is not None and _ended_well(message.stop_reason, bool(message.content))
+        return message.content is not None and _ended_well(
+            message.stop_reason, any(block.says_something() for block in message.content)
+        )
 
 
 class CountTokens(Messages):

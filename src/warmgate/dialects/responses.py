@@ -10,24 +10,34 @@ from msgspec import Raw, Struct
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import ProviderId
-from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict, named_by, openai_error, required
+from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict, openai_error
+from warmgate.dialects.responses_ids import Environment, request_ids
 from warmgate.dialects.sse import write_event
+from warmgate.dialects.usage import NO_USAGE, tokens_in
 
 _PREAMBLE = frozenset(
     {"keepalive", "response.created", "response.queued", "response.in_progress"}
     | {"response.output_item.added", "response.content_part.added"}
 )
 _RESPONSE_ID = re.compile(rb'"id"\s*:\s*"(resp_[\w-]+)"')
-_ABSENT = Raw(b"null")
+
+
+class _Part(Struct, gc=False):
+    type: str | None = None
+    text: Raw = Raw(b'""')
 
 
 class _OutputItem(Struct, gc=False):
     id: str | None = None
+    type: str | None = None
     container_id: str | None = None
+    environment: Environment | None = None
+    content: list[_Part] | str | None = None
 
-
-class _Tool(Struct, gc=False):
-    container: Any = None
+    def says_something(self) -> bool:
+        if self.type == "message" and isinstance(self.content, list):
+            return any(part.type != "output_text" or len(part.text) > len(b'""') for part in self.content)
+        return self.type != "reasoning"
 
 
 class _Details(Struct, gc=False):
@@ -43,6 +53,8 @@ class _Response(Struct, gc=False):
     background: bool | None = False
     incomplete_details: _Details | None = None
     output: list[_OutputItem] | None = None
+    data: list[_OutputItem] | None = None  # in a list of items
+    usage: Raw = NO_USAGE
 
 
 class _Event(Struct, gc=False):
@@ -52,19 +64,6 @@ class _Event(Struct, gc=False):
     response: _Response | None = None
 
 
-class _InputItem(Struct, gc=False):
-    id: str | None = None
-    type: str | None = None
-    content: Raw = _ABSENT
-    encrypted_content: Raw = _ABSENT
-
-    def is_reference(self) -> bool:
-        """Whether the provider fills this item in from what it has stored under the id."""
-        if self.type == "reasoning":
-            return len(self.encrypted_content) <= len(_ABSENT) and len(self.content) <= len(_ABSENT)
-        return self.type == "item_reference" or (self.type is None and len(self.content) <= len(_ABSENT))
-
-
 _decode_event = msgspec.json.Decoder(_Event).decode
 _decode_response = msgspec.json.Decoder(_Response).decode
 
@@ -72,17 +71,17 @@ _decode_response = msgspec.json.Decoder(_Response).decode
 def _issued(response: _Response) -> Iterator[ProviderId]:
     if response.id and response.object in (None, "response", "conversation"):
         yield ProviderId("conversation" if response.object == "conversation" else "response", response.id)
-    for item in response.output or ():
+    for item in (response.output or []) + (response.data or []):
         if item.id and response.store is not False:
             yield ProviderId("item", item.id)
-        if item.container_id:
-            yield ProviderId("container", item.container_id)
+        if container := item.container_id or (item.environment and item.environment.container_id):
+            yield ProviderId("container", container)
 
 
 def _verdict(response: _Response) -> Verdict:
     if response.error or response.status == "failed":
         return Verdict.FAILED
-    if response.status == "completed" and response.output:
+    if response.status == "completed" and any(item.says_something() for item in response.output or ()):
         return Verdict.GOOD
     details = response.incomplete_details
     out_of_tokens = response.status == "incomplete" and details and details.reason == "max_output_tokens"
@@ -93,7 +92,11 @@ class ResponsesTracker(Tracker):
     def __init__(self) -> None:
         super().__init__()
         self._next_number = 0
-        self._whole = False
+        self._created = self._whole = False
+
+    def keep_alive(self) -> bytes:
+        # Codex's idle timer counts only events, but the SDKs' helpers refuse any before `response.created`.
+        return write_event(b'{"type":"keepalive"}', b"keepalive") if self._created else super().keep_alive()
 
     def error_event(self, error: ApiError) -> bytes:
         # The reference puts the fields at the top; the live API nests them, and the SDKs raise only for that.
@@ -115,11 +118,13 @@ class ResponsesTracker(Tracker):
             self._read_response(event.type, event.response)
 
     def _read_response(self, event_type: str, response: _Response) -> None:
+        self._created = True
         self.issued += _issued(response)
         # A background job exists from its first event on, and its caller needs the id to follow it.
         self.has_content |= bool(response.background)
         if event_type in ("response.completed", "response.incomplete"):
             self.ended = True
+            self.tokens = tokens_in(response.usage)
             self._whole = _verdict(response) is Verdict.GOOD
 
     def _is_whole(self) -> bool:
@@ -140,20 +145,7 @@ class Responses(Dialect):
         return True
 
     def references(self, envelope: Envelope) -> Sequence[ProviderId]:
-        found = [
-            *named_by(envelope, "previous_response_id", "response"),
-            *named_by(envelope, "conversation", "conversation"),
-        ]
-        for field in ("input", "items"):
-            if envelope.has(field) and memoryview(envelope.fields[field])[0] == ord("["):
-                items = required(envelope, field, list[_InputItem])
-                found += (ProviderId("item", item.id) for item in items if item.id and item.is_reference())
-        if envelope.has("tools"):
-            tools = required(envelope, "tools", list[_Tool])
-            found += (
-                ProviderId("container", tool.container) for tool in tools if isinstance(tool.container, str)
-            )
-        return found
+        return request_ids(envelope)
 
     def ids_at_start(self, start: bytes) -> Sequence[ProviderId]:
         match = _RESPONSE_ID.search(start, 0, 4096)
@@ -164,4 +156,4 @@ class Responses(Dialect):
 
     def _judge(self, body: bytes) -> Reading:
         response = _decode_response(body)
-        return Reading(_verdict(response), list(_issued(response)))
+        return Reading(_verdict(response), list(_issued(response)), tokens_in(response.usage))

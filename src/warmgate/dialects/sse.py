@@ -21,8 +21,6 @@ class Framer:
 
     def feed(self, chunk: bytes) -> bytes:
         partial = self.partial
-        if not partial and chunk.endswith(_BLANK_LINES):
-            return chunk
         unsearched = max(len(partial) - 2, 0)
         partial += chunk
         end = max(

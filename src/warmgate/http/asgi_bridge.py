@@ -21,13 +21,14 @@ async def call_asgi(app: AsgiApp, exchange: Exchange) -> None:
     }
     conversation = _Conversation(exchange)
     await app(scope, conversation.receive, conversation.send)
-    exchange.abort()  # does nothing after a whole reply
+    if not conversation.has_replied:
+        exchange.abort()
 
 
 class _Conversation:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
-        self._body_was_read = False
+        self._body_was_read = self.has_replied = False
         self._head: tuple[int, bytes] | None = None
         self._changed = asyncio.Event()
         exchange.watcher = self
@@ -41,7 +42,7 @@ class _Conversation:
         if not self._body_was_read:
             self._body_was_read = True
             return {"type": "http.request", "body": self._exchange.body}
-        while not self._exchange.done:
+        while not (self._exchange.done or self.has_replied):
             await self._next_change()
         return {"type": "http.disconnect"}
 
@@ -51,7 +52,7 @@ class _Conversation:
             self._head = message["status"], b"".join(lines)
             return
         self._write(message.get("body", b""), message.get("more_body", False))
-        while self._exchange.congested and not self._exchange.done:
+        while self._exchange.congested and not (self._exchange.done or self.has_replied):
             await self._next_change()
 
     def _write(self, body: bytes, more: bool) -> None:
@@ -66,7 +67,8 @@ class _Conversation:
                 exchange.write(body)
             if not more:
                 exchange.end()
-        if exchange.done:
+        if not more:
+            self.has_replied = True
             self._changed.set()
 
     async def _next_change(self) -> None:

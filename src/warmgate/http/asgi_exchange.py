@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import deque
+from contextlib import ExitStack
 
 from msgspec import field
 
 from warmgate.core.addresses import is_loopback
 from warmgate.core.asgi import Message, Receive, Scope, Send
-from warmgate.core.errors import ApiError, body_too_large
+from warmgate.core.body_budget import BodyBudget
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Handler, Head, Headers, header_pairs
 from warmgate.core.units import KB
 
@@ -18,35 +20,32 @@ class BrokenReplyError(Exception):
     """Raised to the ASGI server, which has no other way to break off a reply."""
 
 
-async def serve_asgi(handler: Handler, max_body: int, scope: Scope, receive: Receive, send: Send) -> None:
+async def serve_asgi(handler: Handler, scope: Scope, receive: Receive, send: Send) -> None:
     exchange = AsgiExchange(_head_of(scope), b"")
-    try:
-        handler.screen(exchange.head)
-        body = await _read_body(receive, max_body)
-    except ApiError as error:
-        handler.refuse(exchange, error)
-    else:
-        if body is None:
-            return
-        exchange.body = body
-        handler.handle(exchange)
-    departure = asyncio.ensure_future(_notice_departure(receive, exchange))
-    try:
+    with ExitStack() as cleanup:
+        cleanup.callback(exchange.mark_left)
+        try:
+            handler.screen(exchange.head)
+            if not await _read_body(receive, exchange, handler.bodies):
+                return
+        except ApiError as error:
+            handler.refuse(exchange, error)
+        else:
+            handler.handle(exchange)
+        cleanup.callback(asyncio.ensure_future(_notice_departure(receive, exchange)).cancel)
         await exchange.deliver(send)
-    finally:
-        departure.cancel()
-        exchange.mark_left()
 
 
-async def _read_body(receive: Receive, limit: int) -> bytes | None:
+async def _read_body(receive: Receive, exchange: Exchange, budget: BodyBudget) -> bool:
+    """False if the caller left first."""
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")
-        if len(body) > limit:
-            raise body_too_large(limit)
+        exchange.grow_body(budget, len(body))
         if not message.get("more_body"):
-            return bytes(body)
-    return None
+            exchange.body = bytes(body)
+            return True
+    return False
 
 
 async def _notice_departure(receive: Receive, exchange: "AsgiExchange") -> None:

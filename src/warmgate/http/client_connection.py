@@ -104,8 +104,10 @@ class ClientConnection(asyncio.Protocol):
             self._new_head = None
             passenger.got_head(self._status, headers)
         if parts := self._parts:
-            chunk = b"".join(parts)
-            parts.clear()
+            chunk = parts.pop()
+            if parts:
+                chunk = b"".join((*parts, chunk))
+                parts.clear()
             self._overhead = 0
             passenger.got_data(chunk)
         else:

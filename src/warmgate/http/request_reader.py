@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import httptools
 
-from warmgate.core.errors import ApiError, body_too_large
+from warmgate.core.body_budget import SMALL_BODY_BYTES, BodyBudget
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Head, Headers
 from warmgate.core.units import KB, format_size
 from warmgate.http.known_head import KnownHead, learn_head
@@ -13,15 +14,14 @@ from warmgate.http.server_exchange import Owner, ServerExchange
 
 MAX_HEAD_BYTES = 64 * KB
 _SMALL_PART = 4 * KB
-# A larger body is read only after its sender has been let in.
-_UNSCREENED_BYTES = 256 * KB
+_MAX_WAITING = 16
 
 
 class RequestReader:
     """Whole requests gather in `ready`. After a refusal, which also goes there, nothing more is read."""
 
     def __init__(
-        self, owner: Owner, from_loopback: bool, max_body: int, screen: Callable[[Head], None]
+        self, owner: Owner, from_loopback: bool, bodies: BodyBudget, screen: Callable[[Head], None]
     ) -> None:
         self.ready: deque[ServerExchange] = deque()
         self.receiving: ServerExchange | None = None
@@ -29,8 +29,9 @@ class RequestReader:
         self.stopped = False
         self._owner = owner
         self._from_loopback = from_loopback
-        self._max_body = max_body
-        self._max_unscreened = min(max_body, _UNSCREENED_BYTES)
+        self._bodies = bodies
+        # A larger body is read only after its sender has been let in.
+        self._max_unscreened = min(bodies.max_body, SMALL_BODY_BYTES)
         self._screen = screen
         self._parser = httptools.HttpRequestParser(self)
         self._between_requests = True
@@ -45,6 +46,10 @@ class RequestReader:
     @property
     def in_head(self) -> bool:
         return self.receiving is None and (not self._between_requests or self._overhead > 0)
+
+    def is_full(self) -> bool:
+        """Reading goes on a little past a waiting request, or a caller who leaves would go unnoticed."""
+        return len(self.ready) > _MAX_WAITING or any(each.claim for each in self.ready)
 
     def feed(self, data: bytes) -> ServerExchange | None:
         """In the common case, where `data` is one whole request and none waits, return it instead."""
@@ -74,15 +79,22 @@ class RequestReader:
 
     def stop(self) -> None:
         self.stopped = True
+        if self.receiving is not None:
+            self.receiving.release_body()
         self.receiving = self._known = None
         self.awaits_continue = False
         self._parts = []
         self._missing = 0
 
+    def discard(self) -> None:
+        """Stop, and drop the requests that wait."""
+        self.stop()
+        while self.ready:
+            self.ready.pop().release_body()
+
     def release(self) -> None:
         """Break the cycles through the parser and the owner, so that no collection is needed."""
-        self.stop()
-        self.ready.clear()
+        self.discard()
         del self._parser, self._owner
 
     def on_message_begin(self) -> None:
@@ -123,8 +135,8 @@ class RequestReader:
     def on_body(self, part: bytes) -> None:
         self._overhead = 0
         self._body_bytes += len(part)
-        if self._body_bytes > self._max_body:
-            raise body_too_large(self._max_body)
+        if self._body_bytes > self._max_unscreened and self.receiving is not None:
+            self.receiving.grow_body(self._bodies, self._body_bytes)
         parts = self._parts
         if parts and len(parts[-1]) < _SMALL_PART:
             parts[-1] += part  # or tiny chunks would cost many times their size
@@ -182,8 +194,7 @@ class RequestReader:
         headers = exchange.head.headers
         if headers.get(b"transfer-encoding", b"chunked").strip().lower() != b"chunked":
             raise _malformed("the only Transfer-Encoding accepted is chunked")
-        if length > self._max_body:
-            raise body_too_large(self._max_body)
+        self._bodies.check_size(length)
         self._screen(exchange.head)
         if b"expect" in headers and exchange.chunked:
             if headers[b"expect"].strip().lower() != b"100-continue":

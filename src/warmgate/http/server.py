@@ -38,6 +38,7 @@ class Server:
                 backlog=_BACKLOG,
                 ssl=server_context(tls) if tls else None,
                 ssl_handshake_timeout=self.config.timeouts.client_header if tls else None,
+                ssl_shutdown_timeout=self.config.timeouts.client_idle if tls else None,
                 start_serving=False,
             )
         except OSError as error:

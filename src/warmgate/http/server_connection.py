@@ -1,10 +1,11 @@
 """One caller's connection.
 
-Requests are answered one at a time, in order. Reading stops while a whole request waits its turn, and
+Requests are answered one at a time, in order. Reading stops while many requests wait their turn, and
 no request starts while the caller is behind on reading, so a connection's memory is bounded.
 """
 
 import asyncio
+import select
 from typing import Protocol, cast
 
 from warmgate.core.addresses import is_loopback
@@ -46,14 +47,15 @@ class ServerConnection(asyncio.Protocol):
         self._unsent = 0
         self._congested = False
         self._reading = True
-        self._last_request = False
+        self._last_request = self._had_room = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         site = self._site
+        self._descriptor: int = transport.get_extra_info("socket").fileno()
         peer = transport.get_extra_info("peername")
         from_loopback = peer is not None and is_loopback(peer[0])
-        self._reader = RequestReader(self, from_loopback, site.config.limits.body, site.handler.screen)
+        self._reader = RequestReader(self, from_loopback, site.handler.bodies, site.handler.screen)
         if (refusal := site.admit(self)) is not None:
             self._reader.refuse(refusal)
             self._advance()
@@ -122,7 +124,9 @@ class ServerConnection(asyncio.Protocol):
         if self._linger_until is not None:
             if now > self._linger_until:
                 self.transport.abort()
-        elif self._congested or self.transport.is_closing():
+        elif self.transport.is_closing():
+            self._check_closing(now, timeouts.client_idle)
+        elif self._congested:
             self._check_reader_keeps_up(now, timeouts.client_idle)
         elif self._active is not None or reader.ready:
             return
@@ -134,6 +138,15 @@ class ServerConnection(asyncio.Protocol):
                 self._time_out("The request's headers did not arrive in time.")
         elif now - self._last_progress > timeouts.client_idle:
             self._time_out("The request's body stopped arriving.")
+
+    def _check_closing(self, now: float, patience: float) -> None:
+        """TLS would wait for a farewell that an idle client never sends, and does not show what is unsent.
+
+        A socket that has room at two visits running has been given all that there was.
+        """
+        had_room, self._had_room = self._had_room, _takes_more(self._descriptor)
+        if (had_room and self._had_room) or now - self._last_progress > patience:
+            self.transport.abort()
 
     def _check_reader_keeps_up(self, now: float, patience: float) -> None:
         unsent, self._unsent = self._unsent, self.transport.get_write_buffer_size()
@@ -163,7 +176,7 @@ class ServerConnection(asyncio.Protocol):
             elif reader.awaits_continue:
                 reader.awaits_continue = False
                 self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        if self._reading == bool(reader.ready) and not self.transport.is_closing():
+        if self._reading == (bool(reader.ready) and reader.is_full()) and not self.transport.is_closing():
             self._reading = not self._reading
             (self.transport.resume_reading if self._reading else self.transport.pause_reading)()
 
@@ -181,11 +194,19 @@ class ServerConnection(asyncio.Protocol):
             raise
 
     def _close(self, *, linger: bool) -> None:
-        self._reader.stop()
-        self._reader.ready.clear()
-        if linger and not self.transport.is_closing():
+        self._reader.discard()
+        if self.transport.is_closing():
+            return
+        if linger:
             self._linger_until = self._now() + _LINGER_SECONDS
             if self.transport.can_write_eof():
                 self.transport.write_eof()
         else:
             self.transport.close()
+            self._last_progress = self._now()
+
+
+def _takes_more(descriptor: int) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLOUT)
+    return bool(poller.poll(0))

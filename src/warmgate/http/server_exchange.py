@@ -7,9 +7,11 @@ from typing import Protocol
 
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
+from warmgate.core.units import KB
 
 _PHRASES = MappingProxyType({status.value: status.phrase for status in HTTPStatus})
 _STATUS_LINES = tuple(f"HTTP/1.1 {code} {_PHRASES.get(code, '')}\r\n".encode() for code in range(1000))
+_SLICE_BYTES = 256 * KB
 _CLOSING = b"connection: close\r\n"
 
 
@@ -37,6 +39,12 @@ class ServerExchange(Exchange):
         length = b"\r\n" if status == 204 else b"content-length: %d\r\n\r\n" % len(body)
         if self.head.method == b"HEAD":
             body = b""
+        elif len(body) > _SLICE_BYTES:
+            self._send(b"".join((_STATUS_LINES[status], headers, owner.date_header, length)))
+            self.chunked = False
+            self.watcher = slices = _Slices(self, body)
+            slices.on_drain()
+            return
         if not owner.transport.is_closing():
             owner.transport.write(b"".join((_STATUS_LINES[status], headers, owner.date_header, length, body)))
         self.mark_done()
@@ -68,3 +76,23 @@ class ServerExchange(Exchange):
     def _send(self, data: bytes) -> None:
         if not (self.done or self.owner.transport.is_closing()):
             self.owner.transport.write(data)
+
+
+class _Slices:
+    """Sends a large body as the caller takes it, so that a slow reader can be told from a stalled one."""
+
+    def __init__(self, exchange: ServerExchange, body: bytes) -> None:
+        self._exchange = exchange
+        self._body = body
+        self._sent = 0
+
+    def on_drain(self) -> None:
+        exchange = self._exchange
+        while self._sent < len(self._body) and not exchange.congested:
+            start, self._sent = self._sent, self._sent + _SLICE_BYTES
+            exchange.write(self._body[start : self._sent])
+        if self._sent >= len(self._body):
+            exchange.end()
+
+    def on_leave(self) -> None:
+        pass

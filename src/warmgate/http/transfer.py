@@ -33,6 +33,7 @@ class BaseTransfer(ABC):
     """A subclass reports what its source does through the `got_` methods."""
 
     __slots__ = (
+        "_has_heard",
         "_inflater",
         "_now",
         "_paused",
@@ -51,7 +52,7 @@ class BaseTransfer(ABC):
         self._since = self._now()
         self.waiting_for = "first_byte"  # names a deadline of the peer
         self._inflater: Inflater | None = None
-        self._paused = self._source_ended = False
+        self._paused = self._source_ended = self._has_heard = False
         self._watched = sweeper.watched
         self._watched.add(self)
 
@@ -85,6 +86,8 @@ class BaseTransfer(ABC):
         self._since = self._now()
 
     def check_deadlines(self, now: float) -> None:
+        if self._has_heard:
+            self._has_heard, self._since = False, now
         allowed = getattr(self._peer, self.waiting_for)
         if now - self._since > allowed and not self._paused:
             what = "accept a connection" if self.waiting_for == "connect" else "send anything"
@@ -103,7 +106,7 @@ class BaseTransfer(ABC):
     def got_data(self, chunk: bytes) -> None:
         # Servers send a stream's headers at once and then read the prompt, so the first wait ends here.
         self.waiting_for = "idle"
-        self._since = self._now()
+        self._has_heard = True  # cheaper than reading the clock
         if self._inflater is not None:
             self._inflater.feed(chunk)
             self._inflate()

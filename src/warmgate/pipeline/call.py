@@ -9,7 +9,7 @@ from warmgate.cache.controls import Controls
 from warmgate.core.envelope import Envelope
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect
-from warmgate.routing.models import Target
+from warmgate.routing.models import Route, Target
 
 
 class Ticket(Struct, frozen=True):
@@ -35,3 +35,14 @@ class Call(Struct):
     leaves_objects: bool = False  # so the reply's ids must be recorded
     key: bytes | None = None  # set if the answer may be stored
     conversations: Sequence[ProviderId] = ()  # which become the tenant's once the upstream accepts them
+
+
+class KeyedCall(Struct):
+    """A call whose answer may be stored."""
+
+    call: Call
+    key: bytes
+    key_header: bytes
+    route: Route
+    controls: Controls
+    request_bytes: int

@@ -16,6 +16,9 @@ from warmgate.core.units import KB, MB
 _BATCH_BYTES = 64 * KB
 _LEAST_LAG_ALLOWED = 8 * MB
 
+# Answers a caller in place of an upstream's failure with this status. False if it cannot.
+Rescue = Callable[[Exchange, int], bool]
+
 
 class Source(Protocol):
     def pause(self) -> None: ...
@@ -26,27 +29,46 @@ class Source(Protocol):
 
 
 class Flight:
-    __slots__ = ("_followers", "_limit", "_now", "_paused", "chunks", "head", "joinable", "size", "source")
+    __slots__ = (
+        "_followers",
+        "_limit",
+        "_now",
+        "_paused",
+        "chunks",
+        "head",
+        "joinable",
+        "needs_callers",
+        "size",
+        "source",
+    )
 
     def __init__(self, now: Callable[[], float], limit: int, joinable: bool) -> None:
         self._now = now
         self._limit = limit
-        self._followers: dict[Follower, None] = {}
+        self._followers: dict[Follower, Rescue | None] = {}
         self._paused = False
         self.joinable = joinable
+        self.needs_callers = True
         self.source: Source | None = None
         self.head: tuple[int, bytes] | None = None
         self.chunks: list[bytes] = []
         self.size = 0
 
-    def join(self, exchange: Exchange, headers: bytes, arrived: float) -> None:
+    def join(self, exchange: Exchange, headers: bytes, arrived: float, rescue: Rescue | None = None) -> None:
         follower = exchange.watcher = Follower(self, exchange, headers, arrived, self._now())
-        self._followers[follower] = None
+        self._followers[follower] = rescue
         if self.head is not None:
             exchange.start(self.head[0], self.head[1] + follower.headers(self._now()))
             for chunk in self.chunks:
                 follower.hold(chunk)
             follower.on_drain()
+
+    def rescue(self, status: int) -> None:
+        """The upstream has failed. Callers who accept a stale answer get that instead."""
+        if self.head is None:
+            for follower, rescue in tuple(self._followers.items()):
+                if rescue is not None and rescue(follower.exchange, status):
+                    del self._followers[follower]
 
     def reply(self, status: int, headers: bytes, body: bytes) -> None:
         now = self._now()
@@ -57,6 +79,7 @@ class Flight:
         self.head = status, headers
         now = self._now()
         for follower in self._followers:
+            follower.exchange.release_body()
             follower.exchange.start(status, headers + follower.headers(now))
 
     def publish(self, chunk: bytes) -> None:
@@ -92,7 +115,7 @@ class Flight:
     def leave(self, follower: "Follower") -> None:
         self._followers.pop(follower, None)
         self.adjust_pace()
-        if not self._followers and self.source is not None:
+        if not self._followers and self.needs_callers and self.source is not None:
             self.source.abandon()
 
     def adjust_pace(self) -> None:
@@ -110,7 +133,7 @@ class Flight:
                 follower.exchange.abort()
                 del self._followers[follower]
 
-    def _land(self) -> dict["Follower", None]:
+    def _land(self) -> dict["Follower", Rescue | None]:
         followers, self._followers = self._followers, {}
         self.joinable = False
         self.source = None

@@ -1,79 +1,91 @@
-"""Sends calls upstream, lets identical ones share a flight, and stores the answers that end well."""
+"""Sends calls upstream, and lets identical ones share a flight."""
 
-from warmgate.cache.entries import pack_entry
-from warmgate.cache.keys import Shortcuts
-from warmgate.cache.store import Store
+from collections.abc import Callable
+
+from warmgate.cache.chains import request_chain
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label, Selector
-from warmgate.pipeline.call import Call
-from warmgate.pipeline.flight import Flight
+from warmgate.pipeline.call import Call, KeyedCall
+from warmgate.pipeline.flight import Flight, Rescue
 from warmgate.pipeline.relay import Answer, Relay, RelayContext
 from warmgate.pipeline.responder import COLLAPSED, REQUEST_ID, Responder
 
+MAX_REFRESHES = 64
 
-def key_header(key: bytes) -> bytes:
-    return b"x-warmgate-cache-key: %b\r\n" % key.hex().encode()
+Keep = Callable[[KeyedCall, Label, Answer], None]
+
+
+def label_of(keyed: KeyedCall) -> Label:
+    call = keyed.call
+    assert call.envelope is not None
+    return Label(call.ticket.tenant, keyed.route.name, request_chain(call.envelope.fields))
 
 
 class Forwarder:
-    def __init__(
-        self, context: RelayContext, store: Store, shortcuts: Shortcuts, responder: Responder, max_entry: int
-    ) -> None:
+    def __init__(self, context: RelayContext, responder: Responder, max_entry: int) -> None:
         self._context = context
-        self._clock = context.sweeper.clock
-        self._store = store
-        self._shortcuts = shortcuts
+        self._now = context.sweeper.clock.monotonic
         self._new_id = responder.new_id
         self._max_entry = max_entry
+        self._refreshes = 0
         # Only the flight listed under a key may store its answer, so dropping it from here voids it.
-        self._flights: dict[bytes, tuple[Flight, Label]] = {}
+        self.flights: dict[bytes, tuple[Flight, Label]] = {}
 
     def forward(self, exchange: Exchange, call: Call, status: bytes) -> None:
         """Send a call whose answer is neither shared nor stored."""
-        flight = Flight(self._clock.monotonic, self._max_entry, False)
+        flight = Flight(self._now, self._max_entry, False)
         flight.join(exchange, status + REQUEST_ID % self._new_id(), call.arrived)
         Relay(self._context, call, flight, None)
 
-    def join(self, exchange: Exchange, key: bytes, arrived: float) -> bool:
-        """Share an identical call that is under way, if there is one."""
-        listed = self._flights.get(key)
-        if listed is None or not listed[0].joinable:
-            return False
-        listed[0].join(exchange, COLLAPSED + key_header(key) + REQUEST_ID % self._new_id(), arrived)
-        return True
-
-    def fill(
+    def share(
         self,
         exchange: Exchange,
-        call: Call,
+        keyed: KeyedCall,
         status: bytes,
-        key: bytes,
-        ttl: float,
-        label: Label,
+        keep: Keep | None,
+        rescue: Rescue | None = None,
     ) -> None:
-        """Send a call that others may join, and store its answer."""
-        flight = Flight(self._clock.monotonic, self._max_entry, True)
-        listed = self._flights[key] = flight, label
-        named = key_header(key)
+        """Join an identical call that is under way, or send one that others may join."""
+        marks = keyed.key_header + REQUEST_ID % self._new_id()
+        listed = self.flights.get(keyed.key)
+        if listed is not None and listed[0].joinable and not keyed.controls.no_cache:
+            listed[0].join(exchange, COLLAPSED + marks, keyed.call.arrived, rescue)
+        else:
+            flight = Flight(self._now, self._max_entry, True)
+            flight.join(exchange, status + marks, keyed.call.arrived, rescue)
+            self._launch(flight, keyed, keep)
 
-        def on_finish(answer: Answer | None) -> None:
-            if self._flights.get(key) is listed:
-                del self._flights[key]
-                if answer is not None and ttl > 0 and len(answer.body) <= self._max_entry:
-                    entry = pack_entry(self._clock.wall(), answer.headers + named, answer.body)
-                    self._store.set(key, entry, ttl, label=label)
+    def may_refresh(self, key: bytes) -> bool:
+        return key not in self.flights and self._refreshes < MAX_REFRESHES
 
-        call.key = key
-        flight.join(exchange, status + named + REQUEST_ID % self._new_id(), call.arrived)
-        Relay(self._context, call, flight, on_finish)
+    def refresh(self, keyed: KeyedCall, keep: Keep) -> None:
+        """Send a call for the cache's own sake. Callers may join it, and leave it without ending it."""
+        flight = Flight(self._now, self._max_entry, True)
+        flight.needs_callers = False
+        self._refreshes += 1
+        self._launch(flight, keyed, keep)
 
-    async def purge(self, selector: Selector) -> int:
-        for key in [key for key, (_, label) in self._flights.items() if selector.matches(key, label)]:
-            del self._flights[key]
-        self._shortcuts.clear()  # they hold prompts
-        return self._store.purge(selector)
+    def void(self, selector: Selector) -> None:
+        """Let the matching flights land, but store nothing and take on no more callers."""
+        for key in [key for key, (_, label) in self.flights.items() if selector.matches(key, label)]:
+            del self.flights[key]
 
     def stop(self) -> None:
         for relay in tuple(self._context.under_way):
             relay.stop(ApiError(503, "shutting_down", "The gateway is shutting down."))
+
+    def _launch(self, flight: Flight, keyed: KeyedCall, keep: Keep | None) -> None:
+        key, label = keyed.key, label_of(keyed)
+        listed = self.flights[key] = flight, label
+
+        def on_finish(answer: Answer | None) -> None:
+            if not flight.needs_callers:
+                self._refreshes -= 1
+            if self.flights.get(key) is listed:
+                del self.flights[key]
+                if answer is not None and keep is not None:
+                    keep(keyed, label, answer)
+
+        keyed.call.key = key
+        Relay(self._context, keyed.call, flight, on_finish)

@@ -10,13 +10,14 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from warmgate.cache.refusals import is_lasting_refusal
 from warmgate.core.clock import Sweeper
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
 from warmgate.core.provider_ids import Ownership, ProviderId
 from warmgate.core.transport import Transfer
 from warmgate.core.units import MB
-from warmgate.dialects.dialect import Verdict, upstream_error
+from warmgate.dialects.dialect import Tracker, Verdict, upstream_error
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.headers import HeaderRules
@@ -34,10 +35,12 @@ _UNBUFFERED = b"cache-control: no-cache\r\nx-accel-buffering: no\r\n"
 
 
 class Answer(NamedTuple):
-    """A reply that ended well."""
+    """A reply that ended well, or a refusal that will last."""
 
+    status: int
     headers: bytes
     body: bytes
+    tokens: int
 
 
 class RelayContext(NamedTuple):
@@ -46,6 +49,10 @@ class RelayContext(NamedTuple):
     keep_alive_every: float
     record_ids: Callable[[Sequence[ProviderId], Ownership], None]
     under_way: set["Relay"]
+
+
+def _is_outage(status: int) -> bool:
+    return status >= 500 or status in (408, 429)
 
 
 def _is_stream(content_type: bytes, was_asked_for: bool) -> bool:
@@ -59,6 +66,7 @@ class Relay:
         "_call",
         "_context",
         "_flight",
+        "_has_sent",
         "_headers",
         "_linger_until",
         "_now",
@@ -87,7 +95,7 @@ class Relay:
         self._on_finish = on_finish
         self._now = context.sweeper.clock.monotonic
         self._linger_until: float | None = None
-        self._passing_on = False
+        self._passing_on = self._has_sent = False
         flight.source = self
         context.under_way.add(self)
         if call.stream:
@@ -105,7 +113,7 @@ class Relay:
                 self._watch: StreamWatch | None = StreamWatch(self._call.ticket.dialect.tracker())
         elif 300 <= status < 400:
             self._give_up(self._failure("answered with a redirect, which is not followed; check its URL"))
-        elif status >= 500 or status in (408, 429):
+        elif _is_outage(status):
             self._move_on()
 
     def on_data(self, chunk: bytes) -> None:
@@ -126,7 +134,7 @@ class Relay:
                 events = watch.release()
             self._begin_stream(watch)
         if events:
-            self._quiet_since = self._now()
+            self._has_sent = True  # cheaper than reading the clock
             self._flight.publish(events)
 
     def on_end(self) -> None:
@@ -165,18 +173,15 @@ class Relay:
         self._flight.abort()
 
     def check_deadlines(self, now: float) -> None:
-        flight = self._flight
         if self._linger_until is not None:
             if now > self._linger_until:
                 self._transfer.cancel()
                 self.on_failure(self._failure("left its stream open after the closing event"))
-        elif now - self._quiet_since >= self._context.keep_alive_every and (
-            self._watch or not self._passing_on
-        ):
+        elif self._has_sent:
+            self._has_sent, self._quiet_since = False, now
+        elif now - self._quiet_since >= self._context.keep_alive_every:
             self._quiet_since = now
-            if flight.head is None:
-                flight.open(200, _EVENT_STREAM + _UNBUFFERED + self._call.targets[self._attempt].marks)
-            flight.keep_alive(self._call.ticket.dialect.keep_alive)
+            self._keep_alive()
 
     def stop(self, error: ApiError) -> None:
         self._transfer.cancel()
@@ -205,10 +210,28 @@ class Relay:
         self._try(self._attempt + 1)
         return True
 
+    def _keep_alive(self) -> None:
+        flight, watch = self._flight, self._watch
+        if watch is not None and watch.holds_events:
+            self._begin_stream(watch)
+            flight.publish(watch.release())
+        elif flight.head is None:
+            flight.open(200, _EVENT_STREAM + _UNBUFFERED + self._call.targets[self._attempt].marks)
+        if watch is not None or not self._passing_on:
+            flight.keep_alive(self._tracker().keep_alive())
+
+    def _tracker(self) -> Tracker:
+        """One that has read what the callers have been sent."""
+        return (
+            self._watch.tracker if self._watch and self._passing_on else self._call.ticket.dialect.tracker()
+        )
+
     def _begin_stream(self, watch: StreamWatch) -> None:
         self._passing_on = True
         self._call.envelope = None
         self._record(watch.tracker.issued)
+        if watch.tracker.failed:
+            self._flight.rescue(200)
         if self._flight.head is None:
             self._flight.open(200, self._reply_headers() + _UNBUFFERED)
 
@@ -227,7 +250,8 @@ class Relay:
         flight = self._flight
         if rest:
             flight.publish(rest)
-        self._finish(b"".join(flight.chunks) if verdict is Verdict.GOOD and flight.joinable else None)
+        is_good = verdict is Verdict.GOOD and flight.joinable
+        self._finish(b"".join(flight.chunks) if is_good else None, watch.tracker.tokens)
         flight.close()
 
     def _on_plain_data(self, chunk: bytes) -> None:
@@ -255,18 +279,20 @@ class Relay:
             self._flight.publish(part)
 
     def _end_plain(self, body: bytes) -> None:
-        call, verdict = self._call, Verdict.UNSURE
+        call, status, verdict, tokens = self._call, self._status, Verdict.UNSURE, 0
         if self._flight.head is not None:
             self._fail(upstream_error(self._status, body))
             return
-        if self._status == 200 and (call.key is not None or call.leaves_objects or len(call.targets) > 1):
-            verdict, issued = call.ticket.dialect.judge(body)
+        if status == 200 and (call.key is not None or call.leaves_objects or len(call.targets) > 1):
+            verdict, issued, tokens = call.ticket.dialect.judge(body)
             if verdict is Verdict.FAILED and self._move_on():
                 return
             if call.leaves_objects:
                 self._record(list(issued))
-        self._finish(body if verdict is Verdict.GOOD else None)
-        self._flight.reply(self._status, self._reply_headers(), body)
+        self._finish(body if verdict is Verdict.GOOD or is_lasting_refusal(status, body) else None, tokens)
+        if verdict is Verdict.FAILED or _is_outage(status):
+            self._flight.rescue(status)
+        self._flight.reply(status, self._reply_headers(), body)
 
     def _give_up(self, error: ApiError) -> None:
         """Give up on the present target."""
@@ -278,18 +304,16 @@ class Relay:
         call, flight = self._call, self._flight
         self._finish()
         if flight.head is None:
+            flight.rescue(error.status)
             marks = call.targets[self._attempt].marks
             flight.reply(error.status, JSON + error.headers + marks, call.ticket.dialect.error_body(error))
         elif self._passing_on and self._watch is None:
             flight.abort()
         else:
-            tracker = (
-                self._watch.tracker if self._watch and self._passing_on else call.ticket.dialect.tracker()
-            )
-            flight.publish(tracker.error_event(error))
+            flight.publish(self._tracker().error_event(error))
             flight.close()
 
-    def _finish(self, good_body: bytes | None = None) -> None:
+    def _finish(self, good_body: bytes | None = None, tokens: int = 0) -> None:
         self._context.under_way.discard(self)
         self._context.sweeper.watched.discard(self)
         if self._on_finish is not None:
@@ -299,7 +323,7 @@ class Relay:
             else:
                 content_type = self._headers.get(b"content-type")
                 headers = b"content-type: %b\r\n" % content_type if content_type else b""
-                self._on_finish(Answer(headers + target.marks, good_body))
+                self._on_finish(Answer(self._status, headers + target.marks, good_body, tokens))
 
     def _record(self, issued: list[ProviderId]) -> None:
         call = self._call

@@ -12,12 +12,21 @@ from warmgate.dialects.endpoints import spoken_by
 
 JSON = b"content-type: application/json\r\n"
 REQUEST_ID = b"x-warmgate-request-id: req_%x\r\n"
+REPLAYED = b"age: %d\r\nserver-timing: warmgate;dur=%.3f\r\n" + REQUEST_ID
+HIT = b"cache-status: warmgate; hit; detail=exact\r\n"
 MISS = b"cache-status: warmgate; fwd=miss\r\n"
 COLLAPSED = b"cache-status: warmgate; fwd=miss; collapsed\r\n"
 
 
 def bypassed(reason: str) -> bytes:
     return b"cache-status: warmgate; fwd=bypass; detail=%b\r\n" % reason.encode()
+
+
+def not_cached() -> ApiError:
+    headers = b"cache-status: warmgate; fwd=miss; detail=only-if-cached\r\nx-should-retry: false\r\n"
+    return ApiError(
+        504, "not_cached", "No cached answer fits, and `only-if-cached` was asked.", headers=headers
+    )
 
 
 class Responder:

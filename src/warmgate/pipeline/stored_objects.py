@@ -13,6 +13,7 @@ from warmgate.core.provider_ids import Ownership, ProviderId
 from warmgate.dialects.endpoints import RESPONSES
 from warmgate.pipeline.call import Call, Ticket
 from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.responder import bypassed
 from warmgate.routing.models import ModelTable, Target
 from warmgate.routing.upstream import Upstream
@@ -51,9 +52,12 @@ def match_object_route(path: bytes) -> ObjectRoute | None:
 
 
 class StoredObjects:
-    def __init__(self, models: ModelTable, forwarder: Forwarder, owners: Owners, clock: Clock) -> None:
+    def __init__(
+        self, models: ModelTable, forwarder: Forwarder, purger: Purger, owners: Owners, clock: Clock
+    ) -> None:
         self._upstreams = {name: each for name, each in models.upstreams.items() if "responses" in each.apis}
         self._forwarder = forwarder
+        self._purger = purger
         self._owners = owners
         self._clock = clock
 
@@ -64,7 +68,7 @@ class StoredObjects:
         ownership = await self._owners.find(references, tenant)
         target = Target.of(self._holder(ownership))
         if head.method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
-            await self._forwarder.purge(Selector(key=ownership.cache_key))
+            await self._purger.purge(Selector(key=ownership.cache_key))
         stream = b"stream=true" in head.query.lower().split(b"&")
         ticket = Ticket(RESPONSES, tenant, head.method, head.path.removeprefix(b"/v1"), head.query, headers)
         call = Call(ticket, (target,), envelope, stream, arrived, leaves_objects=True)

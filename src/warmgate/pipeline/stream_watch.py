@@ -21,16 +21,23 @@ class StreamWatch:
         self._held = bytearray()
         self._unread = bytearray()
 
+    @property
+    def holds_events(self) -> bool:
+        return bool(self._held)
+
     def feed(self, chunk: bytes) -> bytes:
-        events = self._framer.feed(chunk)
+        events = chunk if chunk[-2:] == b"\n\n" and not self._framer.partial else self._framer.feed(chunk)
         if self.flowing:
             self._unread += events
             if len(self._unread) > _BATCH_BYTES:
                 self.catch_up()
             return events
+        tracker = self.tracker
         self._held += events
-        self.tracker.read(events)
-        if self.tracker.has_content or self.tracker.ended or len(self._held) > _MAX_HELD_BYTES:
+        tracker.read(events)
+        if tracker.has_content or (
+            not tracker.failed and (tracker.ended or len(self._held) > _MAX_HELD_BYTES)
+        ):
             return self.release()
         return b""
 

@@ -36,11 +36,12 @@ class Target(NamedTuple):
 class Route:
     """One model name, resolved."""
 
-    __slots__ = ("cache", "fingerprint", "name", "searches", "targets")
+    __slots__ = ("cache", "fingerprint", "grace", "name", "searches", "targets")
 
     def __init__(self, name: str, targets: list[Target], cache: CacheConfig) -> None:
         self.name = name
         self.cache = cache
+        self.grace = max(cache.stale_while_revalidate, cache.stale_if_error)
         apis = dict.fromkeys(api for target in targets for api in target.upstream.apis)
         self.targets = {api: tuple(each for each in targets if api in each.upstream.apis) for api in apis}
         own = [_describe(target, name) for target in targets if not target.is_fallback]

@@ -44,7 +44,7 @@ class Upstream:
         if api != "messages":
             return self._transport.send(method, self._base + path, self._headers + headers, body, receiver)
         headers = self._messages_headers + headers
-        if b"\nanthropic-version:" not in headers:
+        if headers.find(b"\nanthropic-version:") < 0:
             headers += _ANTHROPIC_VERSION
         return self._transport.send(method, self._messages_base + path, headers, body, receiver)
 

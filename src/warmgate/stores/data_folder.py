@@ -1,7 +1,10 @@
 """The folder in which a gateway keeps its state. Only its user can read it."""
 
+import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from warmgate.core.config.values import parse_secret
@@ -10,6 +13,7 @@ from warmgate.core.text_files import decode_text
 
 _ADMIN_KEY = "admin.key"
 _ADDRESS = "address"
+_LOCK = "lock"
 
 
 class DataFolder:
@@ -20,11 +24,25 @@ class DataFolder:
             path = user_data_path("warmgate", appauthor=False)
         self.path = path
 
-    def create(self) -> None:
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Create the folder, and keep other gateways out of it. The lock ends with the process."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise self._unusable(error) from None
+        with self.private_file(_LOCK).open("r+b") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                where = f" at {address}" if (address := self.read_address()) else ""
+                raise SetupError(
+                    f"Another gateway{where} is using the data folder {self.path}."
+                    " Stop it, or give this one its own with --data-dir."
+                ) from None
+            except OSError as error:
+                raise self._unusable(error) from None
+            yield
 
     def private_file(self, name: str) -> Path:
         """The path of a file that exists and that only this user can read."""

@@ -7,22 +7,29 @@ from msgspec import Struct, field
 from warmgate.core.addresses import Address
 from warmgate.core.config.values import (
     Count,
+    Disk,
+    Factor,
+    Growth,
     HeaderName,
     HeaderValue,
     Listen,
     Location,
+    Memory,
     Name,
     Seconds,
     Secret,
+    Share,
     Size,
     Switch,
     Url,
+    Window,
 )
-from warmgate.core.units import MB
+from warmgate.core.units import GB, MB
 
 Api = Literal["chat", "responses", "messages", "embeddings"]
 When = Literal["auto", "always", "deterministic", "never"]
 Match = Literal["exact"]
+Policy = Literal["adaptive", "lru", "lru-k-lfu", "s3-fifo"]
 
 DEFAULT_TENANT = "default"
 
@@ -58,6 +65,8 @@ class ModelCacheConfig(Section, frozen=True, kw_only=True):
     match: Match | None = None
     ttl: Seconds | None = None
     ignore_fields: tuple[Name, ...] | None = None
+    stale_while_revalidate: Window | None = None
+    stale_if_error: Window | None = None
 
 
 class ModelConfig(Section, frozen=True, kw_only=True):
@@ -66,13 +75,30 @@ class ModelConfig(Section, frozen=True, kw_only=True):
     cache: ModelCacheConfig = ModelCacheConfig()
 
 
+class PrewarmConfig(Section, frozen=True, kw_only=True):
+    tokens_per_hour: Count
+    max_ttl_factor: Factor = 4.0
+
+
 class CacheConfig(Section, frozen=True, kw_only=True):
     when: When = "auto"
     match: Match = "exact"
     ttl: Seconds = 3600.0
     ignore_fields: tuple[Name, ...] = ()
-    memory: Size = 256 * MB
+    stale_while_revalidate: Window = 0.0
+    stale_if_error: Window = 0.0
+    negative_ttl: Window = 5.0
+    ttl_jitter: Share = 0.05
+    memory: Memory = 256 * MB
     max_entry: Size = 8 * MB
+    policy: Policy = "adaptive"
+    slab_growth: Growth = 1.03
+    compress: Switch = True
+    prune_idle: Seconds | None = None
+    persist: Switch = True
+    disk: Disk = 1 * GB
+    checkpoint: Seconds = 120.0
+    prewarm: PrewarmConfig | None = None
 
 
 class KeyConfig(Section, frozen=True, kw_only=True):
@@ -89,6 +115,7 @@ class TlsConfig(Section, frozen=True, kw_only=True):
 
 class Limits(Section, frozen=True, kw_only=True):
     body: Size = 32 * MB
+    body_memory: Size = 1 * GB
     connections: Count = 20_000
 
 

@@ -1,14 +1,18 @@
 """The kinds of value that a configuration holds. Each parser takes text and raises ValueError."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from warmgate.core.addresses import Address, parse_address
-from warmgate.core.units import parse_duration, parse_size
+from warmgate.core.machine_memory import available_memory
+from warmgate.core.units import KB, MB, format_size, parse_duration, parse_size
 
 MAX_NAME = 256
+_LEAST_MEMORY = 16 * KB
+_DECIMAL = re.compile(r"[0-9]*\.?[0-9]+")
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
@@ -23,6 +27,32 @@ def _positive_size(text: str) -> int:
     if (size := parse_size(text)) <= 0:
         raise ValueError("must be above zero")
     return size
+
+
+def _memory(text: str) -> int:
+    if text.endswith("%"):
+        size = int(available_memory() * _number(text[:-1], 0, 90) / 100)
+    else:
+        size = parse_size(text)
+    if size < _LEAST_MEMORY:
+        raise ValueError(f"must be at least {format_size(_LEAST_MEMORY)}")
+    return size
+
+
+def _disk(text: str) -> int:
+    if (size := parse_size(text)) < MB:
+        raise ValueError("must be at least 1 MB")
+    return size
+
+
+def _number(text: str, least: float, most: float) -> float:
+    if not (_DECIMAL.fullmatch(text.strip()) and least <= float(text) <= most):
+        raise ValueError(f"{text[:40]!r} is not a number from {least:g} to {most:g}")
+    return float(text)
+
+
+def _share(text: str) -> float:
+    return _number(text[:-1], 0, 50) / 100 if text.endswith("%") else _number(text, 0, 0.5)
 
 
 def _count(text: str) -> int:
@@ -88,6 +118,12 @@ def _path(text: str) -> Path:
 
 
 Seconds = Annotated[float, _positive_duration]
+Window = Annotated[float, parse_duration]  # 0 turns it off
+Memory = Annotated[int, _memory]
+Disk = Annotated[int, _disk]
+Share = Annotated[float, _share]
+Growth = Annotated[float, partial(_number, least=1.01, most=2)]
+Factor = Annotated[float, partial(_number, least=1, most=4)]
 Size = Annotated[int, _positive_size]
 Count = Annotated[int, _count]
 Switch = Annotated[bool, _switch]

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from warmgate.core.errors import SetupError
-from warmgate.core.text_files import decode_text
-from warmgate.core.units import MB, format_size
+from warmgate.core.text_files import read_text_file
+from warmgate.core.units import MB
 
 MAX_FILE_BYTES = 1 * MB
 _MAX_MERGED_KEYS = 10_000
@@ -43,7 +43,7 @@ def _problem(text: str, node: yaml.Node) -> yaml.MarkedYAMLError:
 
 
 def read_yaml(path: Path) -> object:
-    text = _read_text(path)
+    text = read_text_file(path, MAX_FILE_BYTES)
     try:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -54,19 +54,6 @@ def read_yaml(path: Path) -> object:
         raise SetupError(f"{path}: not YAML: {str(error).splitlines()[0]}") from None
     except RecursionError:
         raise SetupError(f"{path}: nested too deeply") from None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ValueError(f"it is over {format_size(MAX_FILE_BYTES)}")
-        return decode_text(data)
-    except OSError as error:
-        raise SetupError(f"Cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise SetupError(f"Cannot read {path}: {error}") from None
 
 
 def _hint(text: str, line: int) -> str:

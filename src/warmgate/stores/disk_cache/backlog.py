@@ -17,8 +17,6 @@ from warmgate.core.labels import Selector
 from warmgate.stores.disk_cache.key_filter import KeyFilter
 from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Record, Use
 
-MAX_QUEUED_BYTES = 32 << 20
-WAKE_AT_BYTES = MAX_QUEUED_BYTES // 4
 RECORD_OVERHEAD_BYTES = 400
 MAX_MARKERS = 100_000
 MAX_USES = 500_000
@@ -86,7 +84,9 @@ def decline(request: Command | Read, reason: str) -> None:
 
 
 class Backlog:
-    def __init__(self, keys: KeyFilter, max_record_bytes: int) -> None:
+    def __init__(self, keys: KeyFilter, max_record_bytes: int, max_queued_bytes: int) -> None:
+        self._max_queued_bytes = max_queued_bytes
+        self.wake_at_bytes = max_queued_bytes // 4
         self._keys = keys
         self._max_record_bytes = max_record_bytes
         self._lock = threading.Lock()
@@ -103,14 +103,18 @@ class Backlog:
     def put(self, record: Record) -> None:
         size = len(record.value) + RECORD_OVERHEAD_BYTES
         with self._lock:
-            if not self.accepting or size > self._max_record_bytes or self._size + size > MAX_QUEUED_BYTES:
+            if (
+                not self.accepting
+                or size > self._max_record_bytes
+                or self._size + size > self._max_queued_bytes
+            ):
                 self._drop(record.key)
                 return
             batch = self._open
             batch.records[record.key] = record
             batch.size += size
             self._size += size
-        if batch.size - size < WAKE_AT_BYTES <= batch.size:
+        if batch.size - size < self.wake_at_bytes <= batch.size:
             self.wake.set()
 
     def _drop(self, key: bytes) -> None:
@@ -173,7 +177,7 @@ class Backlog:
     def seal_if(self, is_due: bool) -> None:
         """Turn the open batch into a job, if its time has come or it has grown large."""
         with self._lock:
-            if len(self.jobs) < MAX_JOBS and (is_due or self._open.size >= WAKE_AT_BYTES):
+            if len(self.jobs) < MAX_JOBS and (is_due or self._open.size >= self.wake_at_bytes):
                 self._seal()
 
     def _seal(self) -> None:

@@ -17,16 +17,25 @@ from warmgate.stores.disk_cache.records import Cursor, DiskStats, Listed, Page, 
 from warmgate.stores.disk_cache.worker import Worker
 
 MAX_RECORD_BYTES = 16 << 20
+MIN_BUFFER_BYTES = 3 << 20
 MAX_LISTED = 10_000
 ABOVE_ALL = Cursor(2 * PINNED, 0)
 
 
 class DiskCache:
-    def __init__(self, folder: Path, max_bytes: int, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        max_bytes: int,
+        clock: Callable[[], float] = time.time,
+        buffer_bytes: int = 48 << 20,
+    ) -> None:
+        """`buffer_bytes` is the memory for queued writes and SQLite's pages."""
+        buffer_bytes = max(buffer_bytes, MIN_BUFFER_BYTES)
         self._max_bytes = max_bytes
         self._keys = KeyFilter()
-        self._backlog = Backlog(self._keys, min(max_bytes // 16, MAX_RECORD_BYTES))
-        self._worker = Worker(Files(folder), max_bytes, self._keys, self._backlog, clock)
+        self._backlog = Backlog(self._keys, min(max_bytes // 16, MAX_RECORD_BYTES), buffer_bytes * 2 // 3)
+        self._worker = Worker(Files(folder), max_bytes, buffer_bytes // 4, self._keys, self._backlog, clock)
         self._thread = threading.Thread(target=self._worker.run, name="warmgate-disk", daemon=True)
 
     def start(self) -> None:
@@ -89,6 +98,10 @@ class DiskCache:
         return DiskStats(
             *worker.status, worker.entries, worker.file_bytes, self._max_bytes, dropped, worker.damaged_reads
         )
+
+
+def has_files(folder: Path) -> bool:
+    return Files(folder).database.exists()
 
 
 def running_future() -> Future[Any]:

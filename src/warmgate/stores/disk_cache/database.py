@@ -40,10 +40,11 @@ def as_json(items: Sequence[object]) -> str:
 
 
 class Database:
-    def __init__(self, files: Files, max_bytes: int) -> None:
+    def __init__(self, files: Files, max_bytes: int, cache_bytes: int) -> None:
         self._files = files
         self._log_bytes = min(max_bytes // 8, MAX_LOG_BYTES)
         self.max_pages = max((max_bytes - self._log_bytes) // PAGE_BYTES, MIN_PAGES)
+        self._cache_bytes = min(cache_bytes, self._log_bytes * 3 // 8)
         self._dirty_bytes = 0
         self.step_bytes = max(self._log_bytes // 16, 2 * PAGE_BYTES)
         is_new = files.prepare()
@@ -67,7 +68,7 @@ class Database:
             PRAGMA secure_delete = ON;
             PRAGMA cell_size_check = ON;
             PRAGMA temp_store = MEMORY;
-            PRAGMA cache_size = -{max(self._log_bytes * 3 // 8 // 1024, 512)};
+            PRAGMA cache_size = -{max(self._cache_bytes // 1024, 512)};
             PRAGMA wal_autocheckpoint = {max(self._log_bytes // 4 // PAGE_BYTES, 1)};
             PRAGMA journal_size_limit = {self._log_bytes};
         """)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 
 from warmgate.core.labels import Selector
-from warmgate.stores.disk_cache.backlog import RECORD_OVERHEAD_BYTES, WAKE_AT_BYTES, Backlog, Batch
+from warmgate.stores.disk_cache.backlog import RECORD_OVERHEAD_BYTES, Backlog, Batch
 from warmgate.stores.disk_cache.database import Database
 from warmgate.stores.disk_cache.eviction import Evictor
 from warmgate.stores.disk_cache.key_filter import KeyFilter
@@ -46,7 +46,10 @@ class Store:
         yield from self.table.remove_keys(list(batch.records))
         now = self._clock()
         live = [record for record in batch.records.values() if record and record.expires_at > now]
-        start, rows = 0, ROWS_PER_STEP if batch.size < WAKE_AT_BYTES else ROWS_PER_STEP_WHEN_BEHIND
+        start, rows = (
+            0,
+            ROWS_PER_STEP if batch.size < self._backlog.wake_at_bytes else ROWS_PER_STEP_WHEN_BEHIND,
+        )
         while start < len(live):
             count, size = step_length(live[start : start + rows], self.database.step_bytes)
             if (yield from self._evictor.make_room(size, now)):

@@ -35,10 +35,17 @@ logger = logging.getLogger("warmgate")
 
 class Worker:
     def __init__(
-        self, files: Files, max_bytes: int, keys: KeyFilter, backlog: Backlog, clock: Callable[[], float]
+        self,
+        files: Files,
+        max_bytes: int,
+        page_bytes: int,
+        keys: KeyFilter,
+        backlog: Backlog,
+        clock: Callable[[], float],
     ) -> None:
         self._files = files
         self._max_bytes = max_bytes
+        self._page_bytes = page_bytes
         self._keys = keys
         self._backlog = backlog
         self._clock = clock
@@ -79,7 +86,7 @@ class Worker:
         """True if a purge of everything asks for new files."""
         if self._must_remove:
             self._remove_files()
-        with closing(Database(self._files, self._max_bytes)) as database:
+        with closing(Database(self._files, self._max_bytes, self._page_bytes)) as database:
             store = Store(database, self._keys, self._backlog, self._clock)
             self._keys.reset(EVERY_LANE if store.table.entries else 0)
             self._measure(store)

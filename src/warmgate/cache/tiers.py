@@ -1,0 +1,108 @@
+"""The memory cache with the disk behind it, driven from the event loop.
+
+- Whatever is stored goes to both. A record comes back from disk only if memory has nothing newer.
+- `purges` counts the purges begun. Work that waited compares it, and drops what it read before one.
+- Long work goes in slices, with a turn of the loop between them.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from warmgate.cache import Cache
+from warmgate.core.labels import Label, Selector
+from warmgate.stores.disk_cache import DiskCache, Listed, Record
+
+# A disk slower than this is no help, and the call goes upstream.
+DISK_PATIENCE_SECONDS = 0.5
+_READS_AT_ONCE = 128
+
+
+class Tiers:
+    def __init__(self, memory: Cache, disk: DiskCache | None, wall: Callable[[], float]) -> None:
+        self.memory = memory
+        self.disk = disk
+        self.purges = 0
+        self.disk_hits = 0
+        self.wall = wall
+        self._has_pins = False
+
+    def put(self, key: bytes, value: bytes, lifetime: float, cost: float, label: Label) -> None:
+        self.memory.set(key, value, lifetime, cost=cost, label=label)
+        if self.disk is not None:
+            pinned = self._has_pins and (kept := self.memory.describe(key)) is not None and kept.pinned
+            self.disk.put(Record(key, value, self.wall() + lifetime, cost, label, 0, pinned))
+
+    async def load(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        """The values of these keys, from either tier."""
+        values: list[bytes | None] = []
+        for start in range(0, len(keys), _READS_AT_ONCE):
+            values += await self._load_some(keys[start : start + _READS_AT_ONCE])
+        return values
+
+    def promote(self, record: Record) -> None:
+        lifetime = record.expires_at - self.wall()
+        if lifetime > 0 and record.key not in self.memory:
+            self._has_pins |= record.pinned
+            key, value, _, cost, label, frequency, pinned = record
+            self.memory.set(key, value, lifetime, cost=cost, label=label, frequency=frequency, pinned=pinned)
+
+    async def purge(self, selector: Selector) -> int:
+        """Raises OSError if the purge could not be made durable."""
+        self.purges += 1
+        on_disk = None if self.disk is None else self.disk.purge(selector)
+        count = 0
+        async for keys in self._scan(selector):
+            count += sum(map(self.memory.delete, keys))
+        return count if on_disk is None else max(count, await asyncio.wrap_future(on_disk))
+
+    async def set_pinned(self, selector: Selector, pinned: bool) -> int:
+        self._has_pins |= pinned
+        count = 0
+        async for keys in self._scan(selector):
+            count += sum(map(self.memory.pin if pinned else self.memory.unpin, keys))
+        if self.disk is None:
+            return count
+        return max(count, await asyncio.wrap_future(self.disk.set_pinned(selector, pinned)))
+
+    async def listing(self, selector: Selector, limit: int) -> list[tuple[Listed, bool]]:
+        """Up to `limit` entries, those in memory first, each with whether it is in memory."""
+        found: dict[bytes, tuple[Listed, bool]] = {}
+        async for keys in self._scan(selector):
+            for info in filter(None, map(self.memory.describe, keys)):
+                details = (
+                    info.size,
+                    info.expires_at or 0.0,
+                    info.cost,
+                    info.label,
+                    info.frequency,
+                    info.pinned,
+                )
+                found[info.key] = Listed(info.key, *details), True
+            if len(found) >= limit:
+                break
+        if self.disk is not None and len(found) < limit:
+            for listed in await asyncio.wrap_future(self.disk.list(selector, limit)):
+                found.setdefault(listed.key, (listed, False))
+        return list(found.values())[:limit]
+
+    async def _scan(self, selector: Selector) -> AsyncIterator[list[bytes]]:
+        for keys in self.memory.scan(selector):
+            yield keys
+            await asyncio.sleep(0)
+
+    async def _load_some(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        disk, purges = self.disk, self.purges
+        reads = {}
+        if disk is not None:
+            absent = (key for key in keys if key not in self.memory and disk.might_hold(key))
+            reads = {key: asyncio.wrap_future(disk.get(key)) for key in absent}
+        await (asyncio.wait(reads.values(), timeout=DISK_PATIENCE_SECONDS) if reads else asyncio.sleep(0))
+        values = []
+        for key in keys:
+            value, read = self.memory.get(key), reads.get(key)
+            if value is None and read and read.done() and (record := read.result()) and purges == self.purges:
+                self.disk_hits += 1
+                self.promote(record)
+                value = record.value
+            values.append(value)
+        return values

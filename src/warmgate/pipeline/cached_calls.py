@@ -1,0 +1,123 @@
+"""A call that the cache may answer: from memory, from disk, with a stale answer, or by way of a flight."""
+
+from collections.abc import Callable
+from functools import partial
+
+from warmgate.cache.controls import NO_CONTROLS
+from warmgate.cache.entries import ENTRY_HEADER, Entry, unpack_entry
+from warmgate.cache.tiers import Tiers
+from warmgate.core.clock import Clock
+from warmgate.core.exchange import Exchange
+from warmgate.pipeline.call import KeyedCall
+from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.keeper import Keeper
+from warmgate.pipeline.responder import HIT, MISS, REPLAYED, Responder, bypassed, not_cached
+
+_FRESH_HIT = b"%b" + HIT + REPLAYED
+_NEGATIVE = b"cache-status: warmgate; hit; detail=negative\r\n"
+_REVALIDATING = b"cache-status: warmgate; hit; ttl=%d; detail=stale-while-revalidate\r\n"
+_RESCUED = b"cache-status: warmgate; fwd=stale; fwd-status=%d; ttl=%d; detail=stale-if-error\r\n"
+_unpack_header, _HEADER_BYTES = ENTRY_HEADER.unpack_from, ENTRY_HEADER.size
+
+# Takes over a call that has no answer of its own in the cache. False if it declines.
+Assembler = Callable[[Exchange, KeyedCall], bool]
+
+
+class CachedCalls:
+    def __init__(
+        self,
+        tiers: Tiers,
+        forwarder: Forwarder,
+        keeper: Keeper,
+        assemble: Assembler,
+        responder: Responder,
+        clock: Clock,
+    ) -> None:
+        self._tiers = tiers
+        self._get = tiers.memory.get
+        self._forwarder = forwarder
+        self._keep = keeper.keep
+        self._assemble = assemble
+        self._responder = responder
+        self._new_id = responder.new_id
+        self._monotonic, self._wall = clock
+
+    def replay(self, exchange: Exchange, key: bytes, arrived: float) -> bool:
+        """The common case of `serve`, written out: a fresh answer in memory, and no controls."""
+        packed = self._get(key)
+        if packed is None:
+            return False
+        stored_at, fresh_until, _, status, body_start = _unpack_header(packed)
+        now = self._wall()
+        if now >= fresh_until or status != 200 or now < stored_at:
+            return False
+        took = (self._monotonic() - arrived) * 1000
+        headers = _FRESH_HIT % (packed[_HEADER_BYTES:body_start], now - stored_at, took, self._new_id())
+        exchange.respond(200, headers, packed[body_start:])
+        return True
+
+    def serve(self, exchange: Exchange, keyed: KeyedCall) -> bool:
+        """True if it was a hit that `replay` may repeat. Raises ApiError."""
+        key, disk = keyed.key, self._tiers.disk
+        if keyed.controls.no_cache:
+            return self._serve_with(exchange, keyed, None)
+        packed = self._get(key)
+        if (
+            packed is None
+            and disk is not None
+            and disk.might_hold(key)
+            and key not in self._forwarder.flights
+        ):
+            self._responder.defer(exchange, self._serve_from_disk(exchange, keyed))
+            return False
+        return self._serve_with(exchange, keyed, packed)
+
+    async def _serve_from_disk(self, exchange: Exchange, keyed: KeyedCall) -> None:
+        (packed,) = await self._tiers.load([keyed.key])
+        if not exchange.done:
+            self._serve_with(exchange, keyed, packed)
+
+    def _serve_with(self, exchange: Exchange, keyed: KeyedCall, packed: bytes | None) -> bool:
+        controls, settings, rescue = keyed.controls, keyed.route.cache, None
+        if packed is not None and (found := self._read(keyed, packed)):
+            entry, left = found
+            if left > 0:
+                self._send(exchange, keyed, entry, HIT if entry.status == 200 else _NEGATIVE)
+                return controls is NO_CONTROLS and entry.model_ttl <= settings.ttl
+            if -left < settings.stale_while_revalidate:
+                self._send(exchange, keyed, entry, _REVALIDATING % (left // 1))
+                if not controls.only_if_cached and self._forwarder.may_refresh(keyed.key):
+                    self._forwarder.refresh(keyed, self._keep)
+                return False
+            if -left < settings.stale_if_error:
+                rescue = partial(self._rescue, keyed)
+        if rescue is None and self._assemble(exchange, keyed):
+            return False
+        if controls.only_if_cached:
+            raise not_cached()
+        self._forwarder.share(
+            exchange, keyed, bypassed("no-cache") if controls.no_cache else MISS, self._keep, rescue
+        )
+        return False
+
+    def _read(self, keyed: KeyedCall, packed: bytes) -> tuple[Entry, float] | None:
+        """The entry and the seconds for which it stays fresh, unless it is of no use to this caller."""
+        entry, now, max_age = unpack_entry(packed), self._wall(), keyed.controls.max_age
+        left = entry.seconds_left(now, keyed.route.cache.ttl)
+        if max_age is not None and now - entry.stored_at >= max_age:
+            return None
+        return (entry, left) if left > 0 or (max_age is None and entry.status == 200) else None
+
+    def _rescue(self, keyed: KeyedCall, exchange: Exchange, status: int) -> bool:
+        """The entry is read again, since it may have been purged while the upstream was tried."""
+        packed = self._get(keyed.key)
+        if packed is None or (found := self._read(keyed, packed)) is None or found[0].status != 200:
+            return False
+        self._send(exchange, keyed, found[0], _RESCUED % (status, found[1] // 1))
+        return True
+
+    def _send(self, exchange: Exchange, keyed: KeyedCall, entry: Entry, status: bytes) -> None:
+        age, took = max(self._wall() - entry.stored_at, 0), (self._monotonic() - keyed.call.arrived) * 1000
+        exchange.respond(
+            entry.status, entry.headers + status + REPLAYED % (age, took, self._new_id()), entry.body
+        )

@@ -1,0 +1,46 @@
+"""Decides for how long an answer is kept, and stores it."""
+
+import random
+from collections.abc import Callable
+
+from warmgate.cache.entries import pack_entry
+from warmgate.cache.tiers import Tiers
+from warmgate.core.labels import Label
+from warmgate.pipeline.call import KeyedCall
+from warmgate.pipeline.relay import Answer
+
+_BYTES_PER_TOKEN = 4
+
+
+class Keeper:
+    def __init__(self, tiers: Tiers, wall: Callable[[], float]) -> None:
+        self._tiers = tiers
+        self._wall = wall
+        self._random = random.Random().random
+
+    def keep(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
+        status, headers, body, tokens = answer
+        if status != 200:
+            self._keep_refusal(keyed, label, answer)
+            return
+        # A stream without `include_usage` does not say what it cost.
+        cost = tokens or (keyed.request_bytes + len(body)) // _BYTES_PER_TOKEN
+        self.store(keyed, keyed.key, label, headers + keyed.key_header, body, cost)
+
+    def store(
+        self, keyed: KeyedCall, key: bytes, label: Label, headers: bytes, body: bytes, cost: int
+    ) -> None:
+        settings, asked = keyed.route.cache, keyed.controls.ttl
+        # Jitter keeps entries that were stored together from expiring together. It only ever shortens.
+        ttl = (settings.ttl if asked is None else asked) * (1 - settings.ttl_jitter * self._random())
+        if ttl > 0 and len(body) <= settings.max_entry:
+            now = self._wall()
+            entry = pack_entry(now, now + ttl, settings.ttl, 200, headers, body)
+            self._tiers.put(key, entry, ttl + keyed.route.grace, float(cost), label)
+
+    def _keep_refusal(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
+        """In memory only, and never in place of an answer."""
+        settings, memory, now = keyed.route.cache, self._tiers.memory, self._wall()
+        if (ttl := settings.negative_ttl) > 0 and keyed.key not in memory:
+            entry = pack_entry(now, now + ttl, settings.ttl, answer.status, answer.headers, answer.body)
+            memory.set(keyed.key, entry, ttl, label=label)

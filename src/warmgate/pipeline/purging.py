@@ -1,0 +1,36 @@
+"""A purge, which must reach everything that holds an answer or could bring one back."""
+
+from collections.abc import Awaitable, Callable
+
+from warmgate.cache.keys import Shortcuts
+from warmgate.core.errors import ApiError
+from warmgate.core.labels import Selector
+from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.prewarming import Prewarmer
+
+
+class Purger:
+    def __init__(
+        self,
+        purge_stored: Callable[[Selector], Awaitable[int]],
+        forwarder: Forwarder,
+        shortcuts: Shortcuts,
+        prewarmer: Prewarmer | None,
+    ) -> None:
+        self._purge_stored = purge_stored
+        self._forwarder = forwarder
+        self._shortcuts = shortcuts
+        self._prewarmer = prewarmer
+
+    async def purge(self, selector: Selector) -> int:
+        """Returns once no restart can undo it."""
+        self._forwarder.void(selector)
+        if self._prewarmer is not None:
+            self._prewarmer.forget(selector)
+        try:
+            return await self._purge_stored(selector)
+        except OSError as error:
+            raise ApiError(503, "purge_not_durable", f"Memory is purged, but {error}.") from None
+        finally:
+            if selector.key is None:
+                self._shortcuts.clear()  # they hold prompts

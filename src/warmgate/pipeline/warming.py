@@ -1,0 +1,53 @@
+"""Makes a call on a tenant's behalf, so that its answer is in the cache before anyone asks."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from warmgate.access.callers import Caller
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Head, Headers
+from warmgate.dialects.dialect import upstream_error
+from warmgate.dialects.endpoints import MODEL_ROUTES
+from warmgate.pipeline.collector import Collector
+from warmgate.pipeline.model_calls import ModelCalls
+
+
+class Warmed(NamedTuple):
+    status: int
+    cache_status: str
+    error: str | None = None
+
+
+class Warmer:
+    def __init__(self, model_calls: ModelCalls, tenants: Collection[str], hops: bytes) -> None:
+        self._model_calls = model_calls
+        self._tenants = tenants
+        self._hops = hops
+
+    async def warm(self, tenant: str | None, url: str, headers: Headers, body: bytes) -> Warmed:
+        head = Head(b"POST", url.encode(), headers, True)
+        dialect = MODEL_ROUTES.get(head.path)
+        if dialect is None or not (url.isascii() and url.isprintable()) or " " in url:
+            routes = ", ".join(path.decode() for path in MODEL_ROUTES)
+            raise ApiError(400, "invalid_request", f"`url` must be one of {routes}.")
+        if dialect.api == "messages" and b"anthropic-version" not in headers:
+            message = (
+                "Give the header anthropic-version as your client sends it, since it is part of the key."
+            )
+            raise ApiError(400, "invalid_request", message)
+        ticket = self._model_calls.ticket_for(head, dialect, Caller(self._tenant(tenant)), self._hops)
+        reply = Collector(head, body)
+        # An answer that would not be stored is not worth paying for.
+        self._model_calls.serve(reply, ticket, only_to_store=True)
+        answer = await reply.collect()
+        error = None if reply.status == 200 else upstream_error(reply.status, answer).message
+        return Warmed(reply.status, (reply.header(b"cache-status") or b"").decode(), error)
+
+    def _tenant(self, name: str | None) -> str:
+        if name is None and len(self._tenants) == 1:
+            (name,) = self._tenants
+        if name is None or name not in self._tenants:
+            raise ApiError(
+                400, "unknown_tenant", f"Name one of the tenants: {', '.join(sorted(self._tenants)[:50])}."
+            )
+        return name

@@ -1,0 +1,129 @@
+import http.client
+import json
+import random
+import threading
+from contextlib import suppress
+
+import anthropic
+import openai
+import pytest
+
+from tests.support.calling import ADMIN, HIT, MISS, bearer, eventually
+from tests.support.command import run
+from tests.support.samples import ask, completion
+
+ONLY = {"cache-control": "only-if-cached"}
+
+
+def test_stats_list_pin_and_purge(configure, serve):
+    configure(keys=[{"key": "a", "tenant": "team-a"}, {"key": "b", "tenant": "乙组"}])
+    gateway = serve()
+    keys = [
+        gateway.post(ask(text), headers=bearer(key)).headers["x-warmgate-cache-key"]
+        for key, text in ("a1", "a2", "b1")
+    ]
+
+    stats = run("cache", "stats").stdout
+    assert "Memory   3 entries, 0 pinned" in stats
+    assert [line.split()[:3] for line in stats.splitlines()[-2:]] == [
+        ["team-a", "m", "2"],
+        ["乙组", "m", "1"],
+    ]
+    assert run("cache", "pin", "--key", keys[0]).stdout == "Pinned 1 entry.\n"
+    listed = run("cache", "list", "--tenant", "team-*").stdout.splitlines()[1:]
+    assert {line.split()[0]: line.endswith("pinned") for line in listed} == {keys[0]: True, keys[1]: False}
+    assert run("cache", "pin", "--all", "--undo").stdout == "Unpinned 3 entries.\n"
+
+    assert "--all" in run("cache", "purge").stderr
+    assert "`prefix`" in run("cache", "purge", "--prefix", "Hello").stderr.replace("$.", "")
+    assert run("cache", "purge", "--prefix", json.dumps(ask("1")["messages"])).stdout == "Purged 2 entries.\n"
+    (left,) = json.loads(run("cache", "list", "--json").stdout)["entries"]
+    assert run("cache", "purge", "--prefix", left["prefix"]).stdout == "Purged 1 entry.\n"
+    assert "401" in run("cache", "stats", "--admin-key", "a").stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_warm_fills_the_cache_for_the_official_sdks(configure, serve, home, upstream, encoding):
+    gateway = serve()
+    lines = [
+        json.dumps(ask("你好")),
+        "",
+        json.dumps(
+            {"custom_id": "1", "url": "/v1/messages", "body": ask("你好", max_tokens=9)}, ensure_ascii=False
+        ),
+        json.dumps({"url": "/v1/embeddings", "body": {"model": "m", "input": ["a", "b"]}}),
+    ]
+    (home / "calls.jsonl").write_bytes("\r\n".join(lines).encode(encoding))
+    with anthropic.Anthropic(base_url=gateway.url, api_key="none") as claude:
+        warm = (
+            "cache",
+            "warm",
+            "calls.jsonl",
+            "-H",
+            f"Anthropic-Version: {claude.default_headers['anthropic-version']}",
+        )
+    assert run(*warm).stdout == "3 asked upstream, 0 already cached, 0 failed.\n"
+    with (
+        openai.OpenAI(base_url=f"{gateway.url}/v1", api_key="none") as gpt,
+        anthropic.Anthropic(base_url=gateway.url, api_key="none") as claude,
+    ):
+        gpt.chat.completions.create(**ask("你好"))
+        gpt.embeddings.create(model="m", input="b")
+        claude.messages.create(**ask("你好"), max_tokens=9)
+    assert run(*warm).stdout == "0 asked upstream, 3 already cached, 0 failed.\n"
+    assert upstream.calls == 3
+
+
+def test_warm_names_the_line_that_is_wrong_and_spends_nothing_in_vain(configure, serve, home, upstream):
+    configure(keys=[{"key": "a", "tenant": "a"}, {"key": "b", "tenant": "b"}])
+    gateway, file = serve(), home / "calls.jsonl"
+    file.write_text(json.dumps(ask()) + "\n{oops\n")
+    assert "calls.jsonl, line 2: not JSON" in run("cache", "warm", file).stderr
+    file.write_text("\n".join(map(json.dumps, [ask(), ask(temperature=1), ask(model="nope")])))
+    assert "Name one of the tenants: a, b" in run("cache", "warm", file).stderr
+    assert upstream.calls == 0
+    result = run("cache", "warm", file, "--tenant", "b")
+    assert (result.returncode, result.stdout) == (1, "1 asked upstream, 0 already cached, 2 failed.\n")
+    assert "line 2: 400: This request bypasses the cache (sampled)" in result.stderr
+    assert [gateway.post(ask(), headers=bearer(key)).cache for key in "ba"] == [HIT, MISS]
+
+
+@pytest.mark.timeout(300)
+def test_fifty_kills_under_load_serve_no_wrong_bytes_and_undo_no_purge(configure, serve, upstream):
+    def expected(text):
+        return json.dumps(
+            completion(random.Random(text).randbytes(random.Random(text).randrange(1, 4000)).hex())
+        ).encode()
+
+    def write(gateway, life, written):
+        with suppress(OSError, http.client.HTTPException):
+            for number in range(100_000):
+                gateway.post(ask(f"{life}-{number}"))
+                written.append(f"{life}-{number}")
+
+    def wait_for_more(written, count):
+        total = len(written) + count
+        eventually(lambda: len(written) >= total)
+
+    configure(admin_key="admin-secret")
+    upstream.script = lambda turn: turn.reply(expected(turn.json["messages"][0]["content"]))
+    rng, older, purged, survivors = random.Random(1), [], set(), 0
+    for life in range(51):
+        gateway = serve()
+        for text in (*purged, *rng.sample(older, min(len(older), 30))):
+            reply = gateway.post(ask(text), headers=ONLY)
+            assert reply.status == 504 or (reply.body == expected(text) and text not in purged)
+            survivors += reply.status == 200
+        written = []
+        writer = threading.Thread(target=write, args=(gateway, life, written))
+        writer.start()
+        wait_for_more(written, rng.randrange(5, 60))
+        text = rng.choice(older if older and life % 2 else written)
+        assert gateway.post({"prefix": ask(text)["messages"]}, "/admin/cache/purge", ADMIN).status == 200
+        purged.add(text)
+        wait_for_more(written, rng.randrange(20))
+        gateway.process.kill()
+        writer.join()
+        gateway.stop()
+        older += written
+    assert survivors > 500
