@@ -45,23 +45,18 @@ def test_stats_list_pin_and_purge(configure, serve):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_warm_fills_the_cache_for_the_official_sdks(configure, serve, home, upstream, encoding):
     gateway = serve()
+    with anthropic.Anthropic(base_url=gateway.url, api_key="none") as claude:
+        version = {"anthropic-version": claude.default_headers["anthropic-version"]}
     lines = [
         json.dumps(ask("你好")),
         "",
         json.dumps(
-            {"custom_id": "1", "url": "/v1/messages", "body": ask("你好", max_tokens=9)}, ensure_ascii=False
+            {"headers": version, "url": "/v1/messages", "body": ask("你好", max_tokens=9)}, ensure_ascii=False
         ),
-        json.dumps({"url": "/v1/embeddings", "body": {"model": "m", "input": ["a", "b"]}}),
+        json.dumps({"custom_id": "1", "url": "/v1/embeddings", "body": {"model": "m", "input": ["a", "b"]}}),
     ]
     (home / "calls.jsonl").write_bytes("\r\n".join(lines).encode(encoding))
-    with anthropic.Anthropic(base_url=gateway.url, api_key="none") as claude:
-        warm = (
-            "cache",
-            "warm",
-            "calls.jsonl",
-            "-H",
-            f"Anthropic-Version: {claude.default_headers['anthropic-version']}",
-        )
+    warm = ("cache", "warm", "calls.jsonl")
     assert run(*warm).stdout == "3 asked upstream, 0 already cached, 0 failed.\n"
     with (
         openai.OpenAI(base_url=f"{gateway.url}/v1", api_key="none") as gpt,
@@ -86,6 +81,9 @@ def test_warm_names_the_line_that_is_wrong_and_spends_nothing_in_vain(configure,
     assert (result.returncode, result.stdout) == (1, "1 asked upstream, 0 already cached, 2 failed.\n")
     assert "line 2: 400: This request bypasses the cache (sampled)" in result.stderr
     assert [gateway.post(ask(), headers=bearer(key)).cache for key in "ba"] == [HIT, MISS]
+    as_messages = ("cache", "warm", file, "--tenant", "a", "--api", "messages")
+    assert "anthropic-version" in run(*as_messages).stderr
+    assert run(*as_messages, "-H", "Anthropic-Version: 1").stdout.startswith("1 asked")
 
 
 @pytest.mark.timeout(300)

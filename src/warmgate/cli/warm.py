@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -30,12 +29,11 @@ def warm(client: Client, arguments: Namespace) -> int:
     if not 1 <= arguments.parallel <= MAX_PARALLEL:
         raise SetupError(f"--parallel must be from 1 to {MAX_PARALLEL}.")
     # The whole file is checked first, so that a mistake in it costs nothing.
-    calls = _read_calls(arguments.file, arguments.api, arguments.tenant)
-    headers = {name.strip(): value for name, _, value in (each.partition(":") for each in arguments.header)}
+    calls = _read_calls(arguments)
 
     def send(number: int) -> str:
         try:
-            result = client.json("POST", "/admin/cache/warm", {**calls[number], "headers": headers})
+            result = client.json("POST", "/admin/cache/warm", calls[number])
         except RefusedError as error:
             if error.status == 401:
                 raise
@@ -58,14 +56,16 @@ def warm(client: Client, arguments: Namespace) -> int:
     return 1 if counts["failed"] else 0
 
 
-def _read_calls(file: Path, api: str | None, tenant: str | None) -> dict[int, dict[str, object]]:
-    calls = {}
+def _read_calls(arguments: Namespace) -> dict[int, dict[str, object]]:
+    file, calls = arguments.file, {}
+    headers = {name.strip(): value for name, _, value in (each.partition(":") for each in arguments.header)}
+    defaults = {"tenant": arguments.tenant, "headers": headers}
     # Not `splitlines`, which also splits at characters that JSON allows inside a string.
     lines = read_text_file(file, MAX_FILE_BYTES).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for number, written in enumerate(lines, 1):
         if line := written.strip().strip("\ufeff\x1a"):
             try:
-                calls[number] = _call(json.loads(line), api, tenant)
+                calls[number] = defaults | _call(json.loads(line), arguments.api)
             except (ValueError, RecursionError) as error:
                 problem = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
                 raise SetupError(f"{file}, line {number}: {problem}. Each line holds one request.") from None
@@ -74,7 +74,7 @@ def _read_calls(file: Path, api: str | None, tenant: str | None) -> dict[int, di
     return calls
 
 
-def _call(line: Any, api: str | None, tenant: str | None) -> dict[str, object]:
+def _call(line: Any, api: str | None) -> dict[str, object]:
     """A line is a request's body, or has one under `body`, as in OpenAI's batch files."""
     wrapper = line if isinstance(line, dict) and "body" in line else {"body": line}
     body = wrapper["body"]
@@ -83,4 +83,6 @@ def _call(line: Any, api: str | None, tenant: str | None) -> dict[str, object]:
     url = wrapper.get("url") or URLS.get(api or ("chat" if "messages" in body else ""))
     if url is None:
         raise ValueError("the request has no `messages`; name its API with --api")
-    return {"url": url, "body": body, "tenant": wrapper.get("tenant") or tenant}
+    return {"url": url, "body": body} | {
+        name: wrapper[name] for name in ("tenant", "headers") if name in wrapper
+    }
