@@ -1,6 +1,6 @@
 """CPU per stored record with the disk cache at its budget, then the cost of a restart and of a purge.
 
-PYTHONPATH=src python benchmarks/disk/churn.py [--beside idle|loop|spin] [--budget-mb 1024] [--rate 10000]
+python -m benchmarks.disk.churn [--beside idle|loop|spin] [--budget-mb 1024] [--rate 10000]
 """
 
 import argparse

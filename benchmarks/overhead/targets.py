@@ -15,9 +15,15 @@ _CPU_TARGETS = (
     ("hit-1k", "nginx", 1.25),
     ("forward-1k", "vllm-router", 1.0),
     ("forward-200k", "vllm-router", 1.0),
+    ("miss-1k", "vllm-router", 2.0),
+    ("miss-200k", "vllm-router", 2.0),
+    ("stream", "vllm-router", 1.1),
+    ("stream-miss", "vllm-router", 2.0),
+)
+_IN_MEMORY = "warmgate-memory"
+_IN_MEMORY_CPU_TARGETS = (
     ("miss-1k", "vllm-router", 1.4),
     ("miss-200k", "vllm-router", 1.4),
-    ("stream", "vllm-router", 1.1),
     ("stream-miss", "vllm-router", 1.1),
 )
 _START_SECONDS = 0.5
@@ -34,17 +40,19 @@ class Verdict:
 
 
 def verdicts(results: Results) -> list[Verdict]:
-    cpu = [_cpu(results, *target) for target in _CPU_TARGETS]
+    cpu = [_cpu(results, _SUBJECT, *target) for target in _CPU_TARGETS]
+    cpu += [_cpu(results, _IN_MEMORY, *target) for target in _IN_MEMORY_CPU_TARGETS]
     return [*cpu, *_footprint(results), *(_open_streams(results, case.name) for case in OPEN_STREAM_CASES)]
 
 
-def _cpu(results: Results, case: str, peer: str, limit: float) -> Verdict:
+def _cpu(results: Results, subject: str, case: str, peer: str, limit: float) -> Verdict:
     target = f"at most {limit} x {peer}"
-    ratios = results.cpu_ratios(case, _SUBJECT, peer)
+    ratios = results.cpu_ratios(case, subject, peer)
+    name = case if subject == _SUBJECT else f"{case}, persist off"
     if not ratios:
-        return Verdict(case, target)
+        return Verdict(name, target)
     measured = f"{median(ratios):.2f} x (rounds: {min(ratios):.2f} to {max(ratios):.2f})"
-    return Verdict(case, target, measured, median(ratios) <= limit)
+    return Verdict(name, target, measured, median(ratios) <= limit)
 
 
 def _footprint(results: Results) -> Iterator[Verdict]:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import yaml
 
 from ..calls import CALLER_KEY, PUBLIC_MODEL
-from ..cases import Api
+from ..cases import Api, Caching, Case
 from ..processes import Command
 from ..replies import TARGET_MESSAGES_MODEL, TARGET_MODEL
 from .base import UPSTREAM_KEY, Contender, Site
@@ -15,12 +15,14 @@ from .base import UPSTREAM_KEY, Contender, Site
 class Warmgate(Contender):
     name = "warmgate"
     ready_path = "/readyz"
-    caches = True
+    caches = persists = True
     write_behind_seconds = 1.2
     proof_header = "cache-status"
 
     def command(self, site: Site) -> Command:
-        configuration = site.write("warmgate.yaml", yaml.safe_dump(_configuration(site)))
+        configuration = site.write(
+            "warmgate.yaml", yaml.safe_dump(_configuration(site) | {"cache": {"persist": self.persists}})
+        )
         options = [
             "--config",
             str(configuration),
@@ -33,6 +35,17 @@ class Warmgate(Contender):
 
     def version(self) -> str:
         return version("warmgate")
+
+
+class WarmgateInMemory(Warmgate):
+    """Without the disk tier, to show what persistence costs."""
+
+    name = "warmgate-memory"
+    persists = False
+    write_behind_seconds = 0.0
+
+    def enters(self, case: Case) -> bool:
+        return case.caching is Caching.STORE
 
 
 def _configuration(site: Site) -> dict[str, object]:
