@@ -47,6 +47,8 @@ class Database:
         self._cache_bytes = min(cache_bytes, self._log_bytes * 3 // 8)
         self._dirty_bytes = 0
         self.step_bytes = max(self._log_bytes // 16, 2 * PAGE_BYTES)
+        # Each prepared statement keeps a copy of the values last bound to it.
+        self.insert_bytes = min(self.step_bytes, self._cache_bytes // 16)
         is_new = files.prepare()
         self._connection = sqlite3.connect(files.database, isolation_level=None, timeout=1)
         # Damaged text must reach the checksum, not a decoder.

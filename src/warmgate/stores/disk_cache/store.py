@@ -51,7 +51,7 @@ class Store:
             ROWS_PER_STEP if batch.size < self._backlog.wake_at_bytes else ROWS_PER_STEP_WHEN_BEHIND,
         )
         while start < len(live):
-            count, size = step_length(live[start : start + rows], self.database.step_bytes)
+            count, size = step_length(live[start : start + rows], self.database.insert_bytes)
             if (yield from self._evictor.make_room(size, now)):
                 self.table.insert(live[start : start + count], now)
             else:
