@@ -141,7 +141,11 @@ def check_trie(trie, sizes):
             counts[node] += 1
             stored[node] += size
             node = trie.parent[node]
-    assert all((trie.count[node], trie.stored_bytes[node]) == (counts[node], stored[node]) for node in counts)
+    totals = trie.totals
+    totals.settle()
+    assert all(
+        (totals.count[node], totals.stored_bytes[node]) == (counts[node], stored[node]) for node in counts
+    )
     assert len(counts) == trie.rows.taken
     assert not trie.walks
 

@@ -62,14 +62,18 @@ class Arena:
         return pages
 
     def allocate(self, owner: int, plan: tuple[int, ...], record: bytes) -> int:
-        generation = self._generation = self._generation % _GENERATIONS + 1
         if len(plan) == 1:
-            address = self._take_chunk(plan[0])
-            _write_header(self.memory, address * UNIT, owner, 0, generation)
-            start = address * UNIT + HEADER_BYTES
-            self.memory[start : start + len(record)] = record
-        else:
-            address = self._write_chain(owner, plan, memoryview(record))
+            return self.overwrite(self._take_chunk(plan[0]), owner, record)
+        generation = self._generation = self._generation % _GENERATIONS + 1
+        return generation << 32 | self._write_chain(owner, plan, memoryview(record))
+
+    def overwrite(self, address: int, owner: int, record: bytes) -> int:
+        """Make a chunk that is in use, and in no chain, hold a new record."""
+        generation = self._generation = self._generation % _GENERATIONS + 1
+        memory, start = self.memory, address * UNIT
+        _write_header(memory, start, owner, 0, generation)
+        start += HEADER_BYTES
+        memory[start : start + len(record)] = record
         return generation << 32 | address
 
     def read(self, handle: int, start: int, end: int) -> bytes:

@@ -8,6 +8,7 @@ from warmgate.core.labels import LINK_BYTES, MAX_LINKS, Label, Selector
 
 MAX_KEY_BYTES = 4096
 MAX_VALUE_BYTES = 1 << 30
+_NUMBERS = (float, int)
 _CHAIN_SIZES = frozenset(range(0, MAX_LINKS * LINK_BYTES + 1, LINK_BYTES))
 
 
@@ -16,23 +17,22 @@ def check_bytes(name: str, value: object) -> None:
         raise TypeError(f"{name} must be bytes, not {type(value).__name__}")
 
 
-def check_entry(key: bytes, value: bytes, ttl: float | None, cost: float, frequency: int) -> None:
+def check_entry(
+    key: bytes, value: bytes, ttl: float | None, cost: float, label: Label, frequency: int
+) -> None:
     # Every `set` comes through here, so the usual types skip the calls.
     if type(key) is not bytes or type(value) is not bytes:
         check_bytes("key", key)
         check_bytes("value", value)
     if len(key) > MAX_KEY_BYTES:
         raise ValueError(f"a key may have {MAX_KEY_BYTES} bytes at most, not {len(key)}")
-    if ttl is not None and not (ttl if type(ttl) in (int, float) else check_number("ttl", ttl)) > 0:
+    if ttl is not None and not (ttl if type(ttl) in _NUMBERS else check_number("ttl", ttl)) > 0:
         raise ValueError(f"ttl must be a positive number of seconds or None, not {ttl}")
-    if not 0 <= (cost if type(cost) is float else check_number("cost", cost)) < math.inf:
+    if not 0.0 <= (cost if type(cost) is float else check_number("cost", cost)) < math.inf:
         raise ValueError(f"cost must be finite and not negative, not {cost}")
     if type(frequency) is not int or not 0 <= frequency <= MAX_FREQUENCY:
         check_count("frequency", frequency, 0)
         raise ValueError(f"frequency must be at most {MAX_FREQUENCY}, not {frequency}")
-
-
-def check_label(label: Label) -> None:
     if not isinstance(label, Label):
         raise TypeError(f"label must be a Label, not {type(label).__name__}")
     tenant, model, chain = label

@@ -30,6 +30,9 @@ class Budget:
         self._table_bytes = 2 * 4 * settings.buckets + arena.table_bytes
         self._for_rows = self._usable = self.limit - self.allowance - self._table_bytes
         self._slot_growth = self._slots.growth_for(1)
+        run = self.admissions_per_reading
+        # The most that the rows can grow between two readings.
+        self.run_growth = self._slots.growth_for(run) + trie.rows.growth_for(run * MOST_NODES_PER_ENTRY)
         self._policy_fixed_bytes = _fixed_bytes(settings.policy)
 
     def read_policy(self, policy: Policy) -> None:
@@ -39,6 +42,9 @@ class Budget:
         """The bytes that new pages and rows may take. Below zero, the allowance is being spent."""
         index = self._slots.footprint + self._trie.rows.footprint + self._trie.name_bytes
         return self._for_rows - index - self._arena.resident_bytes
+
+    def in_hand(self) -> int:
+        return self.unused() + len(self._arena.spare_pages) * self._arena.page_size
 
     def used(self) -> int:
         return self.limit - self.allowance - self.unused()

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from warmgate.cache.engine import arguments, compression, selection
+from warmgate.cache.engine import arguments, compression, inspection, selection
 from warmgate.cache.engine.compression import SMALLEST_COMPRESSED, Compressed
 from warmgate.cache.engine.reports import Branch, Counters, EntryInfo, Stats, Use
 from warmgate.cache.engine.settings import Settings, check_count
@@ -44,9 +44,9 @@ class Cache:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._settings = Settings(max_bytes, max_entries, policy, growth, ttl_jitter, prune_idle)
-        self._compress_from = SMALLEST_COMPRESSED if compress else math.inf
+        self._compress_from = SMALLEST_COMPRESSED if compress else arguments.MAX_VALUE_BYTES + 1
         self._clock = clock
-        self._random = random.Random()
+        self._jitter, self._random = ttl_jitter, random.Random().random
         self._lock = threading.Lock()
         self._counters = Counters()
         self._store: Store | None = Store(self._settings, self._counters, clock())
@@ -78,37 +78,23 @@ class Cache:
         `cost` is what the value took to produce, in any one unit. A value inherits the pin and the frequency
         of the one that it replaces.
         """
-        arguments.check_entry(key, value, ttl, cost, frequency)
-        arguments.check_label(label)
-        if len(value) > arguments.MAX_VALUE_BYTES:
+        arguments.check_entry(key, value, ttl, cost, label, frequency)
+        size = len(value)
+        if size > arguments.MAX_VALUE_BYTES:
             self.delete(key)
             return False
-        stored = compression.shrink(value) if len(value) >= self._compress_from else value
-        lifetime = math.inf if ttl is None else ttl * (1 - self._settings.ttl_jitter * self._random.random())
-        steps, sets_seen = _STEPS_PER_BATCH, -1
-        while True:
-            with self._lock:
-                store, now = self._open_store(), self._clock()
-                if slot := store.find(key, now):
-                    pinned, frequency = pinned or store.is_pinned(slot), max(frequency, store.frequency(slot))
-                    store.remove(slot)
-                store.keep_up(len(stored), now)
-                plan = store.classes.plan(len(key) + len(stored))
-                room = store.make_room(plan, label, now, steps)
-                if room is READY:
-                    slot = store.add(
-                        key, stored, len(value), plan, label, cost, frequency, now + lifetime, now
-                    )
-                    if pinned:
-                        store.pin(slot)
-                    return not store.audit(now) or bool(store.find(key, now))
-                if room is Room.NEVER:
-                    return False
-                # Other writers may take the room as fast as it is made; longer batches outrun them.
-                if sets_seen not in (-1, store.sets):
-                    steps *= 2
-                sets_seen = store.sets
-            _let_others_run()
+        stored = compression.shrink(value) if size >= self._compress_from else value
+        lifetime = math.inf if ttl is None else ttl * (1.0 - self._jitter * self._random())
+        self._lock.acquire()
+        try:
+            store, now = self._store or self._open_store(), self._clock()
+            if not pinned and store.add_quickly(
+                key, stored, size, label, cost, frequency, now + lifetime, now
+            ):
+                return True
+        finally:
+            self._lock.release()
+        return self._set_in_general(key, stored, size, label, cost, frequency, lifetime, pinned)
 
     def delete(self, key: bytes) -> bool:
         with self._lock:
@@ -134,7 +120,7 @@ class Cache:
     def describe(self, key: bytes) -> EntryInfo | None:
         with self._lock:
             slot = self._find(key)
-            return self._open_store().describe(slot) if slot else None
+            return inspection.describe(self._open_store(), slot) if slot else None
 
     def scan(self, selector: Selector) -> Iterator[list[bytes]]:
         """The matching keys, in batches that may be empty. The cache may change freely between them.
@@ -170,7 +156,7 @@ class Cache:
         """Up to `limit` entries that were read since they were last drained. A shorter list ends a pass."""
         check_count("limit", limit, 1)
         with self._lock:
-            return self._open_store().drain_used(limit)
+            return inspection.drain_used(self._open_store(), limit)
 
     def maintain(self) -> bool:
         """Do about a millisecond of background work. True if more may be waiting."""
@@ -179,7 +165,7 @@ class Cache:
 
     def stats(self) -> Stats:
         with self._lock:
-            return self._open_store().stats()
+            return inspection.stats(self._open_store())
 
     def clear(self) -> None:
         """Remove everything and give the memory back. The counters in `stats` carry on."""
@@ -208,6 +194,33 @@ class Cache:
             raise ValueError("the cache is closed")
         return self._store
 
+    def _set_in_general(
+        self, key: bytes, stored: bytes, size: int,
+        label: Label, cost: float, frequency: int, lifetime: float, pinned: bool,
+    ) -> bool:  # fmt: skip
+        steps, sets_seen = _STEPS_PER_BATCH, -1
+        while True:
+            with self._lock:
+                store, now = self._open_store(), self._clock()
+                if slot := store.find(key, now):
+                    pinned, frequency = pinned or store.is_pinned(slot), max(frequency, store.frequency(slot))
+                    store.remove(slot)
+                store.keep_up(len(stored), now)
+                plan = store.classes.plan(len(key) + len(stored))
+                room = store.make_room(plan, label, now, steps)
+                if room is READY:
+                    slot = store.add(key, stored, size, plan, label, cost, frequency, now + lifetime, now)
+                    if pinned:
+                        store.pin(slot)
+                    return not store.audit(now) or bool(store.find(key, now))
+                if room is Room.NEVER:
+                    return False
+                # Other writers may take the room as fast as it is made; longer batches outrun them.
+                if sets_seen not in (-1, store.sets):
+                    steps *= 2
+                sets_seen = store.sets
+            _let_others_run()
+
     def _find(self, key: bytes) -> int:
         arguments.check_bytes("key", key)
         return self._open_store().find(key, self._clock())
@@ -235,7 +248,7 @@ class Cache:
     def _select_key(self, key: bytes, selector: Selector, remove: bool) -> list[bytes]:
         with self._lock:
             slot = self._find(key)
-            matches = slot and selector.matches(key, self._open_store().describe(slot).label)
+            matches = slot and selector.matches(key, inspection.describe(self._open_store(), slot).label)
             return self._take_keys([slot] if matches else [], remove)
 
     def _take_keys(self, slots: list[int], remove: bool) -> list[bytes]:

@@ -43,6 +43,7 @@ class Entries:
         self.size = rows.integers("I", 48)
         # Apart from the rows, so that finding the next one set is a byte search.
         self.read_lately = regions.reserve(capacity + 1)
+        self._last_taken_read = 0
         self.record_bytes = 0
 
     def find(self, key: bytes) -> int:
@@ -58,29 +59,45 @@ class Entries:
         start = (self.handle[slot] & ADDRESS_MASK) * UNIT + HEADER_BYTES
         return self._arena.memory[start : start + self.key_size[slot]]
 
+    def take_next_read(self) -> int:
+        """The next slot that was read since it was last taken, or 0 at the end of a pass."""
+        slot = max(self.read_lately.find(b"\1", self._last_taken_read + 1, self.rows.last + 1), 0)
+        self.read_lately[slot] = 0
+        self._last_taken_read = slot
+        return slot
+
     def add(
-        self,
-        key: bytes,
-        stored: bytes,
-        size: int,
-        plan: tuple[int, ...],
-        cost: float,
-        expiry: float,
-        now: float,
-    ) -> int:
-        slot = self.rows.take()
+        self, key: bytes, stored: bytes, size: int, plan: tuple[int, ...],
+        cost: float, expiry: float, now: float, slot: int,
+    ) -> int:  # fmt: skip
+        """Take a new slot if `slot` is 0. If not, it is an unlinked one whose single chunk suits `plan`."""
         record = key + stored
-        handle = self._arena.allocate(slot, plan, record)
-        flags = (CHAINED if len(plan) > 1 else 0) | (COMPRESSED if len(stored) < size else 0)
+        record_size = len(record)
+        if slot:
+            handle = self._arena.overwrite(self.handle[slot] & ADDRESS_MASK, slot, record)
+        else:
+            slot = self.rows.take()
+            handle = self._arena.allocate(slot, plan, record)
+        flags = COMPRESSED if len(stored) < size else 0
+        if len(plan) > 1:
+            flags |= CHAINED
         tag = hash(key) & TAG_MASK
         bucket = tag % self.bucket_count
         _write_row(
             self.rows.memory, slot * ROW_BYTES,
-            tag, self.buckets[bucket], handle, expiry, len(record), len(key), flags, 0, now, cost, size,
+            tag, self.buckets[bucket], handle, expiry, record_size, len(key), flags, 0, now, cost, size,
         )  # fmt: skip
         self.buckets[bucket] = slot
-        self.record_bytes += len(record)
+        self.record_bytes += record_size
         return slot
+
+    def unlink(self, slot: int, record_size: int) -> None:
+        """Forget an entry's key, but keep its row and its chunk for the next `add`."""
+        replace_in_bucket(
+            self.buckets, self._tag[slot] % self.bucket_count, self._next, slot, self._next[slot]
+        )
+        self.read_lately[slot] = 0
+        self.record_bytes -= record_size
 
     def remove(self, slot: int) -> None:
         self._arena.free(self.handle[slot])

@@ -2,7 +2,8 @@
 
 - Each tenant and model has a root. Below it a node's edge holds one to three links, and an entry hangs on the
   node at which its chain ends. Node 0 means none.
-- A node counts the entries and bytes at and below it, and is freed when they reach zero.
+- A node is freed with the last entry at or below it.
+- A stem is a label less its last link. Many requests share one, so the nodes of recent stems are remembered.
 - A child is found through one hash table, keyed by its parent and the first link of its edge.
 - A split puts the new node above the old one, nodes are never merged, and new children and entries go to the
   front of their lists. So whatever lies ahead of a `Walk` stays ahead of it, and only removals and moves
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from warmgate.cache.engine import regions
 from warmgate.cache.engine.entries import TRIE_OFFSET, Entries, replace_in_bucket
 from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
+from warmgate.cache.engine.totals import ONE_ENTRY, Totals
 from warmgate.core.labels import LINK_BYTES, MAX_LINKS, Label
 
 _EDGE_OFFSET = 40
@@ -27,9 +29,11 @@ _MOST_NODES = tuple(
 MOST_NODES_PER_ENTRY = _MOST_NODES[-1]
 # A root's pair of names, its number, and its places in two dicts that have just grown.
 _ROOT_BYTES = 320
+_MOST_STEMS = 64
 _write_node = struct.Struct(f"IIIIIIIHHQ{_EDGE_BYTES}s").pack_into
 
 Names = tuple[str, str]
+Stem = tuple[str, str, bytes]
 
 
 @dataclass(eq=False, slots=True)
@@ -55,18 +59,16 @@ class PrefixTrie:
         self._previous_sibling = rows.integers("I", 12)
         self._next_in_bucket = rows.integers("I", 16)
         self._first_entry = rows.integers("I", 20)
-        self.count = rows.integers("I", 24)
         self._edge_size = rows.integers("H", 28)
         self.mark = rows.integers("H", 30)  # for the pruner
-        self.stored_bytes = rows.integers("Q", 32)
-        # Flags the nodes of `heavy_bytes` or more, so that they can be found among very many siblings.
-        self.heavy = regions.reserve(rows.capacity + 1)
-        self._heavy_bytes = heavy_bytes
+        self.totals = Totals(rows, self.parent, heavy_bytes)
 
         self._buckets = regions.zeroed_words(bucket_count)
         self._bucket_count = bucket_count
         self.roots: dict[Names, int] = {}
         self._names: dict[int, Names] = {}
+        self._stem_nodes: dict[Stem, int] = {}
+        self._stems: dict[int, Stem] = {}
         self.walks: set[Walk] = set()
         self.name_bytes = 0
         self._growth_by_chain_size = [rows.growth_for(nodes) for nodes in _MOST_NODES]
@@ -77,41 +79,34 @@ class PrefixTrie:
         return growth if label[:2] in self.roots else growth + _root_bytes(label[:2])
 
     def insert(self, slot: int, label: Label, size: int) -> None:
-        node = self.roots.get(label[:2]) or self._add_root(label[:2])
-        rest = label.chain
-        while rest:
-            node = self._descend(node, rest)
-            rest = rest[self._edge_size[node] :]
-        self.node_of[slot] = node
-        first = self._next_entry[slot] = self._first_entry[node]
-        # Like every list here, this one writes to row 0 rather than test for it.
-        self._previous_entry[first] = self._first_entry[node] = slot
-        while node:
-            self.count[node] += 1
-            total = self.stored_bytes[node] = self.stored_bytes[node] + size
-            if total >= self._heavy_bytes:
-                self.heavy[node] = 1
-            node = self.parent[node]
+        tenant, model, chain = label
+        parent = self._stem_nodes.get((tenant, model, chain[:-LINK_BYTES]))
+        if parent and chain:
+            self._insert_below(parent, chain[-LINK_BYTES:], slot, size)
+            return
+        root = self.roots.get((tenant, model)) or self._add_root((tenant, model))
+        node = self._insert_below(root, chain, slot, size)
+        if self._edge_size[node] == LINK_BYTES:
+            self._remember_stem(self.parent[node], (*self._names[root], chain[:-LINK_BYTES]))
 
     def remove(self, slot: int, size: int) -> None:
         node, after = self.node_of[slot], self._next_entry[slot]
         if self._first_entry[node] == slot:
-            self._first_entry[node] = after
+            self._first_entry[node] = remaining = after
         else:
-            before = self._previous_entry[after] = self._previous_entry[slot]
-            self._next_entry[before] = after
+            remaining = self._previous_entry[after] = self._previous_entry[slot]
+            self._next_entry[remaining] = after
         if self.walks:
             self._move_walks_past_entry(slot)
-        while node:
-            parent = self.parent[node]
-            if count := self.count[node] - 1:
-                self.count[node] = count
-                total = self.stored_bytes[node] = self.stored_bytes[node] - size
-                if total < self._heavy_bytes:
-                    self.heavy[node] = 0
-            else:
-                self._free(node, parent)
-            node = parent
+        totals, change = self.totals, -ONE_ENTRY - size
+        while not (remaining or self.first_child[node]):
+            if node in totals.owed:
+                change += totals.owed.pop(node)
+            node = self._free(node)
+            if not node:
+                return
+            remaining = self._first_entry[node]
+        totals.owe(node, change)
 
     def follow_entry(self, old: int, slot: int) -> None:
         """An entry's row has been copied from `old` to `slot`."""
@@ -126,6 +121,9 @@ class PrefixTrie:
 
     def move_node(self, old: int) -> None:
         """Move a node to the lowest free row. The work grows with its children and its entries."""
+        self.totals.settle()
+        if old in self._stems:
+            self._forget_stem(old)
         node = self.rows.copy(old)
         if parent := self.parent[old]:
             self._unhash(old, parent)
@@ -138,7 +136,8 @@ class PrefixTrie:
         for walk in self.walks.copy():
             walk.top = node if walk.top == old else walk.top
             walk.node = node if walk.node == old else walk.node
-        self.heavy[node], self.heavy[old] = self.heavy[old], 0
+        heavy = self.totals.heavy
+        heavy[node], heavy[old] = heavy[old], 0
         self.rows.give_back(old)
 
     def locate(self, names: Names, prefix: bytes) -> int:
@@ -202,15 +201,62 @@ class PrefixTrie:
             node = self._next_in_bucket[node]
         return node
 
-    def _descend(self, parent: int, rest: bytes) -> int:
-        """The child whose edge `rest` starts with, added or split off if there is none."""
-        child = self._child(parent, rest[:LINK_BYTES])
-        if not child:
-            first = self.first_child[parent]
-            child = self._add_node(parent, rest[:_EDGE_BYTES], first)
-            self._previous_sibling[first] = self.first_child[parent] = child
-            return child
-        if self._edge_size[child] == LINK_BYTES or rest.startswith(edge := self.edge(child)):
+    def _insert_below(self, node: int, rest: bytes, slot: int, size: int) -> int:
+        """Hang an entry on the node that `rest` leads to, and return that."""
+        while rest:
+            link = rest[:LINK_BYTES]
+            bucket = (hash(link) + node) % self._bucket_count
+            child = self._buckets[bucket]
+            while child and (self.parent[child] != node or self.edge(child)[:LINK_BYTES] != link):
+                child = self._next_in_bucket[child]
+            if child:
+                node = child if self._edge_size[child] == LINK_BYTES else self._follow_edge(child, rest)
+            elif len(rest) <= _EDGE_BYTES:
+                return self._add_leaf(node, rest, bucket, slot, size)
+            else:
+                node = self._add_child(node, rest[:_EDGE_BYTES])
+            rest = rest[self._edge_size[node] :]
+        self.node_of[slot] = node
+        first = self._next_entry[slot] = self._first_entry[node]
+        # Like every list here, this one writes to row 0 rather than test for it.
+        self._previous_entry[first] = self._first_entry[node] = slot
+        self.totals.owe(node, ONE_ENTRY + size)
+        return node
+
+    def _add_leaf(self, parent: int, edge: bytes, bucket: int, slot: int, size: int) -> int:
+        """A child with its entry and its totals in one write, since most insertions end so."""
+        node, sibling, totals = self.rows.take(), self.first_child[parent], self.totals
+        _write_node(
+            self._memory, node * ROW_BYTES,
+            parent, 0, sibling, 0, self._buckets[bucket], slot, 1, len(edge), 0, size, edge,
+        )  # fmt: skip
+        self._buckets[bucket] = self._previous_sibling[sibling] = self.first_child[parent] = node
+        self.node_of[slot] = node
+        self._next_entry[slot] = 0
+        if size >= totals.heavy_bytes:
+            totals.heavy[node] = 1
+        totals.owe(parent, ONE_ENTRY + size)
+        return node
+
+    def _add_child(self, parent: int, edge: bytes) -> int:
+        sibling = self.first_child[parent]
+        child = self._add_node(parent, edge, sibling)
+        self._previous_sibling[sibling] = self.first_child[parent] = child
+        return child
+
+    def _remember_stem(self, node: int, stem: Stem) -> None:
+        if len(self._stems) == _MOST_STEMS:
+            self._stems.clear()
+            self._stem_nodes.clear()
+        self._stem_nodes[stem], self._stems[node] = node, stem
+
+    def _forget_stem(self, node: int) -> None:
+        del self._stem_nodes[self._stems.pop(node)]
+
+    def _follow_edge(self, child: int, rest: bytes) -> int:
+        """`child` if `rest` starts with its whole edge, or else a node split off where they part."""
+        edge = self.edge(child)
+        if rest[: len(edge)] == edge:
             return child
         shared = len(edge) - LINK_BYTES
         while not rest.startswith(edge[:shared]):
@@ -223,7 +269,7 @@ class PrefixTrie:
         upper = self._add_node(parent, head, self.next_sibling[lower])
         self._take_place_among_siblings(upper, lower)
         self.first_child[upper] = lower
-        self.count[upper], self.stored_bytes[upper] = self.count[lower], self.stored_bytes[lower]
+        self.totals.copy(lower, upper)
 
         self.parent[lower], self.next_sibling[lower], self._edge_size[lower] = upper, 0, len(tail)
         start = lower * ROW_BYTES + _EDGE_OFFSET
@@ -265,10 +311,13 @@ class PrefixTrie:
         )
         return node
 
-    def _free(self, node: int, parent: int) -> None:
+    def _free(self, node: int) -> int:
+        """Free a node that has neither entries nor children, and return its parent."""
+        if node in self._stems:
+            self._forget_stem(node)
         if self.walks:
             self._move_walks_past_node(node)
-        if parent:
+        if parent := self.parent[node]:
             self._unhash(node, parent)
             after = self.next_sibling[node]
             if self.first_child[parent] == node:
@@ -280,8 +329,9 @@ class PrefixTrie:
             names = self._names.pop(node)
             del self.roots[names]
             self.name_bytes -= _root_bytes(names)
-        self.heavy[node] = 0
+        self.totals.heavy[node] = 0
         self.rows.give_back(node)
+        return parent
 
     def _hash(self, node: int, parent: int, edge: bytes) -> int:
         """Put `node` at the front of its bucket, and return the node that was there."""

@@ -49,7 +49,7 @@ class Rows:
         self.memory = reserve(capacity * width)
         self._width = width
 
-    def integers(self, code: Literal["B", "H", "I", "Q"], offset: int) -> memoryview:
+    def integers(self, code: Literal["B", "H", "I", "Q", "i", "q"], offset: int) -> memoryview:
         size = struct.calcsize(code)
         return memoryview(self.memory).cast(code)[offset // size :: self._width // size]
 

@@ -53,7 +53,9 @@ class RowPool(regions.Rows):
     def take(self) -> int:
         states = self._states
         if self.taken < self.last:
-            row = states.find(_FREE, self._lowest_free)
+            row = self._lowest_free
+            if not states[row]:
+                row = states.find(_FREE, row)
         else:
             row = self.last = self.last + 1
             states.append(_FREE)

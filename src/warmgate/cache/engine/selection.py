@@ -37,6 +37,7 @@ class Scan:
 
 
 def largest_branches(trie: PrefixTrie, selector: Selector, limit: int) -> list[Branch]:
+    trie.totals.settle()
     return heapq.nlargest(limit, _branches(trie, selector, limit), key=lambda branch: branch.stored_bytes)
 
 
@@ -44,12 +45,12 @@ def _branches(trie: PrefixTrie, selector: Selector, limit: int) -> Iterator[Bran
     with_forks = bool(selector.prefix) or _exact_names(selector) is not None
     for names in _candidate_names(trie, selector):
         if _names_match(selector, names) and (node := trie.locate(names, selector.prefix)):
-            yield Branch(*names, selector.prefix, trie.count[node], trie.stored_bytes[node])
+            yield Branch(*names, selector.prefix, trie.totals.count[node], trie.totals.stored_bytes[node])
             if with_forks:
                 forks = _forks(trie, node, len(selector.prefix))
-                for fork in heapq.nlargest(limit, forks, key=trie.stored_bytes.__getitem__):
+                for fork in heapq.nlargest(limit, forks, key=trie.totals.stored_bytes.__getitem__):
                     shared = trie.label(_last_shared_node(trie, fork)).chain
-                    yield Branch(*names, shared, trie.count[fork], trie.stored_bytes[fork])
+                    yield Branch(*names, shared, trie.totals.count[fork], trie.totals.stored_bytes[fork])
 
 
 def _forks(trie: PrefixTrie, node: int, prefix_size: int) -> list[int]:
@@ -66,13 +67,13 @@ def _forks(trie: PrefixTrie, node: int, prefix_size: int) -> list[int]:
 
 def _heavy_children(trie: PrefixTrie, parent: int) -> Iterator[int]:
     node = 0
-    while (node := trie.heavy.find(b"\1", node + 1, trie.rows.last + 1)) > 0:
+    while (node := trie.totals.heavy.find(b"\1", node + 1, trie.rows.last + 1)) > 0:
         if trie.parent[node] == parent:
             yield node
 
 
 def _last_shared_node(trie: PrefixTrie, node: int) -> int:
-    while (child := trie.first_child[node]) and trie.count[child] == trie.count[node]:
+    while (child := trie.first_child[node]) and trie.totals.count[child] == trie.totals.count[node]:
         node = child
     return node
 

@@ -22,14 +22,14 @@ class SizeClasses:
         self.page_size = page_size
         self.chunk_sizes = _chunk_sizes(page_size, growth)
         self.per_page = [page_size // size for size in self.chunk_sizes]
-        self._largest = self.chunk_sizes[-1]
+        self._room = self.chunk_sizes[-1] - HEADER_BYTES
         self._plans = self._tabulate(growth)
 
     def plan(self, length: int) -> tuple[int, ...]:
         """The class of each chunk in the chain that holds `length` bytes. They are filled in order."""
-        if length + HEADER_BYTES <= self._largest:
-            return self._plans[(length + HEADER_BYTES - 1) // UNIT]
-        room = self._largest - HEADER_BYTES
+        room = self._room
+        if length <= room:
+            return self._plans[(length + (HEADER_BYTES - 1)) // UNIT]
         filled = (length - 1) // room
         return (len(self.chunk_sizes) - 1,) * filled + self.plan(length - filled * room)
 

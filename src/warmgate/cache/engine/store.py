@@ -3,6 +3,7 @@
 - An entry is in all of them or in none, except that a pinned entry is absent from the policy.
 - Room is made before anything is written, by the cheapest means first: a spare page, a page that can be
   vacated, an expired entry, and only then a victim.
+- Most entries go in by `add_quickly`, on room that the last `audit` set aside for a run of them.
 - No call does more than a bounded amount of work, apart from copying the value that it was given.
 """
 
@@ -14,18 +15,12 @@ from warmgate.cache.engine import rebalancing
 from warmgate.cache.engine.arena import Arena
 from warmgate.cache.engine.budget import Budget
 from warmgate.cache.engine.compression import Compressed
-from warmgate.cache.engine.entries import (
-    COMPRESSED,
-    PINNED,
-    TAG_MASK,
-    Entries,
-    read_lookup_fields,
-)
+from warmgate.cache.engine.entries import COMPRESSED, PINNED, TAG_MASK, Entries, read_lookup_fields
 from warmgate.cache.engine.expiry import ExpiryTree
 from warmgate.cache.engine.packing import MOST_ENTRIES_BELOW_A_MOVED_NODE, Packer
 from warmgate.cache.engine.prefix_trie import PrefixTrie
 from warmgate.cache.engine.pruning import Pruner
-from warmgate.cache.engine.reports import Counters, EntryInfo, Stats, Use
+from warmgate.cache.engine.reports import Counters
 from warmgate.cache.engine.row_pool import ROW_BYTES, RowPool
 from warmgate.cache.engine.settings import Settings
 from warmgate.cache.engine.size_classes import HEADER_BYTES, UNIT, SizeClasses, page_size_for
@@ -33,6 +28,7 @@ from warmgate.cache.policies import make_policy
 from warmgate.core.labels import Label
 
 _FINGERPRINT_MASK = (1 << 64) - 1
+_ENTRY_BYTES = HEADER_BYTES + ROW_BYTES  # what the policy should see an entry take beyond its record
 
 # Background work is counted in steps of about one entry's removal.
 _CHUNK_MOVES_PER_STEP = 3
@@ -65,7 +61,7 @@ class Store:
         self.entries = Entries(self.arena, settings.slots, settings.buckets)
         nodes = RowPool(settings.nodes, self.arena.page_size)
         self.trie = PrefixTrie(self.entries, nodes, settings.buckets, heavy_bytes=settings.limit // 1024)
-        self._budget = Budget(settings, self.arena, self.entries, self.trie)
+        self.budget = Budget(settings, self.arena, self.entries, self.trie)
         self._slot_packer = Packer(self.entries.rows, settings.limit)
         self._node_packer = Packer(nodes, settings.limit)
         self._expiry = ExpiryTree(self.entries.expires_at)
@@ -73,12 +69,12 @@ class Store:
             Pruner(self.entries, self.trie, settings.prune_idle, now) if settings.prune_idle else None
         )
         self._policy = make_policy(settings.policy)
-        self._counters = counters
-        self._until_audit = self._budget.admissions_per_reading
-        self._pinned = 0
-        self._saved_bytes = 0
-        self._releasing = self._restoring = False
-        self._drained_slot = 0
+        self.counters = counters
+        self._until_audit = self.budget.admissions_per_reading
+        self.pinned = 0
+        self.saved_bytes = 0
+        self._releasing = self._restoring = self._behind = self._full = False
+        self._next_upkeep = self._run_end = 0  # in `sets`
         self.sets = 0
 
     def get(self, key: bytes, now: float) -> bytes | Compressed | None:
@@ -99,10 +95,10 @@ class Store:
                     self._policy.touch(slot, now)
                     entries.last_used[slot] = now
                     entries.read_lately[slot] = 1
-                    self._counters.hits += 1
+                    self.counters.hits += 1
                     return memory[key_end : start + record_size]
             slot = following
-        self._counters.misses += 1
+        self.counters.misses += 1
         return None
 
     def find(self, key: bytes, now: float) -> int:
@@ -111,11 +107,11 @@ class Store:
         if not slot or self.entries.expires_at[slot] > now:
             return slot
         self.remove(slot)
-        self._counters.expirations += 1
+        self.counters.expirations += 1
         return 0
 
     def make_room(self, plan: tuple[int, ...], label: Label, now: float, steps: int) -> Room:
-        arena, slots, budget = self.arena, self.entries.rows, self._budget
+        arena, slots, budget = self.arena, self.entries.rows, self.budget
         for step in range(steps):
             pages = arena.pages_short(plan)
             needed = budget.index_growth(label)
@@ -134,26 +130,46 @@ class Store:
 
     def keep_up(self, size: int, now: float) -> None:
         """The share of the background work that falls to storing `size` bytes."""
-        if not self.sets % _SETS_PER_UPKEEP or size >= _BYTES_PER_UPKEEP:
-            self.maintain(now, _UPKEEP_STEPS)
+        self._run_end = 0
+        if self.sets >= self._next_upkeep or size >= _BYTES_PER_UPKEEP:
+            self._next_upkeep = self.sets + _SETS_PER_UPKEEP
+            self._behind = self.maintain(now, _UPKEEP_STEPS)
         steps = min(2 + size // _BYTES_PER_RESERVE_STEP, _MOST_RESERVE_STEPS)
         while steps > 0 and (spent := self._restore_reserve(now)):
             steps -= spent
 
+    def add_quickly(
+        self, key: bytes, stored: bytes, size: int,
+        label: Label, cost: float, frequency: int, expiry: float, now: float,
+    ) -> bool:  # fmt: skip
+        """Store a new key under known names, in a free chunk or a victim's. False if it takes more."""
+        if self.sets >= self._run_end and not self._continue_run(now):
+            return False
+        plan = self.classes.plan(len(key) + len(stored))
+        if len(plan) > 1 or label[:2] not in self.trie.roots or self.entries.find(key):
+            return False
+        slot = 0
+        if not self.arena.free_chunks[plan[0]] and not (self._full and (slot := self._evict_for(plan, now))):
+            return False
+        self.add(key, stored, size, plan, label, cost, frequency, expiry, now, slot)
+        return True
+
     def add(
         self, key: bytes, stored: bytes, size: int, plan: tuple[int, ...],
-        label: Label, cost: float, frequency: int, expiry: float, now: float,
+        label: Label, cost: float, frequency: int, expiry: float, now: float, slot: int = 0,
     ) -> int:  # fmt: skip
-        """Store a key that is absent, straight after `make_room` was ready."""
-        slot = self.entries.add(key, stored, size, plan, cost, expiry, now)
+        """Store a key that is absent, straight after `make_room` was ready or `slot` was evicted for it."""
+        slot = self.entries.add(key, stored, size, plan, cost, expiry, now, slot)
         record_size = len(key) + len(stored)
         self.trie.insert(slot, label, record_size)
-        self._policy.admit(slot, hash(key) & _FINGERPRINT_MASK, _weight(record_size), cost, frequency, now)
+        self._policy.admit(
+            slot, hash(key) & _FINGERPRINT_MASK, record_size + _ENTRY_BYTES, cost, frequency, now
+        )
         if expiry < math.inf:
             self._expiry.schedule(slot, expiry)
         if self._pruner and self._pruner.sweeping:
             self._pruner.keep(slot)
-        self._saved_bytes += size - len(stored)
+        self.saved_bytes += size - len(stored)
         self.sets += 1
         return slot
 
@@ -162,18 +178,19 @@ class Store:
         self._until_audit -= 1
         if self._until_audit:
             return False
-        budget, count = self._budget, self.entries.rows.taken
+        budget, count = self.budget, self.entries.rows.taken
         self._until_audit = budget.admissions_per_reading
         budget.read_policy(self._policy)
         while budget.used() > budget.limit:
             if not (self._recover_page(keep_spare=0) or self._give_up_entry(now)):
                 break
+        self._begin_run()
         return self.entries.rows.taken < count
 
     def remove(self, slot: int) -> None:
         if self.entries.flags[slot] & PINNED:
-            self._pinned -= 1
-            self._budget.pinned_chunks -= self._chunks_of(slot)
+            self.pinned -= 1
+            self.budget.pinned_chunks -= self._chunks_of(slot)
         else:
             self._policy.remove(slot)
         self._discard(slot)
@@ -184,8 +201,8 @@ class Store:
         self.entries.pinned_frequency[slot] = self._policy.frequency(slot)
         self.entries.flags[slot] |= PINNED
         self._policy.remove(slot)
-        self._pinned += 1
-        self._budget.pinned_chunks += self._chunks_of(slot)
+        self.pinned += 1
+        self.budget.pinned_chunks += self._chunks_of(slot)
         if self._pruner and self._pruner.sweeping:
             self._pruner.keep(slot)
 
@@ -193,8 +210,8 @@ class Store:
         if not self.is_pinned(slot):
             return
         self.entries.flags[slot] &= ~PINNED
-        self._pinned -= 1
-        self._budget.pinned_chunks -= self._chunks_of(slot)
+        self.pinned -= 1
+        self.budget.pinned_chunks -= self._chunks_of(slot)
         self._readmit(slot, self.entries.pinned_frequency[slot], now)
 
     def is_pinned(self, slot: int) -> bool:
@@ -213,68 +230,60 @@ class Store:
             steps -= spent
         return True
 
-    def drain_used(self, limit: int) -> list[Use]:
-        entries = self.entries
-        uses: list[Use] = []
-        while len(uses) < limit:
-            slot = entries.read_lately.find(b"\1", self._drained_slot, entries.rows.last + 1)
-            self._drained_slot = slot + 1
-            if slot < 0:
-                break
-            entries.read_lately[slot] = 0
-            uses.append(Use(entries.key(slot), entries.last_used[slot], self.frequency(slot)))
-        return uses
-
-    def describe(self, slot: int) -> EntryInfo:
-        entries = self.entries
-        return EntryInfo(
-            key=entries.key(slot),
-            label=self.trie.label(self.trie.node_of[slot]),
-            size=entries.size[slot],
-            stored_size=entries.record_size[slot] - entries.key_size[slot],
-            cost=entries.cost[slot],
-            expires_at=entries.expires_at[slot] if entries.expires_at[slot] < math.inf else None,
-            last_used=entries.last_used[slot],
-            frequency=self.frequency(slot),
-            pinned=self.is_pinned(slot),
-        )
-
-    def stats(self) -> Stats:
-        return Stats(
-            entries=self.entries.rows.taken,
-            used_bytes=self._budget.used(),
-            max_bytes=self._budget.limit,
-            arena_bytes=self.arena.resident_bytes,
-            index_bytes=self._budget.used() - self.arena.resident_bytes,
-            waste_bytes=self.arena.resident_bytes - self.entries.record_bytes,
-            hits=self._counters.hits,
-            misses=self._counters.misses,
-            evictions=self._counters.evictions,
-            expirations=self._counters.expirations,
-            pruned=self._counters.pruned,
-            pinned=self._pinned,
-            compression_saved_bytes=self._saved_bytes,
-        )
-
     def _get_in_general(self, key: bytes, now: float) -> bytes | Compressed | None:
         entries = self.entries
         slot = self.find(key, now)
         if not slot:
-            self._counters.misses += 1
+            self.counters.misses += 1
             return None
         if not entries.flags[slot] & PINNED:
             self._policy.touch(slot, now)
         entries.last_used[slot] = now
         entries.read_lately[slot] = 1
-        self._counters.hits += 1
+        self.counters.hits += 1
         if self._pruner and self._pruner.sweeping:
             self._pruner.keep(slot)
         stored = self.arena.read(entries.handle[slot], len(key), entries.record_size[slot])
         return Compressed(stored) if entries.flags[slot] & COMPRESSED else stored
 
+    def _begin_run(self) -> None:
+        """Set aside the index for the admissions up to the next audit, unless other work is waiting."""
+        budget, slots, run = self.budget, self.entries.rows, self._until_audit - 1
+        self._run_end = 0
+        if self._behind or slots.taken + run > slots.capacity:
+            return
+        if budget.unused() < budget.run_growth and self.arena.spare_pages:
+            self.arena.release_spare_page()
+        # Whether one more page would start the reserve's refilling, which moves chunks.
+        self._full = budget.in_hand() - self.arena.page_size - budget.run_growth < budget.reserve // 2
+        if budget.unused() >= budget.run_growth and not self._restoring:
+            self._run_end, self._until_audit = self.sets + run, 1
+
+    def _continue_run(self, now: float) -> bool:
+        """Go from a run that is used up to the next, without the page that `make_room` would take."""
+        if self._run_end:
+            self.keep_up(0, now)
+            self.audit(now)
+        return self.sets < self._run_end
+
+    def _evict_for(self, plan: tuple[int, ...], now: float) -> int:
+        """Evict one entry. Returns its slot, if its row and its chunk can pass to a record of `plan`."""
+        victim = self._policy.evict(now) if self._expiry.next_due > now else -1
+        if victim < 0:
+            return 0
+        self.counters.evictions += 1
+        entries = self.entries
+        record_size = entries.record_size[victim]
+        if entries.flags[victim] or self.classes.plan(record_size) is not plan:
+            self._discard(victim)
+            return 0
+        self.trie.remove(victim, record_size)
+        entries.unlink(victim, record_size)
+        return victim
+
     def _readmit(self, slot: int, frequency: int, now: float) -> None:
         fingerprint = hash(self.entries.key(slot)) & _FINGERPRINT_MASK
-        weight = _weight(self.entries.record_size[slot])
+        weight = self.entries.record_size[slot] + _ENTRY_BYTES
         self._policy.admit(slot, fingerprint, weight, self.entries.cost[slot], frequency, now)
 
     def _chunks_of(self, slot: int) -> Counter[int]:
@@ -282,9 +291,9 @@ class Store:
 
     def _restore_reserve(self, now: float) -> int:
         """One step towards a few pages in hand, which spare a starved class the wait for many victims."""
-        in_hand = self._budget.unused() + len(self.arena.spare_pages) * self.arena.page_size
+        in_hand = self.budget.in_hand()
         # From half empty to full, or each page taken would be vacated again by the next `set`.
-        self._restoring = in_hand < (self._budget.reserve if self._restoring else self._budget.reserve // 2)
+        self._restoring = in_hand < (self.budget.reserve if self._restoring else self.budget.reserve // 2)
         if not self._restoring or len(self._policy) < _FEWEST_VICTIMS_FOR_RESERVE:
             return 0
         return self._vacate_page() or self._give_up_entry(now)
@@ -310,14 +319,14 @@ class Store:
         if victim < 0:
             return False
         self._discard(victim)
-        self._counters.evictions += 1
+        self.counters.evictions += 1
         return True
 
     def _discard(self, slot: int) -> None:
         entries = self.entries
         record_size = entries.record_size[slot]
         if entries.flags[slot] & COMPRESSED:
-            self._saved_bytes -= entries.size[slot] - (record_size - entries.key_size[slot])
+            self.saved_bytes -= entries.size[slot] - (record_size - entries.key_size[slot])
         self.trie.remove(slot, record_size)
         entries.remove(slot)
 
@@ -325,7 +334,7 @@ class Store:
         if self._expiry.next_due > now:
             return 0
         removed = self._remove_all(self._expiry.take_due(now))
-        self._counters.expirations += removed
+        self.counters.expirations += removed
         return 2 + removed
 
     def _shrink(self) -> int:
@@ -341,16 +350,19 @@ class Store:
         return spent
 
     def _pack_rows(self, now: float) -> int:
-        if self._budget.unused() < self.entries.rows.growth_for(1):
+        if self.budget.unused() < self.entries.rows.growth_for(1):
             return 0
         if node := self._node_packer.next_row():
-            below = self.trie.count[node]
+            self._run_end = 0  # a moved row may take a block
+            self.trie.totals.settle()
+            below = self.trie.totals.count[node]
             if below <= MOST_ENTRIES_BELOW_A_MOVED_NODE:
                 self.trie.move_node(node)
             return 1 + min(below, MOST_ENTRIES_BELOW_A_MOVED_NODE) // _CHUNK_MOVES_PER_STEP
         # A sweep goes by slot number, and would miss an entry that moved behind it.
         if (self._pruner and self._pruner.sweeping) or not (old := self._slot_packer.next_row()):
             return 0
+        self._run_end = 0
         slot = self.entries.move(old)
         self.trie.follow_entry(old, slot)
         self._expiry.schedule(slot, self.entries.expires_at[slot])
@@ -364,15 +376,10 @@ class Store:
         if not (self._pruner and self._pruner.is_due(now)):
             return 0
         removed = self._remove_all(self._pruner.advance(now, _SLOTS_SWEPT))
-        self._counters.pruned += removed
+        self.counters.pruned += removed
         return _SLOTS_SWEPT // 4 + removed
 
     def _remove_all(self, slots: list[int]) -> int:
         for slot in slots:
             self.remove(slot)
         return len(slots)
-
-
-def _weight(record_size: int) -> int:
-    """What an entry takes from the limit, as the policy should see it."""
-    return record_size + HEADER_BYTES + ROW_BYTES
