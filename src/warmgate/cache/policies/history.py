@@ -8,9 +8,9 @@
 """
 
 from array import array
+from typing import Any, Literal
 
 _STEP_CELLS = 32
-_CELL_BYTES = 2 + 1 + 8
 _TAG_MODULUS = 65521  # A prime, so that the tag says something that the cell's number does not.
 _EMPTY = 0
 
@@ -18,12 +18,12 @@ _EMPTY = 0
 class History:
     __slots__ = ("_mask", "_tags", "cells", "counts", "stamps")
 
-    def __init__(self) -> None:
+    def __init__(self, stamp_code: Literal["d", "I"] = "d") -> None:
         self.cells = _STEP_CELLS
         self._mask = _STEP_CELLS - 1
         self._tags = array("H", [_EMPTY]) * _STEP_CELLS
         self.counts = bytearray(_STEP_CELLS)
-        self.stamps = array("d", [0.0]) * _STEP_CELLS
+        self.stamps: array[Any] = array(stamp_code, [0]) * _STEP_CELLS
 
     def remember(self, fingerprint: int, count: int, stamp: float) -> None:
         cell = fingerprint & self._mask
@@ -55,4 +55,4 @@ class History:
         self.cells += _STEP_CELLS
 
     def footprint(self) -> int:
-        return self.cells * _CELL_BYTES
+        return self.cells * (self._tags.itemsize + 1 + self.stamps.itemsize)
