@@ -147,6 +147,7 @@ def check_trie(trie, sizes):
         (totals.count[node], totals.stored_bytes[node]) == (counts[node], stored[node]) for node in counts
     )
     assert len(counts) == trie.rows.taken
+    assert all(node in counts and trie.label(node) == stem for stem, node in trie._stem_nodes.items())
     assert not trie.walks
 
 
@@ -161,3 +162,26 @@ def test_the_cache_agrees_with_a_dict(policy, limit, options):
         machine.step()
     assert all(machine.cache.get(key) == entry.value for key, entry in machine.model.items())
     assert machine.losses > 0
+
+
+@pytest.mark.parametrize("policy", POLICY_NAMES)
+@pytest.mark.parametrize("sizes", [[1300], [1300, 1300, 1300, 500, 3000]], ids=["one size", "mixed"])
+def test_a_full_cache_agrees_with_a_dict_while_victims_hand_on_their_chunks(policy, sizes):
+    machine = Machine(policy, 6 << 20, policy=policy)
+    cache, rng, stored = machine.cache, machine.rng, {}
+    for number in range(10_000):
+        machine.now += 0.01
+        tenant, model, stem = machine.label()
+        key, label = b"%08d" % number, Label(tenant, model, stem[:56] + b"%08d" % rng.randrange(3000))
+        stored[key] = rng.randbytes(rng.choice(sizes)), label
+        assert cache.set(key, stored[key][0], 20 if number % 200 == 0 else None, label=label)
+        assert cache.stats().used_bytes <= machine.limit
+        cache.get(b"%08d" % rng.randint(0, number))
+        if number % 2500 == 0:
+            check_structures(cache)
+    check_structures(cache)
+    stats, held = cache.stats(), [key for batch in cache.scan(Selector()) for key in batch]
+    assert stats.entries + stats.evictions + stats.expirations == len(stored)
+    assert sorted(held) == [key for key in stored if key in cache]
+    assert all((cache.get(key), cache.describe(key).label) == stored[key] for key in held)
+    assert stats.used_bytes > 0.95 * machine.limit

@@ -8,7 +8,6 @@ from warmgate.core.labels import LINK_BYTES, MAX_LINKS, Label, Selector
 
 MAX_KEY_BYTES = 4096
 MAX_VALUE_BYTES = 1 << 30
-_NUMBERS = (float, int)
 _CHAIN_SIZES = frozenset(range(0, MAX_LINKS * LINK_BYTES + 1, LINK_BYTES))
 
 
@@ -26,7 +25,10 @@ def check_entry(
         check_bytes("value", value)
     if len(key) > MAX_KEY_BYTES:
         raise ValueError(f"a key may have {MAX_KEY_BYTES} bytes at most, not {len(key)}")
-    if ttl is not None and not (ttl if type(ttl) in _NUMBERS else check_number("ttl", ttl)) > 0:
+    if (
+        ttl is not None
+        and not (ttl if type(ttl) is float or type(ttl) is int else check_number("ttl", ttl)) > 0
+    ):
         raise ValueError(f"ttl must be a positive number of seconds or None, not {ttl}")
     if not 0.0 <= (cost if type(cost) is float else check_number("cost", cost)) < math.inf:
         raise ValueError(f"cost must be finite and not negative, not {cost}")

@@ -27,7 +27,7 @@ class Budget:
         self.admissions_per_reading = _ADMISSIONS_PER_READING if self.allowance == _POLICY_ALLOWANCE else 1
         self.reserve = min(_RESERVE_PAGES * arena.page_size, self.limit // 64)
         self.pinned_chunks: Counter[int] = Counter()  # by size class
-        self._table_bytes = 2 * 4 * settings.buckets + arena.table_bytes
+        self._table_bytes = 4 * (settings.buckets + settings.node_buckets) + arena.table_bytes
         self._for_rows = self._usable = self.limit - self.allowance - self._table_bytes
         self._slot_growth = self._slots.growth_for(1)
         run = self.admissions_per_reading
@@ -45,6 +45,10 @@ class Budget:
 
     def in_hand(self) -> int:
         return self.unused() + len(self._arena.spare_pages) * self._arena.page_size
+
+    def is_full(self) -> bool:
+        """Whether one more page might start the refilling of the reserve, which moves chunks."""
+        return self.in_hand() - self._arena.page_size < self.reserve // 2
 
     def used(self) -> int:
         return self.limit - self.allowance - self.unused()

@@ -60,6 +60,7 @@ class PrefixTrie:
         self._next_in_bucket = rows.integers("I", 16)
         self._first_entry = rows.integers("I", 20)
         self._edge_size = rows.integers("H", 28)
+        self._edge_start = rows.integers("B", _EDGE_OFFSET)  # tells most siblings apart without a slice
         self.mark = rows.integers("H", 30)  # for the pruner
         self.totals = Totals(rows, self.parent, heavy_bytes)
 
@@ -197,9 +198,13 @@ class PrefixTrie:
 
     def _child(self, parent: int, link: bytes) -> int:
         node = self._buckets[(hash(link) + parent) % self._bucket_count]
-        while node and not (self.parent[node] == parent and self.edge(node).startswith(link)):
+        while node and not self._is_child(node, parent, link):
             node = self._next_in_bucket[node]
         return node
+
+    def _is_child(self, node: int, parent: int, link: bytes) -> bool:
+        start = node * ROW_BYTES + _EDGE_OFFSET
+        return self.parent[node] == parent and self._memory[start : start + LINK_BYTES] == link
 
     def _insert_below(self, node: int, rest: bytes, slot: int, size: int) -> int:
         """Hang an entry on the node that `rest` leads to, and return that."""
@@ -207,7 +212,7 @@ class PrefixTrie:
             link = rest[:LINK_BYTES]
             bucket = (hash(link) + node) % self._bucket_count
             child = self._buckets[bucket]
-            while child and (self.parent[child] != node or self.edge(child)[:LINK_BYTES] != link):
+            while child and not (self._edge_start[child] == link[0] and self._is_child(child, node, link)):
                 child = self._next_in_bucket[child]
             if child:
                 node = child if self._edge_size[child] == LINK_BYTES else self._follow_edge(child, rest)

@@ -11,7 +11,7 @@ _SMALLEST_LIMIT = 2048
 _LARGEST_LIMIT = (64 << 30) - (1 << 20)
 # A policy never gives back what it holds for a slot, so tiny values must not take too many slots.
 _BYTES_PER_SLOT = 320
-_BYTES_PER_BUCKET = 768
+_BYTES_PER_BUCKET = 1024
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,11 @@ class Settings:
     @property
     def buckets(self) -> int:
         return min(self.limit // _BYTES_PER_BUCKET, 4 * self.slots) | 1
+
+    @property
+    def node_buckets(self) -> int:
+        """Fewer, since no `get` looks a node up."""
+        return self.buckets // 2 | 1
 
 
 def check_count(name: str, value: object, least: int) -> None:

@@ -60,7 +60,7 @@ class Store:
         self.arena = Arena(settings.limit, self.classes)
         self.entries = Entries(self.arena, settings.slots, settings.buckets)
         nodes = RowPool(settings.nodes, self.arena.page_size)
-        self.trie = PrefixTrie(self.entries, nodes, settings.buckets, heavy_bytes=settings.limit // 1024)
+        self.trie = PrefixTrie(self.entries, nodes, settings.node_buckets, heavy_bytes=settings.limit // 1024)
         self.budget = Budget(settings, self.arena, self.entries, self.trie)
         self._slot_packer = Packer(self.entries.rows, settings.limit)
         self._node_packer = Packer(nodes, settings.limit)
@@ -130,7 +130,7 @@ class Store:
 
     def keep_up(self, size: int, now: float) -> None:
         """The share of the background work that falls to storing `size` bytes."""
-        self._run_end = 0
+        self._run_end = 0  # what follows may spend the run's room
         if self.sets >= self._next_upkeep or size >= _BYTES_PER_UPKEEP:
             self._next_upkeep = self.sets + _SETS_PER_UPKEEP
             self._behind = self.maintain(now, _UPKEEP_STEPS)
@@ -148,9 +148,11 @@ class Store:
         plan = self.classes.plan(len(key) + len(stored))
         if len(plan) > 1 or label[:2] not in self.trie.roots or self.entries.find(key):
             return False
-        slot = 0
-        if not self.arena.free_chunks[plan[0]] and not (self._full and (slot := self._evict_for(plan, now))):
-            return False
+        slot, free_chunks = 0, self.arena.free_chunks
+        if not free_chunks[plan[0]]:
+            slot = self._evict_for(plan, now) if self._full else 0
+            if not (slot or free_chunks[plan[0]]):
+                return False
         self.add(key, stored, size, plan, label, cost, frequency, expiry, now, slot)
         return True
 
@@ -250,13 +252,12 @@ class Store:
         """Set aside the index for the admissions up to the next audit, unless other work is waiting."""
         budget, slots, run = self.budget, self.entries.rows, self._until_audit - 1
         self._run_end = 0
-        if self._behind or slots.taken + run > slots.capacity:
+        if not run or self._behind or self._restoring or slots.taken + run > slots.capacity:
             return
-        if budget.unused() < budget.run_growth and self.arena.spare_pages:
+        if budget.unused() < budget.run_growth <= budget.in_hand():
             self.arena.release_spare_page()
-        # Whether one more page would start the reserve's refilling, which moves chunks.
-        self._full = budget.in_hand() - self.arena.page_size - budget.run_growth < budget.reserve // 2
-        if budget.unused() >= budget.run_growth and not self._restoring:
+        if budget.unused() >= budget.run_growth:
+            self._full = budget.is_full() and len(self._policy) >= _FEWEST_VICTIMS_FOR_RESERVE
             self._run_end, self._until_audit = self.sets + run, 1
 
     def _continue_run(self, now: float) -> bool:
@@ -268,11 +269,11 @@ class Store:
 
     def _evict_for(self, plan: tuple[int, ...], now: float) -> int:
         """Evict one entry. Returns its slot, if its row and its chunk can pass to a record of `plan`."""
+        entries = self.entries
         victim = self._policy.evict(now) if self._expiry.next_due > now else -1
         if victim < 0:
             return 0
         self.counters.evictions += 1
-        entries = self.entries
         record_size = entries.record_size[victim]
         if entries.flags[victim] or self.classes.plan(record_size) is not plan:
             self._discard(victim)
