@@ -2,11 +2,12 @@
 
 import argparse
 
-from benchmarks.engine import churn, million, pauses, sharding, tries, waste
+from benchmarks.engine import churn, million, misses, pauses, sharding, tries, waste
 from benchmarks.engine.measuring import hardware
 
 SECTIONS = {
     "million": million.report,
+    "misses": misses.report,
     "sharding": sharding.report,
     "churn": churn.report,
     "pauses": pauses.report,
