@@ -259,3 +259,14 @@ def test_an_error_status_after_keep_alives_becomes_an_error_event(gateway, upstr
     turn.reply({"error": {"message": "Slow down"}}, 429)
     error = {"type": "error", "error": {"type": "rate_limit_error", "message": "Slow down"}}
     assert json.loads(reply.body.rpartition(b"event: error\ndata: ")[2]) == error
+
+
+@pytest.mark.parametrize("path", STREAMS)
+@pytest.mark.parametrize("intruder", [None, ERROR, b"data: {broken\n\n"])
+def test_one_bad_event_deep_in_a_long_stream_is_noticed(gateway, upstream, path, intruder):
+    events = STREAMS[path](*map(str, range(1000)))
+    events[500:500] = [intruder] if intruder else []
+    upstream.script = lambda turn: turn.stream(*events)
+    replies = [gateway.post(STREAMED, path) for _ in range(2)]
+    assert [reply.body for reply in replies] == [b"".join(events)] * 2
+    assert replies[1].cache == (MISS if intruder else HIT)

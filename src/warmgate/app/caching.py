@@ -53,6 +53,7 @@ async def open_tiers(config: CacheConfig, folder: DataFolder, sweeper: Sweeper) 
     finally:
         sweeper.watched.discard(upkeep)
         await tasks.close()
+        tiers.settle()
         if disk is not None:
             await upkeep.checkpoint()
             await asyncio.to_thread(disk.close)

@@ -25,9 +25,8 @@ class Shortcuts:
     """
 
     def __init__(self, max_bytes: int) -> None:
-        self._keys: dict[tuple[bytes, bytes], bytes] = {}
+        self.keys: dict[tuple[bytes, bytes], bytes] = {}
         self._max_bytes = self._room = max_bytes
-        self.get = self._keys.get
 
     def learn(self, scope: bytes, body: bytes, key: bytes) -> None:
         size = len(scope) + len(body) + _SHORTCUT_OVERHEAD
@@ -35,8 +34,8 @@ class Shortcuts:
             self.clear()
         if size <= self._room:
             self._room -= size
-            self._keys[scope, body] = key
+            self.keys[scope, body] = key
 
     def clear(self) -> None:
-        self._keys.clear()
+        self.keys.clear()
         self._room = self._max_bytes

@@ -1,6 +1,8 @@
 """The memory cache with the disk behind it, driven from the event loop.
 
 - Whatever is stored goes to both. A record comes back from disk only if memory has nothing newer.
+- What one turn of the loop stores is `unsettled` until that turn ends, and then enters both together. Replies
+  thus go out first, and a run of stores costs about half as much as stores spread among other work.
 - `purges` counts the purges begun. Work that waited compares it, and drops what it read before one.
 - Long work goes in slices, with a turn of the loop between them.
 """
@@ -9,7 +11,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from warmgate.cache import Cache
-from warmgate.core.labels import Label, Selector
+from warmgate.core.labels import Selector
 from warmgate.stores.disk_cache import DiskCache, Listed, Record
 
 # A disk slower than this is no help, and the call goes upstream.
@@ -21,16 +23,29 @@ class Tiers:
     def __init__(self, memory: Cache, disk: DiskCache | None, wall: Callable[[], float]) -> None:
         self.memory = memory
         self.disk = disk
+        self.unsettled: dict[bytes, Record] = {}
         self.purges = 0
         self.disk_hits = 0
         self.wall = wall
         self._has_pins = False
 
-    def put(self, key: bytes, value: bytes, lifetime: float, cost: float, label: Label) -> None:
-        self.memory.set(key, value, lifetime, cost=cost, label=label)
+    def put(self, record: Record) -> None:
+        if not self.unsettled:
+            asyncio.get_running_loop().call_soon(self.settle)
+        self.unsettled[record.key] = record
+
+    def settle(self) -> None:
+        records, memory, now = self.unsettled.values(), self.memory, self.wall()
+        self.unsettled = {}
+        for key, value, expires_at, cost, label, _, _ in records:
+            if expires_at > now:
+                memory.set(key, value, expires_at - now, cost=cost, label=label)
+            else:
+                memory.delete(key)
         if self.disk is not None:
-            pinned = self._has_pins and (kept := self.memory.describe(key)) is not None and kept.pinned
-            self.disk.put(Record(key, value, self.wall() + lifetime, cost, label, 0, pinned))
+            for record in records:
+                is_pinned = self._has_pins and (kept := memory.describe(record.key)) and kept.pinned
+                self.disk.put(record._replace(pinned=True) if is_pinned else record)
 
     async def load(self, keys: Sequence[bytes]) -> list[bytes | None]:
         """The values of these keys, from either tier."""
@@ -48,6 +63,7 @@ class Tiers:
 
     async def purge(self, selector: Selector) -> int:
         """Raises OSError if the purge could not be made durable."""
+        self.settle()
         self.purges += 1
         on_disk = None if self.disk is None else self.disk.purge(selector)
         count = 0
@@ -91,6 +107,7 @@ class Tiers:
             await asyncio.sleep(0)
 
     async def _load_some(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        self.settle()
         disk, purges = self.disk, self.purges
         reads = {}
         if disk is not None:

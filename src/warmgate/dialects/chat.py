@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions."""
 
-from typing import Any
+from collections.abc import Callable, Sized
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,14 +16,15 @@ _GOOD_ENDINGS = frozenset(
     {"stop", "length", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "model_length"}
 )
 _MAX_CHOICES = 1024
+_NOTHING = frozenset({b"null", b'""', b"[]", b"{}", b"false", b"0"})
 
 
 class _Choice(Struct, gc=False):
     index: int | None = 0
     finish_reason: str | None = None
     error: Any = None
-    delta: dict[str, Any] | None = None
-    message: dict[str, Any] | None = None
+    delta: dict[str, Raw] | None = None
+    message: dict[str, Raw] | None = None
 
 
 class _Completion(Struct, gc=False):
@@ -32,13 +34,27 @@ class _Completion(Struct, gc=False):
     usage: Raw = NO_USAGE
 
 
+class _OrdinaryChoice(Struct, gc=False):
+    index: Literal[0] = 0
+    finish_reason: None = None
+    error: None = None
+
+
+class _OrdinaryChunk(Struct, gc=False):
+    choices: tuple[_OrdinaryChoice]
+    object: Literal["chat.completion.chunk"] = "chat.completion.chunk"
+    error: None = None
+
+
+_decode_ordinary = msgspec.json.Decoder(list[_OrdinaryChunk]).decode
 _decode = msgspec.json.Decoder(_Completion).decode
 
 
-def _says_something(message: dict[str, Any] | None) -> bool:
-    if not message:
-        return False
-    return bool(message.get("content")) or any(value for name, value in message.items() if name != "role")
+def _says_something(message: dict[str, Raw] | None) -> bool:
+    for name, value in (message or {}).items():
+        if name != "role" and (len(value) > len(b"false") or bytes(value) not in _NOTHING):
+            return True
+    return False
 
 
 class ChatTracker(Tracker):
@@ -72,6 +88,9 @@ class ChatTracker(Tracker):
                 if len(endings) > _MAX_CHOICES:
                     self.doubtful = True
                     endings.popitem()
+
+    def _ordinary_events(self) -> Callable[[bytes], Sized] | None:
+        return _decode_ordinary if self._said_something and 0 in self._endings else None
 
     def _is_whole(self) -> bool:
         return self._said_something and _GOOD_ENDINGS.issuperset(self._endings.values())

@@ -1,9 +1,8 @@
 """What the gateway has to know about an API in order to relay it and to judge its replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from enum import Enum
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +14,8 @@ from warmgate.dialects.sse import event_data, names_an_error
 
 # What msgspec raises for bytes that are not the JSON expected.
 UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+# A stream's ending is among these, so they are always read one by one.
+_LAST_EVENTS = 6
 
 
 class Verdict(Enum):
@@ -24,7 +25,7 @@ class Verdict(Enum):
     CUT = "stopped short without saying so"
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct, frozen=True):
     verdict: Verdict
     issued: Sequence[ProviderId] = ()
     tokens: int = 0
@@ -44,7 +45,10 @@ class Tracker(ABC):
     def read(self, events: bytes) -> None:
         if names_an_error(events):
             self.failed = True
-        for data in event_data(events):
+        unread = event_data(events)
+        if len(unread) > _LAST_EVENTS and self._are_ordinary(unread[:-_LAST_EVENTS]):
+            del unread[:-_LAST_EVENTS]
+        for data in unread:
             try:
                 self._read_event(data)
             except UNREADABLE:
@@ -73,6 +77,18 @@ class Tracker(ABC):
     @abstractmethod
     def _is_whole(self) -> bool:
         """Whether the events so far make a complete answer."""
+
+    @abstractmethod
+    def _ordinary_events(self) -> Callable[[bytes], Sized] | None:
+        """A decoder of a list of events that accepts only those which would change nothing here by now."""
+
+    def _are_ordinary(self, events: list[bytes]) -> bool:
+        """Checking many events in one call costs a fraction of reading each."""
+        decode = self._ordinary_events()
+        try:
+            return decode is not None and len(decode(b"[%b]" % b",".join(events))) == len(events)
+        except UNREADABLE:
+            return False
 
     def _may_end_here(self) -> bool:
         return False

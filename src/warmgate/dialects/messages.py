@@ -1,8 +1,8 @@
 """Anthropic's Messages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -68,6 +68,12 @@ class _StreamEvent(Struct, gc=False):
     usage: Raw = NO_USAGE
 
 
+class _OrdinaryEvent(Struct, gc=False):
+    type: Literal["content_block_delta", "content_block_start", "content_block_stop", "ping"]
+    error: None = None
+
+
+_decode_ordinary = msgspec.json.Decoder(list[_OrdinaryEvent]).decode
 _decode_event = msgspec.json.Decoder(_StreamEvent).decode
 _decode_block = msgspec.json.Decoder(_Block).decode
 _decode_message = msgspec.json.Decoder(_Message).decode
@@ -121,6 +127,9 @@ class MessagesTracker(Tracker):
             self.tokens = final if final > self.tokens else self.tokens + final
         elif event.type == "message_stop":
             self.ended = True
+
+    def _ordinary_events(self) -> Callable[[bytes], Sized] | None:
+        return _decode_ordinary if self._said_something and self.has_content else None
 
     def _is_whole(self) -> bool:
         return self._started and _ended_well(self._stop_reason, self._said_something)

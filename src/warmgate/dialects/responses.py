@@ -1,11 +1,11 @@
 """OpenAI's Responses, and the objects that it leaves at the provider."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence, Sized
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
@@ -64,6 +64,13 @@ class _Event(Struct, gc=False):
     response: _Response | None = None
 
 
+class _OrdinaryEvent(Struct, gc=False):
+    type: Annotated[str, Meta(pattern=r"\.(delta|added|done)\Z")]
+    error: None = None
+    response: None = None
+
+
+_decode_ordinary = msgspec.json.Decoder(list[_OrdinaryEvent]).decode
 _decode_event = msgspec.json.Decoder(_Event).decode
 _decode_response = msgspec.json.Decoder(_Response).decode
 
@@ -126,6 +133,9 @@ class ResponsesTracker(Tracker):
             self.ended = True
             self.tokens = tokens_in(response.usage)
             self._whole = _verdict(response) is Verdict.GOOD
+
+    def _ordinary_events(self) -> Callable[[bytes], Sized] | None:
+        return _decode_ordinary if self.has_content else None
 
     def _is_whole(self) -> bool:
         return self._whole

@@ -49,7 +49,7 @@ class ClientConnection(asyncio.Protocol):
         self._status = 0
         self._overhead = 0  # bytes read since the last piece of a body
         self._reading = True
-        self._reused = self._answered = False
+        self._reused = self._answered = self._in_body = False
         self._complete = self._reusable = self._ends_at_close = False
 
     def send(self, passenger: Passenger, head: bytes, body: bytes) -> None:
@@ -94,29 +94,36 @@ class ClientConnection(asyncio.Protocol):
             return
         try:
             self._parser.feed_data(data)
-            readable = True
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            readable = self._reusable = False
+            self._reusable = False
+            self._deliver(passenger, len(data), readable=False)
+            return
+        if self._in_body and len(self._parts) == 1:  # a stream's usual read
+            self._overhead = 0
+            passenger.got_data(self._parts.pop())
+        else:
+            self._deliver(passenger, len(data), readable=True)
+
+    def _deliver(self, passenger: Passenger, size: int, readable: bool) -> None:
         if not self._answered:
             self._answered = True
             passenger.got_answer()
         if (headers := self._new_head) is not None:
             self._new_head = None
+            self._in_body = not self._complete
             passenger.got_head(self._status, headers)
         if parts := self._parts:
-            chunk = parts.pop()
-            if parts:
-                chunk = b"".join((*parts, chunk))
-                parts.clear()
+            chunk = b"".join(parts)
+            parts.clear()
             self._overhead = 0
             passenger.got_data(chunk)
         else:
-            self._overhead += len(data)
+            self._overhead += size
             readable &= self._overhead <= _MAX_HEAD_BYTES
-        if (self._complete or not readable) and self._passenger is passenger:
+        if self._passenger is passenger:
             if self._complete:
                 self._finish(passenger)
-            else:
+            elif not readable:
                 passenger.fail("sent a reply that is not valid HTTP")
 
     def on_message_begin(self) -> None:
@@ -138,7 +145,7 @@ class ClientConnection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         if self._status:
-            self._complete = True
+            self._complete, self._in_body = True, False
             self._reusable = self._parser.should_keep_alive()
 
     def _finish(self, passenger: Passenger) -> None:

@@ -54,14 +54,16 @@ class RequestReader:
     def feed(self, data: bytes) -> ServerExchange | None:
         """In the common case, where `data` is one whole request and none waits, return it instead."""
         known = self._known
-        if known is not None and self._between_requests and (found := known.match(data)):
-            start, length = found
-            if 0 < length <= self._max_unscreened:
-                exchange = ServerExchange(known.head, data[start:], self._owner)
-                if len(data) - start == length and not self.ready:
-                    return exchange
-                self.receiving, self._missing, self._between_requests = exchange, length, False
-                data = exchange.body
+        if (
+            known is not None
+            and self._between_requests
+            and (data[: known.body_at] == known.whole or known.recognise(data, self._max_unscreened))
+        ):
+            data = data[known.body_at :]
+            exchange = ServerExchange(known.head, data, self._owner)
+            if len(data) == known.length and not self.ready:
+                return exchange
+            self.receiving, self._missing, self._between_requests = exchange, known.length, False
         if self._missing:
             data = self._take_missing(data)
         if data:

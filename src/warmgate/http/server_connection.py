@@ -107,7 +107,7 @@ class ServerConnection(asyncio.Protocol):
         self._last_progress = self._now()
         if not keep_alive:
             self._close(linger=active is not None and active.refusal is not None)
-        elif self._reader.ready or self._reader.awaits_continue:
+        elif (reader := self._reader).ready or reader.awaits_continue:
             self._advance_soon()
 
     def close_when_idle(self) -> None:

@@ -12,6 +12,7 @@ from warmgate.core.units import KB
 _PHRASES = MappingProxyType({status.value: status.phrase for status in HTTPStatus})
 _STATUS_LINES = tuple(f"HTTP/1.1 {code} {_PHRASES.get(code, '')}\r\n".encode() for code in range(1000))
 _SLICE_BYTES = 256 * KB
+_REPLY = b"%b%b%bcontent-length: %d\r\n\r\n%b"
 _CLOSING = b"connection: close\r\n"
 
 
@@ -31,24 +32,20 @@ class ServerExchange(Exchange):
     refusal: ApiError | None = None
 
     def respond(self, status: int, headers: bytes, body: bytes) -> None:
-        if self.done:
+        owner, size = self.owner, len(body)
+        if (
+            self.done
+            or not self.keep_alive
+            or size > _SLICE_BYTES
+            or status == 204
+            or self.head.method == b"HEAD"
+        ):
+            self._respond_in_general(status, headers, body)
             return
-        owner = self.owner
-        if not self.keep_alive:
-            headers += _CLOSING
-        length = b"\r\n" if status == 204 else b"content-length: %d\r\n\r\n" % len(body)
-        if self.head.method == b"HEAD":
-            body = b""
-        elif len(body) > _SLICE_BYTES:
-            self._send(b"".join((_STATUS_LINES[status], headers, owner.date_header, length)))
-            self.chunked = False
-            self.watcher = slices = _Slices(self, body)
-            slices.on_drain()
-            return
-        if not owner.transport.is_closing():
-            owner.transport.write(b"".join((_STATUS_LINES[status], headers, owner.date_header, length, body)))
+        if not (transport := owner.transport).is_closing():
+            transport.write(_REPLY % (_STATUS_LINES[status], headers, owner.date_header, size, body))
         self.mark_done()
-        owner.on_reply_sent(self.keep_alive)
+        owner.on_reply_sent(True)
 
     def start(self, status: int, headers: bytes) -> None:
         framing = (b"transfer-encoding: chunked\r\n" if self.chunked else b"") + (
@@ -72,6 +69,13 @@ class ServerExchange(Exchange):
         if not self.done:
             self.mark_done()
             self.owner.transport.abort()
+
+    def _respond_in_general(self, status: int, headers: bytes, body: bytes) -> None:
+        if not self.done:
+            self.chunked = False
+            self.start(status, headers if status == 204 else headers + b"content-length: %d\r\n" % len(body))
+            self.watcher = slices = _Slices(self, b"" if self.head.method == b"HEAD" else body)
+            slices.on_drain()
 
     def _send(self, data: bytes) -> None:
         if not (self.done or self.owner.transport.is_closing()):

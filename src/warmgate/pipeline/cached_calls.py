@@ -49,7 +49,7 @@ class CachedCalls:
             return False
         stored_at, fresh_until, _, status, body_start = _unpack_header(packed)
         now = self._wall()
-        if now >= fresh_until or status != 200 or now < stored_at:
+        if not (stored_at <= now < fresh_until and status == 200):
             return False
         took = (self._monotonic() - arrived) * 1000
         headers = _FRESH_HIT % (packed[_HEADER_BYTES:body_start], now - stored_at, took, self._new_id())
@@ -62,6 +62,9 @@ class CachedCalls:
         if keyed.controls.no_cache:
             return self._serve_with(exchange, keyed, None)
         packed = self._get(key)
+        if packed is None and key in self._tiers.unsettled:
+            self._tiers.settle()
+            packed = self._get(key)
         if (
             packed is None
             and disk is not None

@@ -31,6 +31,7 @@ class Source(Protocol):
 class Flight:
     __slots__ = (
         "_followers",
+        "_is_uneven",
         "_limit",
         "_now",
         "_paused",
@@ -46,7 +47,7 @@ class Flight:
         self._now = now
         self._limit = limit
         self._followers: dict[Follower, Rescue | None] = {}
-        self._paused = False
+        self._paused = self._is_uneven = False
         self.joinable = joinable
         self.needs_callers = True
         self.source: Source | None = None
@@ -89,14 +90,13 @@ class Flight:
             if self.size > self._limit:
                 self.joinable = False
                 self.chunks = []
-        someone_is_behind = False
         for follower in self._followers:
-            if follower.exchange.congested:
+            if (exchange := follower.exchange).congested:
                 follower.hold(chunk)
-                someone_is_behind = True
+                self._is_uneven = True
             else:
-                follower.exchange.write(chunk)
-        if someone_is_behind:
+                exchange.write(chunk)
+        if self._is_uneven:
             self._cut_off_laggards()
 
     def keep_alive(self, event: bytes) -> None:
@@ -126,6 +126,7 @@ class Flight:
             (self.source.pause if paused else self.source.resume)()
 
     def _cut_off_laggards(self) -> None:
+        self._is_uneven = False
         self.adjust_pace()
         if not self._paused:
             allowed = max(self._limit, _LEAST_LAG_ALLOWED)

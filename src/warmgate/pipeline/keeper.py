@@ -8,6 +8,7 @@ from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.relay import Answer
+from warmgate.stores.disk_cache import Record
 
 _BYTES_PER_TOKEN = 4
 
@@ -19,13 +20,12 @@ class Keeper:
         self._random = random.Random().random
 
     def keep(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
-        status, headers, body, tokens = answer
-        if status != 200:
+        if answer.status != 200:
             self._keep_refusal(keyed, label, answer)
             return
         # A stream without `include_usage` does not say what it cost.
-        cost = tokens or (keyed.request_bytes + len(body)) // _BYTES_PER_TOKEN
-        self.store(keyed, keyed.key, label, headers + keyed.key_header, body, cost)
+        cost = answer.tokens or (keyed.request_bytes + len(answer.body)) // _BYTES_PER_TOKEN
+        self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost)
 
     def store(
         self, keyed: KeyedCall, key: bytes, label: Label, headers: bytes, body: bytes, cost: int
@@ -36,7 +36,7 @@ class Keeper:
         if ttl > 0 and len(body) <= settings.max_entry:
             now = self._wall()
             entry = pack_entry(now, now + ttl, settings.ttl, 200, headers, body)
-            self._tiers.put(key, entry, ttl + keyed.route.grace, float(cost), label)
+            self._tiers.put(Record(key, entry, now + ttl + keyed.route.grace, float(cost), label))
 
     def _keep_refusal(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
         """In memory only, and never in place of an answer."""

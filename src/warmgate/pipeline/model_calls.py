@@ -67,7 +67,7 @@ class ModelCalls:
         """Raises ApiError."""
         arrived, body = self._monotonic(), exchange.body
         if ticket.controls is None and len(body) <= MAX_SHORTCUT_BODY:
-            key = self._shortcuts.get((ticket.scope, body))
+            key = self._shortcuts.keys.get((ticket.scope, body))
             if key is not None and self._cached_calls.replay(exchange, key, arrived):
                 return
         self._read_and_serve(exchange, ticket, arrived, only_to_store)

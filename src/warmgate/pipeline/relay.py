@@ -10,6 +10,8 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from warmgate.cache.refusals import is_lasting_refusal
 from warmgate.core.clock import Sweeper
 from warmgate.core.errors import ApiError
@@ -34,7 +36,7 @@ _EVENT_STREAM = b"content-type: text/event-stream; charset=utf-8\r\n"
 _UNBUFFERED = b"cache-control: no-cache\r\nx-accel-buffering: no\r\n"
 
 
-class Answer(NamedTuple):
+class Answer(Struct, frozen=True):
     """A reply that ended well, or a refusal that will last."""
 
     status: int
@@ -120,22 +122,11 @@ class Relay:
         watch = self._watch
         if watch is None:
             self._on_plain_data(chunk)
-            return
-        try:
-            events = watch.feed(chunk)
-        except ApiError as error:
-            self._transfer.cancel()
-            self.on_failure(error)
-            return
-        if not self._passing_on:
-            if not events:
-                if not watch.tracker.failed or self._move_on():
-                    return
-                events = watch.release()
-            self._begin_stream(watch)
-        if events:
+        elif watch.passes_whole(chunk):
             self._has_sent = True  # cheaper than reading the clock
-            self._flight.publish(events)
+            self._flight.publish(chunk)
+        else:
+            self._on_stream_data(watch, chunk)
 
     def on_end(self) -> None:
         if self._watch is not None:
@@ -209,6 +200,23 @@ class Relay:
         self._transfer.cancel()
         self._try(self._attempt + 1)
         return True
+
+    def _on_stream_data(self, watch: StreamWatch, chunk: bytes) -> None:
+        try:
+            events = watch.feed(chunk)
+        except ApiError as error:
+            self._transfer.cancel()
+            self.on_failure(error)
+            return
+        if not self._passing_on:
+            if not events:
+                if not watch.tracker.failed or self._move_on():
+                    return
+                events = watch.release()
+            self._begin_stream(watch)
+        if events:
+            self._has_sent = True
+            self._flight.publish(events)
 
     def _keep_alive(self) -> None:
         flight, watch = self._flight, self._watch
@@ -284,11 +292,12 @@ class Relay:
             self._fail(upstream_error(self._status, body))
             return
         if status == 200 and (call.key is not None or call.leaves_objects or len(call.targets) > 1):
-            verdict, issued, tokens = call.ticket.dialect.judge(body)
+            reading = call.ticket.dialect.judge(body)
+            verdict, tokens = reading.verdict, reading.tokens
             if verdict is Verdict.FAILED and self._move_on():
                 return
             if call.leaves_objects:
-                self._record(list(issued))
+                self._record(list(reading.issued))
         self._finish(body if verdict is Verdict.GOOD or is_lasting_refusal(status, body) else None, tokens)
         if verdict is Verdict.FAILED or _is_outage(status):
             self._flight.rescue(status)

@@ -32,7 +32,7 @@ def not_cached() -> ApiError:
 class Responder:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self.new_id = partial(random.Random().getrandbits, 80)
+        self.new_id = partial(random.Random().getrandbits, 60)
 
     def refuse(self, exchange: Exchange, error: ApiError) -> None:
         status = b"" if b"cache-status" in error.headers else bypassed("refused")
@@ -41,7 +41,8 @@ class Responder:
 
     def defer(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
         """Go on with a request in a task. `work` checks `exchange.done` after each wait."""
-        self._tasks.spawn(self._guard(exchange, work))
+        task = self._tasks.spawn(self._guard(exchange, work))
+        task.add_done_callback(lambda _: work.close())  # in case it was cancelled before it began
 
     async def _guard(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
         try:

@@ -12,11 +12,12 @@ _MAX_HELD_BYTES = 1 * MB
 class StreamWatch:
     """Events are held until the first content, since up to then another target can still take over."""
 
-    __slots__ = ("_framer", "_held", "_unread", "flowing", "tracker")
+    __slots__ = ("_framer", "_held", "_is_flowing", "_is_in_step", "_unread", "tracker")
 
     def __init__(self, tracker: Tracker) -> None:
         self.tracker = tracker
-        self.flowing = False
+        self._is_flowing = False
+        self._is_in_step = False  # flowing, and at the end of an event
         self._framer = Framer()
         self._held = bytearray()
         self._unread = bytearray()
@@ -25,14 +26,21 @@ class StreamWatch:
     def holds_events(self) -> bool:
         return bool(self._held)
 
+    def passes_whole(self, chunk: bytes) -> bool:
+        """Take a chunk that may go on as it is, which nearly all may. Any other is for `feed`."""
+        if self._is_in_step and chunk[-2:] == b"\n\n" and len(self._unread) < _BATCH_BYTES:
+            self._unread += chunk
+            return True
+        return False
+
     def feed(self, chunk: bytes) -> bytes:
-        events = chunk if chunk[-2:] == b"\n\n" and not self._framer.partial else self._framer.feed(chunk)
-        if self.flowing:
+        events, tracker = self._framer.feed(chunk), self.tracker
+        if self._is_flowing:
+            self._is_in_step = not self._framer.partial
             self._unread += events
-            if len(self._unread) > _BATCH_BYTES:
+            if len(self._unread) >= _BATCH_BYTES:
                 self.catch_up()
             return events
-        tracker = self.tracker
         self._held += events
         tracker.read(events)
         if tracker.has_content or (
@@ -42,7 +50,7 @@ class StreamWatch:
         return b""
 
     def release(self) -> bytes:
-        self.flowing = True
+        self._is_flowing = True
         held, self._held = self._held, bytearray()
         return bytes(held)
 
