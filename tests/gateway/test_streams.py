@@ -270,3 +270,12 @@ def test_one_bad_event_deep_in_a_long_stream_is_noticed(gateway, upstream, path,
     replies = [gateway.post(STREAMED, path) for _ in range(2)]
     assert [reply.body for reply in replies] == [b"".join(events)] * 2
     assert replies[1].cache == (MISS if intruder else HIT)
+
+
+@pytest.mark.parametrize("path", STREAMS)
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_the_end_of_a_long_uncached_stream_is_still_checked(gateway, upstream, path, is_whole):
+    events = STREAMS[path](*["word " * 20] * 1000)[: None if is_whole else 900]
+    upstream.script = lambda turn: turn.stream(*events)
+    added = gateway.post(ask(stream=True, temperature=1), path).body.removeprefix(b"".join(events))
+    assert added == b"" if is_whole else b"before the answer was complete" in added

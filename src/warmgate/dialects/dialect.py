@@ -38,7 +38,7 @@ class Tracker(ABC):
         self.has_content = False
         self.ended = False  # the API's closing event has come
         self.failed = False
-        self.doubtful = False
+        self.doubtful = self.is_skimmed = False
         self.tokens = 0
         self.issued: list[ProviderId] = []
 
@@ -56,13 +56,21 @@ class Tracker(ABC):
                 self.doubtful = True
                 self.has_content |= not self.failed
 
+    def skim(self, events: bytes) -> None:
+        """Read only enough to tell how the stream ends. Its answer can then not be vouched for."""
+        self.is_skimmed = True
+        start = len(events)
+        for _ in range(_LAST_EVENTS):
+            start = max(events.rfind(b"\n\n", 0, start), 0)
+        self.read(events[start:])
+
     def verdict(self, closed_cleanly: bool, closing_event_optional: bool) -> Verdict:
         if self.failed:
             return Verdict.FAILED
         if not self.ended and not (closed_cleanly and self._may_end_here()):
             return Verdict.CUT
         proven = closed_cleanly and (self.ended or closing_event_optional) and self._is_whole()
-        return Verdict.GOOD if proven and not self.doubtful else Verdict.UNSURE
+        return Verdict.GOOD if proven and not (self.doubtful or self.is_skimmed) else Verdict.UNSURE
 
     def keep_alive(self) -> bytes:
         """What to send during silence, given the events that have been read."""

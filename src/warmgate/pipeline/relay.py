@@ -112,7 +112,9 @@ class Relay:
         if status == 200:
             content_type = headers.get(b"content-type", b"")
             if content_type != b"application/json" and _is_stream(content_type.lower(), self._call.stream):
-                self._watch: StreamWatch | None = StreamWatch(self._call.ticket.dialect.tracker())
+                self._watch: StreamWatch | None = StreamWatch(
+                    self._call.ticket.dialect.tracker(), self._call.key is not None
+                )
         elif 300 <= status < 400:
             self._give_up(self._failure("answered with a redirect, which is not followed; check its URL"))
         elif _is_outage(status):

@@ -12,10 +12,11 @@ _MAX_HELD_BYTES = 1 * MB
 class StreamWatch:
     """Events are held until the first content, since up to then another target can still take over."""
 
-    __slots__ = ("_framer", "_held", "_is_flowing", "_is_in_step", "_unread", "tracker")
+    __slots__ = ("_framer", "_held", "_is_flowing", "_is_in_step", "_read_batch", "_unread", "tracker")
 
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self, tracker: Tracker, may_be_stored: bool) -> None:
         self.tracker = tracker
+        self._read_batch = tracker.read if may_be_stored else tracker.skim
         self._is_flowing = False
         self._is_in_step = False  # flowing, and at the end of an event
         self._framer = Framer()
@@ -55,7 +56,7 @@ class StreamWatch:
         return bytes(held)
 
     def catch_up(self) -> None:
-        self.tracker.read(bytes(self._unread))
+        self._read_batch(bytes(self._unread))
         self._unread.clear()
 
     def finish(self, closed_cleanly: bool, closing_event_optional: bool) -> tuple[Verdict, bytes]:
