@@ -125,14 +125,15 @@ def test_idle_conversations_are_pruned_from_memory(start):
     assert [gateway.post(ask(text)).cache for text in ("idle", "busy", "pinned")] == [MISS, HIT, HIT]
 
 
-def test_a_damaged_file_costs_its_entries_and_one_log_line(start, settings, caplog):
+def test_a_damaged_file_costs_its_entries_and_is_logged_once(start, settings, caplog):
     gateway = start()
     gateway.post(ask())
     gateway.stop()
     (settings["data_dir"] / "cache.db").write_bytes(b"junk" * 9000)
     gateway = start()
     assert [gateway.post(ask()).cache for _ in range(2)] == [MISS, HIT]
-    assert len([record for record in caplog.records if "cache.db" in record.getMessage()]) == 1
+    eventually(lambda: "in service again" in caplog.text)
+    assert caplog.text.count("it is damaged") == 1
 
 
 def test_a_newer_file_is_left_alone_and_no_purge_is_acknowledged(start, settings):

@@ -1,5 +1,6 @@
 """The process that fetches a model from the hub: `python -m warmgate.engines.snapshot HUB_ID`."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -51,6 +52,8 @@ def _download(hub_id: str) -> str:
     except Exception as error:
         # The hub's client lets the errors of several transports through, and they share no base.
         raise SetupError(f"the download failed ({error.__cause__ or error}).") from error
+    finally:
+        gc.collect()  # the hub leaves its progress bars open, and the banner would start on their line
 
 
 def main(hub_id: str) -> None:

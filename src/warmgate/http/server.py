@@ -28,7 +28,7 @@ class Server:
         self._listener: asyncio.Server | None = None
 
     async def bind(self) -> Address:
-        """Take the port, so that a clash shows before anything slow. Callers wait until `start`."""
+        """Take the port, so that a clash shows before anything slow. Nobody is served until `start`."""
         address, tls = self.config.listen, self.config.tls
         try:
             self._listener = await asyncio.get_running_loop().create_server(

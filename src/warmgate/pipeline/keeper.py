@@ -23,8 +23,7 @@ class Keeper:
         if answer.status != 200:
             self._keep_refusal(keyed, label, answer)
             return
-        # A stream without `include_usage` does not say what it cost.
-        cost = answer.tokens or (keyed.request_bytes + len(answer.body)) // _BYTES_PER_TOKEN
+        cost = answer.tokens or _estimate_tokens(keyed, answer.body)
         self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost)
 
     def store(
@@ -44,3 +43,9 @@ class Keeper:
         if (ttl := settings.negative_ttl) > 0 and keyed.key not in memory:
             entry = pack_entry(now, now + ttl, settings.ttl, answer.status, answer.headers, answer.body)
             memory.set(keyed.key, entry, ttl, label=label)
+
+
+def _estimate_tokens(keyed: KeyedCall, body: bytes) -> int:
+    """A chat stream without `include_usage` does not say what it cost. It has about a token an event."""
+    written = body.count(b"\ndata:") if keyed.call.stream else len(body) // _BYTES_PER_TOKEN
+    return keyed.request_bytes // _BYTES_PER_TOKEN + written
