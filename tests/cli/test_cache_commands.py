@@ -1,6 +1,8 @@
 import http.client
 import json
 import random
+import socket
+import subprocess
 import threading
 from contextlib import suppress
 
@@ -8,8 +10,8 @@ import anthropic
 import openai
 import pytest
 
-from tests.support.calling import ADMIN, HIT, MISS, bearer, eventually
-from tests.support.command import run
+from tests.support.calling import ADMIN, HIT, MISS, Caller, bearer, eventually
+from tests.support.command import COMMAND, run
 from tests.support.samples import ask, completion
 
 ONLY = {"cache-control": "only-if-cached"}
@@ -73,7 +75,9 @@ def test_warm_names_the_line_that_is_wrong_and_spends_nothing_in_vain(configure,
     configure(keys=[{"key": "a", "tenant": "a"}, {"key": "b", "tenant": "b"}])
     gateway, file = serve(), home / "calls.jsonl"
     file.write_text(json.dumps(ask()) + "\n{oops\n")
-    assert "calls.jsonl, line 2: not JSON" in run("cache", "warm", file).stderr
+    assert "calls.jsonl, line 2: JSON is malformed" in run("cache", "warm", file).stderr
+    file.write_text(json.dumps({"Tenant": "b", "body": ask()}))
+    assert "unknown field `Tenant`" in run("cache", "warm", file).stderr
     file.write_text("\n".join(map(json.dumps, [ask(), ask(temperature=1), ask(model="nope")])))
     assert "Name one of the tenants: a, b" in run("cache", "warm", file).stderr
     assert upstream.calls == 0
@@ -84,6 +88,37 @@ def test_warm_names_the_line_that_is_wrong_and_spends_nothing_in_vain(configure,
     as_messages = ("cache", "warm", file, "--tenant", "a", "--api", "messages")
     assert "anthropic-version" in run(*as_messages).stderr
     assert run(*as_messages, "-H", "Anthropic-Version: 1").stdout.startswith("1 asked")
+
+
+def test_warm_keeps_a_requests_spelling_and_reports_what_was_not_stored(configure, serve, home, upstream):
+    gateway, line = serve(), '{"model":"m","messages":[],"top_p":0.90}'
+    (home / "calls.jsonl").write_text(line)
+    upstream.script = lambda turn: turn.reply(completion(finish="content_filter"))
+    assert "line 1: The answer was not stored" in run("cache", "warm", "calls.jsonl").stderr
+    upstream.script = lambda turn: turn.reply(completion())
+    assert run("cache", "warm", "calls.jsonl").returncode == 0
+    assert gateway.post(line.encode()).cache == HIT
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_the_gateway_starts_and_serves_on_a_full_disk(configure, serve, home, cleanup, is_new):
+    if not is_new:
+        serve().stop()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        gateway = Caller()
+        gateway.port = probe.getsockname()[1]
+    command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *COMMAND, "serve", "--port", str(gateway.port)]
+    process = cleanup.enter_context(
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    )
+    cleanup.callback(process.kill)
+    assert "ready" in process.stdout.readline()
+    assert [gateway.post(ask()).cache for _ in range(2)] == [MISS, HIT]
+    name = gateway.post(ask(), "/v1/responses").json["id"]
+    assert gateway.get(f"/v1/responses/{name}").status == 200
+    process.terminate()
+    log = process.communicate()[1]
+    assert (process.returncode, log.count("serving from memory only"), "Traceback" in log) == (0, 1, False)
 
 
 @pytest.mark.timeout(300)

@@ -73,6 +73,12 @@ def test_envelope_order_whitespace_and_a_bom_do_not_count(gateway, text):
     assert [gateway.post(each).cache for each in spellings] == [HIT] * 4
 
 
+def test_escapes_do_not_count_but_text_that_looks_like_one_does(gateway):
+    gateway.post(ask("你好🙂<\n"))
+    assert gateway.post(json.dumps(ask("你好🙂<\n")).replace("<", "\\u003C").encode()).cache == HIT
+    assert gateway.post(ask("\\u4f60好🙂<\n")).cache == MISS
+
+
 def test_ignored_fields_do_not_count_but_still_go_upstream(start, upstream):
     gateway = start(cache={"ignore_fields": ["user"]})
     assert [gateway.post(ask(user=name)).cache for name in "ab"] == [MISS, HIT]
@@ -307,7 +313,7 @@ def test_purge_by_the_key_that_a_reply_names(gateway):
     assert [gateway.post(ask(text)).cache for text in ("one", "two")] == [MISS, HIT]
 
 
-@pytest.mark.parametrize("body", [b"", b"[]", b'{"tennant": "a"}', b'{"key": "xyz"}'])
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"tennant": "a"}', b'{"key": "xyz"}', b'{"key": null}'])
 def test_a_mistaken_purge_removes_nothing(gateway, body):
     gateway.post(ask())
     assert gateway.post(body, "/admin/cache/purge", ADMIN).status == 400

@@ -129,3 +129,35 @@ def test_the_largest_batch_survives_a_restart(start, upstream):
     gateway.stop()
     assert lengths(embed(start(), inputs[::-1])) == [len(each) for each in inputs[::-1]]
     assert upstream.calls == 1
+
+
+@pytest.mark.parametrize("inputs", [A, [A], [A, B]])
+def test_purging_an_input_takes_every_batch_that_holds_it(gateway, inputs):
+    embed(gateway, inputs)
+    gateway.admin("purge", {"prefix": [{"role": "user", "content": A}]})
+    assert embed(gateway, inputs, {"cache-control": "only-if-cached"}).status == 504
+
+
+def test_an_unrelated_purge_costs_no_vectors(gateway, upstream):
+    upstream.hold()
+    reply, turn = gateway.begin({"model": "m", "input": [A, B]}, EMBEDDINGS), upstream.next_turn()
+    gateway.admin("purge", {"tenant": "other"})
+    samples.answer(turn)
+    assert (lengths(reply), embed(gateway, [B]).cache) == ([1, 2], HIT)
+
+
+@pytest.mark.parametrize("changes", [{"model": "another"}, {"data": [{"embedding": [1.0, 2.0, 3.0]}]}])
+def test_vectors_of_another_model_or_length_are_not_mixed_in(gateway, upstream, changes):
+    embed(gateway, [A])
+    upstream.script = lambda turn: turn.reply(samples.embeddings(turn.json) | changes)
+    assert embed(gateway, [A, Z]).cache == MISS
+    assert upstream.turns[-1].json["input"] == [A, Z]
+
+
+def test_a_renewal_with_too_few_vectors_is_not_stored(start, upstream):
+    gateway = start(cache={"ttl": 100, "stale_while_revalidate": 100})
+    embed(gateway, [A, B, C])
+    gateway.advance(110)
+    upstream.script = answering(lambda data: data[:1])
+    while upstream.calls < 3:
+        assert lengths(embed(gateway, [A, B, C])) == [1, 2, 3]

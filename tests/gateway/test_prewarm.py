@@ -57,3 +57,13 @@ def test_nothing_is_prewarmed_unless_it_is_turned_on(start, upstream):
         gateway.post(ask())
     pass_time(gateway, 120)
     assert (upstream.calls, gateway.admin("stats")["prewarm"]) == (1, None)
+
+
+def test_a_renewal_that_cannot_be_stored_is_charged_and_not_repeated(start, upstream):
+    gateway = prewarming(start, upstream, 1000)
+    for _ in range(60):
+        gateway.post(ask())
+    filtered = {**completion(finish="content_filter"), "usage": {"total_tokens": 700}}
+    upstream.script = lambda turn: turn.reply(filtered)
+    pass_time(gateway, 120)
+    assert gateway.admin("stats")["prewarm"] == {"calls": 1, "tokens_left": 300}

@@ -154,3 +154,20 @@ def test_a_second_gateway_on_the_folder_is_refused(start, gateway):
     with pytest.raises(SetupError, match=f"Another gateway at {gateway.url} is using the data folder"):
         start()
     assert gateway.post(ask()).status == 200
+
+
+def test_a_pin_on_an_entry_that_only_the_disk_holds_survives_a_refresh(start, upstream):
+    gateway = start(cache={**SMALL, "policy": "lru"})
+    fill(gateway, upstream, 400)
+    assert (in_memory(gateway, **opening("0")), gateway.admin("pin", opening("0"))) == ([], {"pinned": 1})
+    gateway.post(ask("0"), headers={"cache-control": "no-cache"})
+    assert [entry["pinned"] for entry in gateway.admin("list", opening("0"))["entries"]] == [True]
+
+
+def test_a_pin_during_the_warm_start_holds(start, upstream):
+    gateway = start()
+    fill(gateway, upstream, 1500)
+    gateway.stop()
+    gateway = start()
+    assert gateway.admin("pin") == {"pinned": 1500}
+    assert gateway.admin("stats")["memory"]["pinned"] == 1500

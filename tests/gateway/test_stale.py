@@ -105,6 +105,14 @@ def test_other_errors_are_never_remembered(gateway, upstream, status):
     assert [gateway.post(ask()).cache for _ in range(2)] == [MISS, MISS]
 
 
+def test_a_later_targets_refusal_is_not_remembered(start, upstream):
+    gateway, statuses = start(models={"m": {"targets": [{"upstream": "main"}] * 2}}), iter([503, 404])
+    upstream.script = lambda turn: turn.reply({}, next(statuses))
+    assert gateway.post(ask()).status == 404
+    upstream.script = samples.answer
+    assert gateway.post(ask()).status == 200
+
+
 def test_a_refusal_does_not_replace_an_answer(gateway, upstream):
     good = gateway.post(ask())
     upstream.script = lambda turn: turn.reply({}, 404)

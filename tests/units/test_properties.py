@@ -16,7 +16,7 @@ from warmgate.core.errors import ApiError
 from warmgate.dialects.sse import Framer, event_data
 from warmgate.http.request_reader import RequestReader
 
-AWKWARD = ["a", " ", "你", "🙂", '"', "\\", "[", "]", "{", "},", "\n", "data: ", '"role"']
+AWKWARD = ["a", " ", "你", "🙂", '"', "\\", "[", "]", "{", "},", "\n", "data: ", "u0041", '"role"']
 
 
 @pytest.fixture(params=range(4))
@@ -46,7 +46,7 @@ def test_spelling_never_changes_the_canonical_form_and_content_always_does(rng):
     for _ in range(300):
         body = {name: value(rng) for name in rng.sample("abcd", rng.randrange(1, 4))}
         shuffled = dict(rng.sample(list(body.items()), len(body)))
-        styles = ({"separators": (",", ":")}, {}, {"indent": 2})
+        styles = ({"separators": (",", ":")}, {}, {"indent": 2}, {"ensure_ascii": False})
         (form,) = {
             Envelope(json.dumps(each, **s).encode()).canonical(())
             for each in (body, shuffled)

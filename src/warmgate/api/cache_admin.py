@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -29,12 +29,12 @@ _Key = Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}\\Z")]
 
 
 class _Selection(Struct, forbid_unknown_fields=True):
-    """A misspelled field must not widen a purge to everything."""
+    """A misspelled field, or a null, must not widen a purge to everything."""
 
-    tenant: str | None = None
-    model: str | None = None
-    prefix: Annotated[list[dict[str, object]], Meta(min_length=1)] | _Chain | None = None
-    key: _Key | None = None
+    tenant: str | UnsetType = UNSET
+    model: str | UnsetType = UNSET
+    prefix: Annotated[list[dict[str, object]], Meta(min_length=1)] | _Chain | UnsetType = UNSET
+    key: _Key | UnsetType = UNSET
 
     def selector(self) -> Selector:
         try:
@@ -45,9 +45,8 @@ class _Selection(Struct, forbid_unknown_fields=True):
             )
         except ValueError as error:
             raise ApiError(400, "invalid_request", f"`prefix` is not valid: {error}.") from None
-        return Selector(
-            self.tenant, self.model, prefix, None if self.key is None else bytes.fromhex(self.key)
-        )
+        tenant, model = (None if name is UNSET else name for name in (self.tenant, self.model))
+        return Selector(tenant, model, prefix, None if self.key is UNSET else bytes.fromhex(self.key))
 
 
 class _Listing(_Selection):

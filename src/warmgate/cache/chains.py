@@ -14,6 +14,8 @@ from xxhash import xxh3_64_digest
 from warmgate.core.units import KB, MB, format_size
 
 CHAINED_MESSAGES = 8
+# The chain of a whole batch of embeddings, which a purge of any one input has to take along.
+BATCH_CHAIN = b"\0batches"
 MAX_PREFIX_BYTES = 128 * KB
 # Even written all in escapes, what a prefix may hold is smaller than this.
 _MAX_DECODED = 1 * MB

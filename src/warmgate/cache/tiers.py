@@ -3,20 +3,25 @@
 - Whatever is stored goes to both. A record comes back from disk only if memory has nothing newer.
 - What one turn of the loop stores is `unsettled` until that turn ends, and then enters both together. Replies
   thus go out first, and a run of stores costs about half as much as stores spread among other work.
-- `purges` counts the purges begun. Work that waited compares it, and drops what it read before one.
+- `purges` counts the purges begun. Work that waited asks `was_purged` about what it read before.
 - Long work goes in slices, with a turn of the loop between them.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from warmgate.cache import Cache
-from warmgate.core.labels import Selector
+from warmgate.core.labels import Label, Selector
 from warmgate.stores.disk_cache import DiskCache, Listed, Record
 
 # A disk slower than this is no help, and the call goes upstream.
 DISK_PATIENCE_SECONDS = 0.5
 _READS_AT_ONCE = 128
+_PURGES_REMEMBERED = 64
+_RECORDS_PER_SLICE = 32
+# Loading further would evict hotter entries to make room for colder ones.
+_FULL_ENOUGH = 0.9
 
 
 class Tiers:
@@ -26,6 +31,8 @@ class Tiers:
         self.unsettled: dict[bytes, Record] = {}
         self.purges = 0
         self.disk_hits = 0
+        self._recent_purges: deque[Selector] = deque(maxlen=_PURGES_REMEMBERED)
+        self._pin_changes = 0
         self.wall = wall
         self._has_pins = False
 
@@ -54,17 +61,36 @@ class Tiers:
             values += await self._load_some(keys[start : start + _READS_AT_ONCE])
         return values
 
-    def promote(self, record: Record) -> None:
-        lifetime = record.expires_at - self.wall()
-        if lifetime > 0 and record.key not in self.memory:
-            self._has_pins |= record.pinned
-            key, value, _, cost, label, frequency, pinned = record
-            self.memory.set(key, value, lifetime, cost=cost, label=label, frequency=frequency, pinned=pinned)
+    async def load_hottest(self, *, only_pinned: bool = False) -> None:
+        """Fill memory from disk: the pinned entries, then the most used, until it is full."""
+        cursor = None
+        while self.disk is not None:
+            purges, pin_changes = self.purges, self._pin_changes
+            records, cursor = await asyncio.wrap_future(self.disk.hottest(cursor))
+            for at, record in enumerate(records):
+                if at % _RECORDS_PER_SLICE == 0:
+                    await asyncio.sleep(0)
+                if pin_changes != self._pin_changes:
+                    break
+                if not record.pinned and (only_pinned or self._is_full()):
+                    return
+                if not self.was_purged(record.key, record.label, purges):
+                    self._promote(record)
+            if pin_changes != self._pin_changes:
+                cursor = None  # the order has changed, and so may this page's pins
+            elif cursor is None:
+                return
+
+    def was_purged(self, key: bytes, label: Label, since: int) -> bool:
+        """Whether a purge that began after `purges` stood at `since` may have covered this entry."""
+        count, recent = self.purges - since, self._recent_purges
+        return count > len(recent) or any(recent[-1 - at].matches(key, label) for at in range(count))
 
     async def purge(self, selector: Selector) -> int:
         """Raises OSError if the purge could not be made durable."""
         self.settle()
         self.purges += 1
+        self._recent_purges.append(selector)
         on_disk = None if self.disk is None else self.disk.purge(selector)
         count = 0
         async for keys in self._scan(selector):
@@ -72,13 +98,20 @@ class Tiers:
         return count if on_disk is None else max(count, await asyncio.wrap_future(on_disk))
 
     async def set_pinned(self, selector: Selector, pinned: bool) -> int:
+        self.settle()
         self._has_pins |= pinned
+        self._pin_changes += 1
+        on_disk = None if self.disk is None else self.disk.set_pinned(selector, pinned)
         count = 0
         async for keys in self._scan(selector):
             count += sum(map(self.memory.pin if pinned else self.memory.unpin, keys))
-        if self.disk is None:
+        if on_disk is None:
             return count
-        return max(count, await asyncio.wrap_future(self.disk.set_pinned(selector, pinned)))
+        count_on_disk = await asyncio.wrap_future(on_disk)
+        self._pin_changes += 1
+        if pinned and count_on_disk > count:
+            await self.load_hottest(only_pinned=True)  # a new answer inherits its pin from memory
+        return max(count, count_on_disk)
 
     async def listing(self, selector: Selector, limit: int) -> list[tuple[Listed, bool]]:
         """Up to `limit` entries, those in memory first, each with whether it is in memory."""
@@ -101,6 +134,16 @@ class Tiers:
                 found.setdefault(listed.key, (listed, False))
         return list(found.values())[:limit]
 
+    def _promote(self, record: Record) -> None:
+        key, value, expires_at, cost, label, frequency, pinned = record
+        if (lifetime := expires_at - self.wall()) > 0 and key not in self.memory:
+            self._has_pins |= pinned
+            self.memory.set(key, value, lifetime, cost=cost, label=label, frequency=frequency, pinned=pinned)
+
+    def _is_full(self) -> bool:
+        stats = self.memory.stats()
+        return stats.evictions > 0 or stats.used_bytes > _FULL_ENOUGH * stats.max_bytes
+
     async def _scan(self, selector: Selector) -> AsyncIterator[list[bytes]]:
         for keys in self.memory.scan(selector):
             yield keys
@@ -117,9 +160,15 @@ class Tiers:
         values = []
         for key in keys:
             value, read = self.memory.get(key), reads.get(key)
-            if value is None and read and read.done() and (record := read.result()) and purges == self.purges:
+            if (
+                value is None
+                and read
+                and read.done()
+                and (record := read.result())
+                and not self.was_purged(key, record.label, purges)
+            ):
                 self.disk_hits += 1
-                self.promote(record)
+                self._promote(record)
                 value = record.value
             values.append(value)
         return values

@@ -53,15 +53,12 @@ class Client:
     def open(
         self, method: str, path: str, body: object = None, headers: Mapping[str, str] | None = None
     ) -> Iterator[http.client.HTTPResponse]:
-        data = (
-            None
-            if body is None
-            else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-        )
+        if not isinstance(body, bytes | None):
+            body = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         headers = {"content-type": "application/json", **self._headers, **(headers or {})}
         try:
             with closing(self._connect()) as connection:
-                connection.request(method, self._parts.path + path, data, headers)
+                connection.request(method, self._parts.path + path, body, headers)
                 with connection.getresponse() as reply:
                     if reply.status != 200:
                         raise RefusedError(reply.status, reply.read())

@@ -1,11 +1,16 @@
 """Settings of the whole process, which only the command may change."""
 
 import asyncio
+import ctypes
 import gc
 import resource
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+
+from warmgate.core.units import KB, MB
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
@@ -26,6 +31,13 @@ def raise_open_file_limit() -> None:
             if soft != resource.RLIM_INFINITY and allowed > soft:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
             return
+
+
+def return_large_blocks() -> None:
+    """Once glibc has freed a large block it keeps later ones in its heap, where they outlast their use."""
+    if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
+        mallopt(_M_MMAP_THRESHOLD, 512 * KB)
+        mallopt(_M_TRIM_THRESHOLD, 2 * MB)
 
 
 def settle_interpreter() -> None:

@@ -14,7 +14,7 @@ from warmgate.app.settings import settle
 from warmgate.cli.banner import banner
 from warmgate.cli.logs import logging_to_stderr
 from warmgate.cli.options import config_file, read_config
-from warmgate.cli.process import loop_factory, raise_open_file_limit, settle_interpreter
+from warmgate.cli.process import loop_factory, raise_open_file_limit, return_large_blocks, settle_interpreter
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
@@ -35,6 +35,7 @@ def run(arguments: Namespace) -> int:
     config = replace(config, listen=listen, allow_open=config.allow_open or arguments.allow_open)
     config = settle(config, config_file(arguments), os.environ)
     raise_open_file_limit()
+    return_large_blocks()
     with (
         logging_to_stderr(),
         asyncio.Runner(loop_factory=loop_factory()) as runner,

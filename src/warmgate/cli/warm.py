@@ -1,12 +1,13 @@
 """`warmgate cache warm`."""
 
-import json
 import sys
 from argparse import Namespace
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
-from typing import Any
+
+import msgspec
+from msgspec import Raw
 
 from warmgate.cli.client import Client, RefusedError, printable
 from warmgate.core.errors import SetupError
@@ -33,7 +34,7 @@ def warm(client: Client, arguments: Namespace) -> int:
 
     def send(number: int) -> str:
         try:
-            result = client.json("POST", "/admin/cache/warm", calls[number])
+            result = client.json("POST", "/admin/cache/warm", msgspec.json.encode(calls[number]))
         except RefusedError as error:
             if error.status == 401:
                 raise
@@ -65,24 +66,36 @@ def _read_calls(arguments: Namespace) -> dict[int, dict[str, object]]:
     for number, written in enumerate(lines, 1):
         if line := written.strip().strip("\ufeff\x1a"):
             try:
-                calls[number] = defaults | _call(json.loads(line), arguments.api)
-            except (ValueError, RecursionError) as error:
-                problem = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
-                raise SetupError(f"{file}, line {number}: {problem}. Each line holds one request.") from None
+                calls[number] = defaults | _call(line.encode(), arguments.api)
+            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+                raise SetupError(f"{file}, line {number}: {error}. Each line holds one request.") from None
     if not calls:
         raise SetupError(f"{file} holds no request.")
     return calls
 
 
-def _call(line: Any, api: str | None) -> dict[str, object]:
-    """A line is a request's body, or has one under `body`, as in OpenAI's batch files."""
-    wrapper = line if isinstance(line, dict) and "body" in line else {"body": line}
-    body = wrapper["body"]
-    if not isinstance(body, dict) or "model" not in body:
+class _Wrapper(msgspec.Struct, forbid_unknown_fields=True):
+    """A line that holds its request under `body`, as in OpenAI's batch files."""
+
+    body: Raw
+    url: str | None = None
+    tenant: str | None = None
+    headers: dict[str, str] | None = None
+    custom_id: object = None
+    method: str = "POST"
+
+
+def _call(line: bytes, api: str | None) -> dict[str, object]:
+    """The body stays as it was written, since its spelling counts in the key."""
+    is_wrapped = "body" in msgspec.json.decode(line, type=dict[str, Raw])
+    wrapper = msgspec.json.decode(line, type=_Wrapper) if is_wrapped else _Wrapper(Raw(line))
+    fields = msgspec.json.decode(wrapper.body, type=dict[str, Raw])
+    if "model" not in fields:
         raise ValueError("not a request with a `model`")
-    url = wrapper.get("url") or URLS.get(api or ("chat" if "messages" in body else ""))
+    url = wrapper.url or URLS.get(api or ("chat" if "messages" in fields else ""))
     if url is None:
         raise ValueError("the request has no `messages`; name its API with --api")
-    return {"url": url, "body": body} | {
-        name: wrapper[name] for name in ("tenant", "headers") if name in wrapper
+    own = {"tenant": wrapper.tenant, "headers": wrapper.headers}
+    return {"url": url, "body": wrapper.body} | {
+        name: value for name, value in own.items() if value is not None
     }

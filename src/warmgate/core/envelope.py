@@ -32,6 +32,7 @@ _CHECKED_FIELDS = frozenset(
 )
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _HALF_SURROGATE = re.compile(rb"\\u(?<!\\\\u)[dD][89abAB][0-9a-fA-F]{2}(?!\\u[dD][c-fC-F])")
+_ESCAPED_RUN = re.compile(rb"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _OPENS_TWO = bytes.maketrans(b"[{]}", b"\2\2\0\0")
 
@@ -117,10 +118,17 @@ class Envelope:
         if ignored:
             fields = {name: raw for name, raw in fields.items() if name not in ignored}
         joined = _join_sorted(fields)
+        if len(joined) <= _SMALL_BYTES and joined.find(b"\\u") >= 0:
+            joined = _ESCAPED_RUN.sub(_unescape, joined)
         # Finding every space would cost a pass. A writer that uses any gives itself away early, and
         # whitespace that stays can only cause a miss.
         is_compact = self._compact and joined.find(b'": ', 0, _SMALL_BYTES) < 0 and joined.find(b"\n") < 0
         return joined if is_compact else msgspec.json.format(joined, indent=-1)
+
+
+def _unescape(run: re.Match[bytes]) -> bytes:
+    """Some clients write all that is not ASCII as escapes, and others none of it."""
+    return _join(msgspec.json.decode(b'"%b"' % run[0]))[1:-1]
 
 
 class _FieldName:

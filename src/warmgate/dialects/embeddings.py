@@ -5,9 +5,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from warmgate.core.envelope import Envelope
 from warmgate.dialects.chat import ChatTracker
 from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict
 from warmgate.dialects.usage import NO_USAGE, tokens_in
+from warmgate.dialects.vectors import MAX_INPUT_BYTES
 
 
 class _Vector(Struct):
@@ -21,6 +23,17 @@ class _Vectors(Struct):
 
 
 _decode = msgspec.json.Decoder(_Vectors).decode
+
+
+def count_inputs(envelope: Envelope) -> int:
+    """How many vectors the reply must hold, or 0 if that is not known."""
+    given = envelope.fields.get("input")
+    if given is None or len(given) > MAX_INPUT_BYTES:
+        return 0
+    if memoryview(given)[0] != ord("["):
+        return 1
+    inputs = msgspec.json.decode(given, type=list[Raw])
+    return len(inputs) if inputs and memoryview(inputs[0])[0] in b'"[{' else 1  # one text, as tokens
 
 
 def count_vectors(good_reply: bytes) -> int:

@@ -31,6 +31,11 @@ class Vector(NamedTuple):
     tokens: int
     model: bytes  # as JSON
 
+    def kind(self) -> tuple[bytes, int]:
+        """Its model and its length. Vectors of different kinds must not be compared."""
+        text = self.embedding
+        return self.model, len(text.strip(b'"=')) * 3 // 16 if text.startswith(b'"') else text.count(b",") + 1
+
 
 class _Item(Struct, forbid_unknown_fields=True, gc=False):
     embedding: Raw

@@ -46,3 +46,4 @@ class KeyedCall(Struct):
     route: Route
     controls: Controls
     request_bytes: int
+    vectors: int = 0  # that a whole answer holds, if it is known

@@ -7,7 +7,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -21,7 +20,6 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.exchange import Exchange, header_pairs
 from warmgate.core.labels import Label
 from warmgate.core.units import KB
-from warmgate.dialects.embeddings import count_vectors
 from warmgate.dialects.vectors import Batch, Vector, read_batch, read_vectors, write_item, write_reply
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.collector import Collector
@@ -119,9 +117,7 @@ class EmbeddingBatches:
         if keyed.controls.only_if_cached or exchange.done:
             raise not_cached()
         reply, purges = Collector(exchange.head, b""), self._tiers.purges
-        self._forwarder.share(
-            reply, keyed, status, partial(self._keep_whole, len(inputs)) if keyed.request_bytes else None
-        )
+        self._forwarder.share(reply, keyed, status, self._keep_whole if keyed.request_bytes else None)
         body = await reply.collect(on_behalf_of=exchange)
         is_own = reply.status == 200 and reply.header(b"x-warmgate-fallback") is None
         vectors = read_vectors(body, inputs) if is_own else None
@@ -129,17 +125,15 @@ class EmbeddingBatches:
         for at, vector in enumerate(vectors or ()):
             if at % _VECTORS_PER_SLICE == _VECTORS_PER_SLICE - 1:
                 await asyncio.sleep(0)
-            if purges != self._tiers.purges:
-                break
             label = Label(keyed.call.ticket.tenant, keyed.route.name, text_chain(inputs[at]))
+            if self._tiers.was_purged(keys[at], label, purges):
+                continue
             details = b"upstream: %b\r\ntokens: %d\r\nmodel: %b\r\n" % (upstream, vector.tokens, vector.model)
             self._keeper.store(keyed, keys[at], label, details, vector.embedding, vector.tokens or 1)
         return reply, body, vectors
 
-    def _keep_whole(self, inputs: int, keyed: KeyedCall, label: Label, answer: Answer) -> None:
-        if len(answer.body) <= _MAX_KEPT_WHOLE and (
-            answer.status != 200 or count_vectors(answer.body) == inputs
-        ):
+    def _keep_whole(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
+        if len(answer.body) <= _MAX_KEPT_WHOLE:
             self._keeper.keep(keyed, label, answer)
 
     def _hit_headers(self, keyed: KeyedCall, entries: list[Entry]) -> bytes:
@@ -165,10 +159,12 @@ def _narrowed(keyed: KeyedCall, envelope: Envelope, inputs: list[Input]) -> Keye
 
 
 async def _assemble(vectors: list[Vector], as_base64: bool) -> bytes | None:
-    items = []
+    items, kind = [], vectors[0].kind()
     for at, vector in enumerate(vectors):
         if at % _VECTORS_PER_SLICE == _VECTORS_PER_SLICE - 1:
             await asyncio.sleep(0)
+        if vector.kind() != kind:
+            return None
         try:
             items.append(write_item(at, vector, as_base64))
         except ValueError:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from warmgate.cache.chains import request_chain
+from warmgate.cache.chains import BATCH_CHAIN, request_chain
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label, Selector
+from warmgate.dialects.embeddings import count_inputs
 from warmgate.pipeline.call import Call, KeyedCall
 from warmgate.pipeline.flight import Flight, Rescue
 from warmgate.pipeline.relay import Answer, Relay, RelayContext
@@ -14,12 +15,15 @@ from warmgate.pipeline.responder import COLLAPSED, REQUEST_ID, Responder
 MAX_REFRESHES = 64
 
 Keep = Callable[[KeyedCall, Label, Answer], None]
+# Is told the tokens that a call reported, however it ended, and whether it ended well.
+Account = Callable[[int, bool], None]
 
 
 def label_of(keyed: KeyedCall) -> Label:
-    call = keyed.call
-    assert call.envelope is not None
-    return Label(call.ticket.tenant, keyed.route.name, request_chain(call.envelope.fields))
+    ticket, envelope = keyed.call.ticket, keyed.call.envelope
+    assert envelope is not None
+    is_batch = ticket.dialect.api == "embeddings" and envelope.read("input", str) is None
+    return Label(ticket.tenant, keyed.route.name, BATCH_CHAIN if is_batch else request_chain(envelope.fields))
 
 
 class Forwarder:
@@ -59,12 +63,12 @@ class Forwarder:
     def may_refresh(self, key: bytes) -> bool:
         return key not in self.flights and self._refreshes < MAX_REFRESHES
 
-    def refresh(self, keyed: KeyedCall, keep: Keep) -> None:
+    def refresh(self, keyed: KeyedCall, keep: Keep, account: Account | None = None) -> None:
         """Send a call for the cache's own sake. Callers may join it, and leave it without ending it."""
         flight = Flight(self._now, self._max_entry, True)
         flight.needs_callers = False
         self._refreshes += 1
-        self._launch(flight, keyed, keep)
+        self._launch(flight, keyed, keep, account)
 
     def void(self, selector: Selector) -> None:
         """Let the matching flights land, but store nothing and take on no more callers."""
@@ -75,17 +79,23 @@ class Forwarder:
         for relay in tuple(self._context.under_way):
             relay.stop(ApiError(503, "shutting_down", "The gateway is shutting down."))
 
-    def _launch(self, flight: Flight, keyed: KeyedCall, keep: Keep | None) -> None:
-        key, label = keyed.key, label_of(keyed)
+    def _launch(
+        self, flight: Flight, keyed: KeyedCall, keep: Keep | None, account: Account | None = None
+    ) -> None:
+        call, key, label = keyed.call, keyed.key, label_of(keyed)
         listed = self.flights[key] = flight, label
 
-        def on_finish(answer: Answer | None) -> None:
+        def on_finish(answer: Answer | None, tokens: int) -> None:
             if not flight.needs_callers:
                 self._refreshes -= 1
+            if account is not None:
+                account(tokens, answer is not None and answer.status == 200)
             if self.flights.get(key) is listed:
                 del self.flights[key]
                 if answer is not None and keep is not None:
                     keep(keyed, label, answer)
 
-        keyed.call.key = key
-        Relay(self._context, keyed.call, flight, on_finish)
+        call.key = key
+        if call.ticket.dialect.api == "embeddings" and call.envelope is not None:
+            keyed.vectors = count_inputs(call.envelope)
+        Relay(self._context, call, flight, on_finish)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from warmgate.cache.entries import pack_entry
 from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
+from warmgate.dialects.embeddings import count_vectors
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.relay import Answer
 from warmgate.stores.disk_cache import Record
@@ -22,6 +23,8 @@ class Keeper:
     def keep(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
         if answer.status != 200:
             self._keep_refusal(keyed, label, answer)
+            return
+        if keyed.vectors and count_vectors(answer.body) != keyed.vectors:
             return
         cost = answer.tokens or _estimate_tokens(keyed, answer.body)
         self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost)

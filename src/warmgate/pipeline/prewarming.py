@@ -16,18 +16,22 @@ from warmgate.core.tasks import Tasks
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.forwarder import Forwarder, label_of
 from warmgate.pipeline.keeper import Keeper
-from warmgate.pipeline.relay import Answer
 
 _HALF_LIFE_IN_TTLS = 6
 _LONGEST_ROUND_SECONDS = 15.0
 _LEAD_IN_ROUNDS = 2
 _LEAST_REQUESTS_KEPT = 16
+_REQUEST_OVERHEAD = 1200
 
 
 class _Request(NamedTuple):
     keyed: KeyedCall
     body: bytes
     label: Label
+
+    def size(self) -> int:
+        ticket = self.keyed.call.ticket
+        return len(self.body) + len(ticket.scope) + len(ticket.headers) + _REQUEST_OVERHEAD
 
 
 class Prewarmer:
@@ -77,7 +81,7 @@ class Prewarmer:
             self._requests[key] = _Request(
                 replace(keyed, call=replace(call, envelope=None)), body, label_of(keyed)
             )
-            self._room -= len(body)
+            self._room -= self._requests[key].size()
             while self._room < 0:
                 self._drop(next(iter(self._requests)))
 
@@ -131,17 +135,23 @@ class Prewarmer:
         if not (self._forwarder.may_refresh(refresh.key) and self._budget.try_spend(estimate, now)):
             return
 
-        def keep(keyed: KeyedCall, label: Label, answer: Answer) -> None:
-            if answer.tokens > estimate:
-                self._budget.charge(answer.tokens - estimate, self._clock.monotonic())
-            self._keeper.keep(keyed, label, answer)
+        def account(tokens: int, ended_well: bool) -> None:
+            if tokens > estimate:
+                self._budget.charge(tokens - estimate, self._clock.monotonic())
+            if not ended_well and refresh.key in self._requests:
+                self._drop(refresh.key)  # it has to earn its place again
 
         keyed, body, _ = self._requests[refresh.key]
+        own_targets = tuple(target for target in keyed.call.targets if not target.is_fallback)
         ttl = max(min(keyed.route.cache.ttl * refresh.ttl_multiplier, MAX_TTL), keyed.route.cache.ttl)
-        call = replace(keyed.call, envelope=Envelope(body), arrived=now)
+        call = replace(
+            keyed.call, targets=own_targets or keyed.call.targets, envelope=Envelope(body), arrived=now
+        )
         self.calls += 1
-        self._forwarder.refresh(replace(keyed, call=call, controls=NO_CONTROLS._replace(ttl=ttl)), keep)
+        self._forwarder.refresh(
+            replace(keyed, call=call, controls=NO_CONTROLS._replace(ttl=ttl)), self._keeper.keep, account
+        )
 
     def _drop(self, key: bytes) -> None:
-        self._room += len(self._requests.pop(key).body)
+        self._room += self._requests.pop(key).size()
         self._graph.forget(key)

@@ -1,10 +1,12 @@
 """A purge, which must reach everything that holds an answer or could bring one back."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
+from warmgate.cache.chains import BATCH_CHAIN
 from warmgate.cache.keys import Shortcuts
 from warmgate.core.errors import ApiError
-from warmgate.core.labels import Selector
+from warmgate.core.labels import LINK_BYTES, Selector
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.prewarming import Prewarmer
 
@@ -24,13 +26,18 @@ class Purger:
 
     async def purge(self, selector: Selector) -> int:
         """Returns once no restart can undo it."""
-        self._forwarder.void(selector)
-        if self._prewarmer is not None:
-            self._prewarmer.forget(selector)
+        selectors = [selector]
+        if len(selector.prefix) == LINK_BYTES:  # it may name an input of embeddings
+            selectors.append(selector._replace(prefix=BATCH_CHAIN))
+        for each in selectors:
+            self._forwarder.void(each)
+            if self._prewarmer is not None:
+                self._prewarmer.forget(each)
         try:
-            return await self._purge_stored(selector)
+            counts = await asyncio.gather(*map(self._purge_stored, selectors))
         except OSError as error:
             raise ApiError(503, "purge_not_durable", f"Memory is purged, but {error}.") from None
         finally:
             if selector.key is None:
                 self._shortcuts.clear()  # they hold prompts
+        return sum(counts)

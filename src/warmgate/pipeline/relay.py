@@ -89,7 +89,7 @@ class Relay:
         context: RelayContext,
         call: Call,
         flight: Flight,
-        on_finish: Callable[[Answer | None], None] | None,
+        on_finish: Callable[[Answer | None, int], None] | None,
     ) -> None:
         self._context = context
         self._call = call
@@ -300,7 +300,9 @@ class Relay:
                 return
             if call.leaves_objects:
                 self._record(list(reading.issued))
-        self._finish(body if verdict is Verdict.GOOD or is_lasting_refusal(status, body) else None, tokens)
+        # A later target's refusal says nothing of what the first will answer once it is back.
+        is_kept = verdict is Verdict.GOOD or (self._attempt == 0 and is_lasting_refusal(status, body))
+        self._finish(body if is_kept else None, tokens)
         if verdict is Verdict.FAILED or _is_outage(status):
             self._flight.rescue(status)
         self._flight.reply(status, self._reply_headers(), body)
@@ -330,11 +332,11 @@ class Relay:
         if self._on_finish is not None:
             target = self._call.targets[self._attempt]
             if good_body is None or target.is_fallback:
-                self._on_finish(None)
+                self._on_finish(None, tokens)
             else:
                 content_type = self._headers.get(b"content-type")
                 headers = b"content-type: %b\r\n" % content_type if content_type else b""
-                self._on_finish(Answer(self._status, headers + target.marks, good_body, tokens))
+                self._on_finish(Answer(self._status, headers + target.marks, good_body, tokens), tokens)
 
     def _record(self, issued: list[ProviderId]) -> None:
         call = self._call

@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from warmgate.access.callers import Caller
+from warmgate.cache.controls import Controls
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Head, Headers
 from warmgate.dialects.dialect import upstream_error
 from warmgate.dialects.endpoints import MODEL_ROUTES
+from warmgate.pipeline.call import Ticket
 from warmgate.pipeline.collector import Collector
 from warmgate.pipeline.model_calls import ModelCalls
 
@@ -36,12 +40,26 @@ class Warmer:
             )
             raise ApiError(400, "invalid_request", message)
         ticket = self._model_calls.ticket_for(head, dialect, Caller(self._tenant(tenant)), self._hops)
-        reply = Collector(head, body)
-        # An answer that would not be stored is not worth paying for.
-        self._model_calls.serve(reply, ticket, only_to_store=True)
-        answer = await reply.collect()
+        reply, answer = await self._call(head, ticket, body)
         error = None if reply.status == 200 else upstream_error(reply.status, answer).message
+        if error is None and not await self._is_cached(head, ticket, body):
+            error = "The answer was not stored: it did not end well, is too large, or came from a fallback."
         return Warmed(reply.status, (reply.header(b"cache-status") or b"").decode(), error)
+
+    async def _call(self, head: Head, ticket: Ticket, body: bytes) -> tuple[Collector, bytes]:
+        reply = Collector(head, body)
+        try:
+            # An answer that would not be stored is not worth paying for.
+            self._model_calls.serve(reply, ticket, only_to_store=True)
+        except ApiError as error:
+            if error.code != "not_cached":
+                raise
+            reply.respond(error.status, error.headers, error.message.encode())
+        return reply, await reply.collect()
+
+    async def _is_cached(self, head: Head, ticket: Ticket, body: bytes) -> bool:
+        reply, _ = await self._call(head, replace(ticket, controls=Controls(only_if_cached=True)), body)
+        return reply.status == 200
 
     def _tenant(self, name: str | None) -> str:
         if name is None and len(self._tenants) == 1:

@@ -1,6 +1,7 @@
 """The folder in which a gateway keeps its state. Only its user can read it."""
 
 import fcntl
+import logging
 import os
 import secrets
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from pathlib import Path
 from warmgate.core.config.values import parse_secret
 from warmgate.core.errors import SetupError
 from warmgate.core.text_files import decode_text
+
+logger = logging.getLogger("warmgate")
 
 _ADMIN_KEY = "admin.key"
 _ADDRESS = "address"
@@ -90,7 +93,8 @@ class DataFolder:
             draft.write_text(f"{text}\n")
             draft.replace(self.path / name)
         except OSError as error:
-            raise self._unusable(error) from None
+            # A full disk is no reason not to serve.
+            logger.error("Cannot write %s: %s. Commands will not find it.", self.path / name, error.strerror)
 
     def _unusable(self, error: Exception) -> SetupError:
         cause = getattr(error, "strerror", None) or error

@@ -59,13 +59,19 @@ class IdLedger:
     def __init__(self, path: Path, clock: Clock) -> None:
         self._path = path
         self._clock = clock
-        self._database = _open(path)
         self._thread = ThreadPoolExecutor(1, "warmgate-ids")
         self._added: _Rows = []
         self._writing: Future[None] | None = None
-        # These two belong to the thread.
+        # These belong to the thread.
         self._unwritten: _Rows = []
         self._failing = False
+        self._database: sqlite3.Connection | None = None
+        try:
+            self._connection()
+        except sqlite3.OperationalError as error:
+            self._report(error)  # the disk is full or failing, which may pass
+        except sqlite3.Error as error:
+            raise SetupError(f"Cannot open {path}: {error}.") from None
 
     def add(self, each: ProviderId, ownership: Ownership) -> None:
         if len(self._added) < _MAX_UNWRITTEN:
@@ -81,13 +87,26 @@ class IdLedger:
 
     async def close(self) -> None:
         self._flush()
-        await asyncio.wrap_future(self._thread.submit(self._database.close))
+        await asyncio.wrap_future(self._thread.submit(self._close))
         self._thread.shutdown()
 
     def _flush(self) -> None:
         if self._added:
             rows, self._added = self._added, []
             self._writing = self._thread.submit(self._write, rows)
+
+    def _connection(self) -> sqlite3.Connection:
+        self._database = self._database or _open(self._path)
+        return self._database
+
+    def _close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+    def _report(self, error: sqlite3.Error) -> None:
+        if not self._failing:
+            logger.error("Cannot write %s: %s. New response ids are kept in memory only.", self._path, error)
+        self._failing = True
 
     def _write(self, rows: _Rows) -> None:
         """Rows that the disk refuses stay in memory, where lookups find them, until it takes them."""
@@ -96,25 +115,23 @@ class IdLedger:
         ids = [(each.id, *ownership, now) for each, ownership in rows if each.kind != "conversation"]
         conversations = [(each.id, *ownership[:2]) for each, ownership in rows if each.kind == "conversation"]
         try:
-            with self._database as database:
+            with self._connection() as database:
                 database.executemany(_ADD_ID, ids)
                 database.executemany(_ADD_CONVERSATION, conversations)
                 database.execute(_FORGET_OLDEST, (2 * len(rows) + 100, now - KEPT_SECONDS, MAX_ROWS))
         except sqlite3.Error as error:
-            if not self._failing:
-                logger.error(
-                    "Cannot write %s: %s. New response ids are kept in memory only.", self._path, error
-                )
-            self._failing = True
+            self._report(error)
         else:
             self._unwritten, self._failing = [], False
 
     def _find(self, ids: list[str]) -> dict[str, Ownership]:
         wanted = set(ids)
         found = {each.id: ownership for each, ownership in self._unwritten if each.id in wanted}
+        if len(found) == len(wanted) and self._database is None:
+            return found
         try:
-            rows = self._database.execute(_FIND, {"ids": json.dumps(ids)}).fetchall()
-            (conversations,) = self._database.execute("SELECT max(rowid) FROM conversations").fetchone()
+            rows = self._connection().execute(_FIND, {"ids": json.dumps(ids)}).fetchall()
+            (conversations,) = self._connection().execute("SELECT max(rowid) FROM conversations").fetchone()
         except sqlite3.Error as error:
             raise ApiError(503, "ledger_unavailable", f"The record of ids cannot be read: {error}.") from None
         found |= {row[0]: Ownership(*row[1:]) for row in rows}
@@ -130,14 +147,14 @@ def _open(path: Path) -> sqlite3.Connection:
     try:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
-            raise sqlite3.Error(
+            raise sqlite3.DatabaseError(
                 f"it has format {version}, and this Warmgate reads up to {FORMAT_VERSION}; upgrade"
             )
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")
         if version < FORMAT_VERSION:
             database.executescript(_SCHEMA)
-    except sqlite3.Error as error:
+    except sqlite3.Error:
         database.close()
-        raise SetupError(f"Cannot open {path}: {error}.") from None
+        raise
     return database

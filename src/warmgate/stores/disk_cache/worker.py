@@ -196,7 +196,8 @@ class Worker:
         self._try_removal()
         if self._is_newer:
             return str(error)
-        return f"{'it is damaged' if is_damage(error) else 'the disk is full or failing'} ({str(error) or type(error).__name__})"
+        trouble = "it is damaged" if is_damage(error) else "the disk is full or failing"
+        return f"{trouble} ({str(error) or type(error).__name__})"
 
     def _schedule_retry(self, is_damaged: bool) -> None:
         """The first damage is met with new files at once. Anything else waits, and longer each time."""
