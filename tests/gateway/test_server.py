@@ -114,6 +114,13 @@ def test_connection_close_and_http_1_0(gateway, upstream):
     assert old.reader.read() == b"".join(chat_stream("a"))
 
 
+def test_a_caller_who_stops_sending_still_gets_a_hit(gateway):
+    gateway.post(ask())
+    wire = gateway.wire()
+    gateway.on_loop(lambda: wire.send(request_bytes(ask())).socket.shutdown(socket.SHUT_WR))
+    assert wire.reply()[1]["cache-status"] == HIT
+
+
 def test_head_has_no_body(gateway):
     wire = gateway.wire().send(b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
     assert wire.reader.read().endswith(b"\r\n\r\n")

@@ -1,8 +1,8 @@
 """The memory cache with the disk behind it, driven from the event loop.
 
 - Whatever is stored goes to both. A record comes back from disk only if memory has nothing newer.
-- What one turn of the loop stores is `unsettled` until that turn ends, and then enters both together. Replies
-  thus go out first, and a run of stores costs about half as much as stores spread among other work.
+- What one turn of the loop stores is `unsettled` until that turn ends, and then enters both together. A run
+  of stores costs much less than stores spread among other work.
 - `purges` counts the purges begun. Work that waited asks `was_purged` about what it read before.
 - Long work goes in slices, with a turn of the loop between them.
 """

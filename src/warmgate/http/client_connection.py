@@ -7,6 +7,7 @@ import httptools
 
 from warmgate.core.exchange import Headers
 from warmgate.core.units import KB
+from warmgate.http.outbox import Outbox
 
 _MAX_HEAD_BYTES = 128 * KB
 _JOINED_BYTES = 16 * KB
@@ -29,6 +30,8 @@ class Passenger(Protocol):
 
 
 class Pool(Protocol):
+    outbox: Outbox
+
     def put_back(self, connection: "ClientConnection") -> None: ...
 
     def forget(self, connection: "ClientConnection") -> None: ...
@@ -57,7 +60,7 @@ class ClientConnection(asyncio.Protocol):
         self._answered = self._complete = self._ends_at_close = False
         self._status = self._overhead = 0
         if len(body) < _JOINED_BYTES:
-            self.transport.write(head + body)
+            self._pool.outbox.put(self.transport, head + body)
         else:
             self.transport.writelines((head, body))
 

@@ -6,6 +6,7 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.tasks import Tasks
 from warmgate.core.transport import Receiver
 from warmgate.http.client_connection import ClientConnection
+from warmgate.http.outbox import Outbox
 from warmgate.http.transfer import BaseTransfer, Peer
 
 MAX_IDLE_CONNECTIONS = 512
@@ -18,6 +19,7 @@ class DirectTransport:
         self.peer = peer
         self.sweeper = sweeper
         self.tasks = Tasks()
+        self.outbox = Outbox()
         self._idle: dict[ClientConnection, float] = {}  # oldest first
         self._now = sweeper.clock.monotonic
         sweeper.watched.add(self)

@@ -11,6 +11,7 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.core.exchange import Handler
+from warmgate.http.outbox import Outbox
 from warmgate.http.server_connection import ServerConnection
 from warmgate.http.tls import server_context
 
@@ -22,6 +23,7 @@ class Server:
         self.config = config
         self.handler = handler
         self.sweeper = sweeper
+        self.outbox = Outbox()
         self.date_header = _date_header()
         self._connections: set[ServerConnection] = set()
         self._empty = asyncio.Event()

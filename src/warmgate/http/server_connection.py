@@ -13,6 +13,7 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Handler
+from warmgate.http.outbox import Outbox
 from warmgate.http.request_reader import RequestReader
 from warmgate.http.server_exchange import ServerExchange
 
@@ -26,6 +27,7 @@ class Site(Protocol):
     config: Config
     handler: Handler
     sweeper: Sweeper
+    outbox: Outbox
     date_header: bytes
 
     def admit(self, connection: "ServerConnection") -> ApiError | None: ...
@@ -38,6 +40,7 @@ class ServerConnection(asyncio.Protocol):
 
     def __init__(self, site: Site) -> None:
         self._site = site
+        self.outbox = site.outbox
         self.date_header = site.date_header
         self._now = site.sweeper.clock.monotonic
         self._active: ServerExchange | None = None
@@ -84,6 +87,7 @@ class ServerConnection(asyncio.Protocol):
         self._advance()
 
     def eof_received(self) -> None:
+        self.outbox.flush()
         # The transport closes only once its buffer is sent, and the upstream should not wait for that.
         if self._active is not None:
             self.transport.abort()
@@ -175,7 +179,7 @@ class ServerConnection(asyncio.Protocol):
                 self._dispatch(reader.ready.popleft())
             elif reader.awaits_continue:
                 reader.awaits_continue = False
-                self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                self.outbox.put(self.transport, b"HTTP/1.1 100 Continue\r\n\r\n")
         if self._reading == (bool(reader.ready) and reader.is_full()) and not self.transport.is_closing():
             self._reading = not self._reading
             (self.transport.resume_reading if self._reading else self.transport.pause_reading)()
@@ -195,6 +199,7 @@ class ServerConnection(asyncio.Protocol):
 
     def _close(self, *, linger: bool) -> None:
         self._reader.discard()
+        self.outbox.flush()
         if self.transport.is_closing():
             return
         if linger:

@@ -8,6 +8,7 @@ from typing import Protocol
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.units import KB
+from warmgate.http.outbox import Outbox
 
 _PHRASES = MappingProxyType({status.value: status.phrase for status in HTTPStatus})
 _STATUS_LINES = tuple(f"HTTP/1.1 {code} {_PHRASES.get(code, '')}\r\n".encode() for code in range(1000))
@@ -18,6 +19,7 @@ _CLOSING = b"connection: close\r\n"
 
 class Owner(Protocol):
     transport: asyncio.Transport
+    outbox: Outbox
     date_header: bytes
 
     def on_reply_sent(self, keep_alive: bool) -> None: ...
@@ -42,8 +44,9 @@ class ServerExchange(Exchange):
         ):
             self._respond_in_general(status, headers, body)
             return
-        if not (transport := owner.transport).is_closing():
-            transport.write(_REPLY % (_STATUS_LINES[status], headers, owner.date_header, size, body))
+        owner.outbox.put(
+            owner.transport, _REPLY % (_STATUS_LINES[status], headers, owner.date_header, size, body)
+        )
         self.mark_done()
         owner.on_reply_sent(True)
 
@@ -51,6 +54,7 @@ class ServerExchange(Exchange):
         framing = (b"transfer-encoding: chunked\r\n" if self.chunked else b"") + (
             b"" if self.keep_alive else _CLOSING
         )
+        self.owner.outbox.flush()
         self._send(_STATUS_LINES[status] + headers + self.owner.date_header + framing + b"\r\n")
 
     def write(self, chunk: bytes) -> None:
@@ -68,6 +72,7 @@ class ServerExchange(Exchange):
     def abort(self) -> None:
         if not self.done:
             self.mark_done()
+            self.owner.outbox.flush()
             self.owner.transport.abort()
 
     def _respond_in_general(self, status: int, headers: bytes, body: bytes) -> None:
