@@ -64,7 +64,8 @@ class LiteLlmCache(LiteLlm):
     caches = True
 
     def enters(self, case: Case) -> bool:
-        return case.caching is not Caching.BYPASS
+        # With its cache on it falls so far behind a paced stream that events bunch up, which voids the run.
+        return case.caching is not Caching.BYPASS and not case.stream
 
 
 class LiteLlmRust(LiteLlm):

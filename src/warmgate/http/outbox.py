@@ -1,7 +1,8 @@
 """Whole messages that wait for the end of the loop's turn, and are then written together.
 
 A write runs enough of the kernel to push the interpreter out of the processor's caches. Keeping the two apart
-makes both cheaper when a turn holds many requests. Any other write or close on a transport must `flush` first.
+makes both cheaper when a turn holds many requests.
+Any other write or close on a transport must `flush` first.
 """
 
 import asyncio
