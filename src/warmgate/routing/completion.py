@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from warmgate.core.config.conversion import BadValueError, suggest
-from warmgate.core.config.schema import Config, ModelConfig, TargetConfig, UpstreamConfig
+from warmgate.core.config.routing import TargetConfig
+from warmgate.core.config.schema import Config, ModelConfig, UpstreamConfig
 from warmgate.dialects.providers import ALIASES, GENERIC, LOCAL, PROVIDERS, Provider
 from warmgate.routing.discovery import discover, key_in, url_in
 

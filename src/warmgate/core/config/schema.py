@@ -2,9 +2,20 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import field
 
 from warmgate.core.addresses import Address
+from warmgate.core.config.routing import (
+    CanaryConfig,
+    HealthCheckConfig,
+    OwnRoutingConfig,
+    Priority,
+    RoutingConfig,
+    ShadowConfig,
+    TargetConfig,
+)
+from warmgate.core.config.rules import RuleConfig
+from warmgate.core.config.section import Section
 from warmgate.core.config.values import (
     Count,
     Disk,
@@ -34,10 +45,6 @@ Policy = Literal["adaptive", "lru", "lru-k-lfu", "s3-fifo"]
 DEFAULT_TENANT = "default"
 
 
-class Section(Struct, frozen=True, kw_only=True):
-    pass
-
-
 class UpstreamTimeouts(Section, frozen=True, kw_only=True):
     connect: Seconds | None = None
     first_byte: Seconds | None = None
@@ -53,11 +60,7 @@ class UpstreamConfig(Section, frozen=True, kw_only=True):
     ca_file: Location | None = None
     timeouts: UpstreamTimeouts = UpstreamTimeouts()
     model: Name | None = None
-
-
-class TargetConfig(Section, frozen=True, kw_only=True):
-    upstream: Name
-    model: Name | None = None
+    health_check: HealthCheckConfig | None = None
 
 
 class ModelCacheConfig(Section, frozen=True, kw_only=True):
@@ -70,8 +73,13 @@ class ModelCacheConfig(Section, frozen=True, kw_only=True):
 
 
 class ModelConfig(Section, frozen=True, kw_only=True):
-    targets: tuple[TargetConfig, ...]
+    targets: tuple[TargetConfig, ...] = ()
+    rules: tuple[RuleConfig, ...] = ()
     fallbacks: tuple[Name, ...] = ()
+    context_fallbacks: tuple[Name, ...] = ()
+    routing: OwnRoutingConfig = OwnRoutingConfig()
+    canary: CanaryConfig | None = None
+    shadow: ShadowConfig | None = None
     cache: ModelCacheConfig = ModelCacheConfig()
 
 
@@ -106,6 +114,7 @@ class KeyConfig(Section, frozen=True, kw_only=True):
     tenant: Name | None = None
     rpm: Count | None = None
     concurrency: Count | None = None
+    priority: Priority = "normal"
 
 
 class TlsConfig(Section, frozen=True, kw_only=True):
@@ -137,6 +146,7 @@ class Config(Section, frozen=True, kw_only=True):
     tls: TlsConfig | None = None
     upstreams: dict[Name, UpstreamConfig] = field(default_factory=dict)
     models: dict[Name, ModelConfig] = field(default_factory=dict)
+    routing: RoutingConfig = RoutingConfig()
     cache: CacheConfig = CacheConfig()
     keys: tuple[KeyConfig, ...] = ()
     forward_headers: tuple[HeaderName, ...] = ()

@@ -55,6 +55,16 @@ def _share(text: str) -> float:
     return _number(text[:-1], 0, 50) / 100 if text.endswith("%") else _number(text, 0, 0.5)
 
 
+def _portion(text: str) -> float:
+    return _number(text[:-1], 0, 100) / 100 if text.endswith("%") else _number(text, 0, 1)
+
+
+def _url_path(text: str) -> str:
+    if not (text.startswith("/") and _VISIBLE_ASCII.fullmatch(text)):
+        raise ValueError("is not a path such as /health")
+    return text
+
+
 def _count(text: str) -> int:
     digits = text.replace("_", "")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 16 and int(digits) > 0):
@@ -122,6 +132,10 @@ Window = Annotated[float, parse_duration]  # 0 turns it off
 Memory = Annotated[int, _memory]
 Disk = Annotated[int, _disk]
 Share = Annotated[float, _share]
+Portion = Annotated[float, _portion]
+Weight = Annotated[float, partial(_number, least=0, most=1_000_000)]
+Price = Annotated[float, partial(_number, least=0, most=1_000_000)]
+UrlPath = Annotated[str, _url_path]
 Growth = Annotated[float, partial(_number, least=1.01, most=2)]
 Factor = Annotated[float, partial(_number, least=1, most=4)]
 Size = Annotated[int, _positive_size]
