@@ -25,7 +25,7 @@ class BlockCache:
         """Take in a prompt, and return how many of its leading blocks were there already."""
         held = self._blocks
         reused = next((at for at, block in enumerate(prompt) if block not in held), len(prompt))
-        for block in prompt:
+        for block in reversed(prompt):  # so that a prompt is evicted from its end, as in vLLM
             held[block] = None
             held.move_to_end(block)
         while len(held) > self._capacity:
