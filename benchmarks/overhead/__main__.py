@@ -1,13 +1,12 @@
 """Run the benchmark. The report goes to standard output and progress to standard error."""
 
 import shutil
-import signal
-import sys
 
 import msgspec
 
 from . import options, report
-from .errors import InvalidRunError, UnavailableError
+from .errors import UnavailableError
+from .processes import run_and_exit
 from .schedule import Schedule
 from .testbed import open_bench
 
@@ -29,12 +28,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # Children have sessions of their own, so these signals must unwind the stack that ends them.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
-    try:
-        sys.exit(main())
-    except (UnavailableError, InvalidRunError) as error:
-        sys.exit(f"The benchmark cannot go on: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_and_exit(main)

@@ -7,10 +7,12 @@ from random import Random
 import msgspec
 
 from .cases import Api, Caching, Case
+from .conversations import TURNS, conversation_scripts
 from .prose import passage
 
 CALLER_KEY = "sk-benchmark-caller-5f0c1d7e9a3b48c6a2d4e6f8"
 PUBLIC_MODEL = {Api.CHAT: "assistant", Api.MESSAGES: "writer"}
+TRANSLATED_MODEL = "translator"
 
 # A unique body holds a tag for the run, then a serial number. load.lua fills in the same slot.
 SLOT = b"@" * 24
@@ -42,6 +44,12 @@ class Call:
     path: str
     headers: dict[str, str]
     body: bytes
+    # If there are any, load.lua sends these instead: the turns of one script, then those of the next.
+    scripts: tuple[tuple[bytes, ...], ...] = ()
+
+    @property
+    def bodies(self) -> list[bytes]:
+        return [body for script in self.scripts for body in script] or [self.body]
 
     def numbered(self, tag: str, serial: int) -> "Call":
         """This call with its slot filled, if it has one."""
@@ -61,6 +69,9 @@ def call_for(case: Case, header_set: str) -> Call:
     headers = HEADER_SETS[header_set]
     if case.api is Api.MESSAGES:
         headers = {**headers, "anthropic-version": "2023-06-01"}
+    if case.conversations:
+        scripts = conversation_scripts(PUBLIC_MODEL[case.api], SLOT.decode(), case.body_bytes)
+        return Call(case.api.value, headers, scripts[0][TURNS // 2], scripts)
     return Call(case.api.value, headers, _body(case))
 
 
@@ -69,7 +80,7 @@ def _body(case: Case) -> bytes:
     reference = SLOT.decode() if case.caching is Caching.STORE else "7" * len(SLOT)
     messages = [{"role": "user", "content": f"What should I check first for order {reference}?"}]
     fields = {
-        "model": PUBLIC_MODEL[case.api],
+        "model": TRANSLATED_MODEL if case.translated else PUBLIC_MODEL[case.api],
         **({"stream": True} if case.stream else {}),
         "messages": messages,
         "max_tokens": 1024,

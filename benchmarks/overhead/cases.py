@@ -13,7 +13,7 @@ class Caching(Enum):
     """What a contender with a cache should do. One without a cache forwards in every case."""
 
     HIT = "hit"  # one body, again and again
-    BYPASS = "bypass"  # one body that asks for variety
+    BYPASS = "bypass"  # a body that asks for variety
     STORE = "store"  # a new body every time
 
 
@@ -24,6 +24,8 @@ class Case:
     body_bytes: int = 1024
     stream: bool = False
     api: Api = Api.CHAT
+    conversations: bool = False  # many growing conversations, of this mean size, in place of one body
+    translated: bool = False  # the upstream speaks only Chat Completions
 
 
 CASES = (
@@ -36,4 +38,7 @@ CASES = (
     Case("stream-miss", Caching.STORE, stream=True),
     # Of the model routes, LiteLLM has a Rust path for Messages alone.
     Case("messages-1k", Caching.BYPASS, api=Api.MESSAGES),
+    Case("stream-translated", Caching.BYPASS, stream=True, api=Api.MESSAGES, translated=True),
+    Case("route-1k", Caching.BYPASS, conversations=True),
+    Case("route-200k", Caching.BYPASS, body_bytes=200 * 1024, conversations=True),
 )

@@ -61,15 +61,25 @@ def check_paced(reply: Reply) -> None:
 
 def _text_of(case: Case, body: bytes) -> str:
     if case.stream:
-        return _text_of_stream(body)
+        events = [
+            line.removeprefix(b"data:").strip() for line in body.splitlines() if line.startswith(b"data:")
+        ]
+        return _text_of_messages_stream(events) if case.api is Api.MESSAGES else _text_of_chat_stream(events)
     document = msgspec.json.decode(body)
     if case.api is Api.MESSAGES:
         return str(document["content"][0]["text"])
     return str(document["choices"][0]["message"]["content"])
 
 
-def _text_of_stream(body: bytes) -> str:
-    events = [line.removeprefix(b"data:").strip() for line in body.splitlines() if line.startswith(b"data:")]
+def _text_of_messages_stream(data: list[bytes]) -> str:
+    events = [msgspec.json.decode(event) for event in data]
+    require(events[-1]["type"] == "message_stop", "the stream does not end with message_stop")
+    deltas = [event["delta"] for event in events if "delta" in event]
+    require(any(delta.get("stop_reason") == "end_turn" for delta in deltas), "the stream never finishes")
+    return "".join(delta.get("text", "") for delta in deltas)
+
+
+def _text_of_chat_stream(events: list[bytes]) -> str:
     require(events[-1:] == [b"[DONE]"], "the stream does not end with [DONE]")
     choices = [choice for event in events[:-1] for choice in msgspec.json.decode(event)["choices"]]
     require(any(choice.get("finish_reason") == "stop" for choice in choices), "the stream never finishes")

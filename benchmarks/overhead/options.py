@@ -42,20 +42,26 @@ def _parser() -> ArgumentParser:
         description="Measure what Warmgate and its peers add to a model call, each on one core.",
         epilog="The exit status is 1 if a contender is missing or a run failed its checks.",
     )
-    _add_selection(parser, "--contenders", [contender.name for contender in CONTENDERS])
-    _add_selection(parser, "--cases", [case.name for case in (*CASES, *OPEN_STREAM_CASES)])
+    add_selection(parser, "--contenders", [contender.name for contender in CONTENDERS])
+    add_selection(parser, "--cases", [case.name for case in (*CASES, *OPEN_STREAM_CASES)])
     add = parser.add_argument
     add("--rounds", type=int, default=4, help="default: %(default)s")
     add("--seconds", type=float, default=1.0, help="of load for a contender in a round; default: %(default)s")
     add("--headers", choices=HEADER_SETS, default="minimal", help="sdk: those of the official OpenAI client")
     add("--json", type=Path, metavar="FILE", help="also write every round's figures")
     add("--profile", type=Path, metavar="FILE", help="then profile Warmgate: folded stacks, or an .svg")
-    peers = platformdirs.user_cache_path("warmgate") / "benchmark-peers"
-    add("--peers-dir", type=Path, default=peers, metavar="DIR", help="for the peers; default: %(default)s")
+    add_peers_dir(parser)
     return parser
 
 
-def _add_selection(parser: ArgumentParser, flag: str, known: list[str]) -> None:
+def add_peers_dir(parser: ArgumentParser) -> None:
+    peers = platformdirs.user_cache_path("warmgate") / "benchmark-peers"
+    parser.add_argument(
+        "--peers-dir", type=Path, default=peers, metavar="DIR", help="for the peers; default: %(default)s"
+    )
+
+
+def add_selection(parser: ArgumentParser, flag: str, known: list[str]) -> None:
     def names(text: str) -> list[str]:
         chosen = text.split(",")
         if unknown := [name for name in chosen if name not in known]:

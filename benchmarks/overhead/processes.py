@@ -4,9 +4,10 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +32,12 @@ class Child:
 
     def last_words(self) -> str:
         return " / ".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])[-400:]
+
+
+def python_module(name: str, *arguments: str) -> Command:
+    """Run a module of this source tree, whichever Warmgate is installed."""
+    search_path = os.pathsep.join(map(str, (PROJECT_ROOT / "src", PROJECT_ROOT)))
+    return Command([sys.executable, "-m", name, *arguments], {"PYTHONPATH": search_path})
 
 
 def child_environment(home: Path, extra: dict[str, str]) -> dict[str, str]:
@@ -69,8 +76,13 @@ def _end_group(process: subprocess.Popen[bytes]) -> None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    return free_ports(1)[0]
+
+
+def free_ports(count: int) -> tuple[int, ...]:
+    with ExitStack() as held:
+        listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return tuple(listener.getsockname()[1] for listener in listeners)
 
 
 def wait_until_ready(child: Child, port: int, path: str) -> None:
@@ -83,3 +95,15 @@ def wait_until_ready(child: Child, port: int, path: str) -> None:
         else:
             return
     raise UnavailableError(f"did not become ready: {child.last_words()}")
+
+
+def run_and_exit(main: Callable[[], int]) -> None:
+    # Children have sessions of their own, so these signals must unwind the stack that ends them.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        sys.exit(main())
+    except (UnavailableError, InvalidRunError) as error:
+        sys.exit(f"The benchmark cannot go on: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -8,7 +8,6 @@ from .targets import MEGABYTE, verdicts
 
 Cell = Callable[[list[Sample]], str]
 
-_OUTCOMES = {True: "met", False: "**missed**", None: "not measured"}
 _SAMPLES_FOR_P99 = 100
 
 
@@ -18,7 +17,11 @@ def render(results: Results) -> str:
         f"Other programs took {results.interference:.0%} of the two cores meanwhile.",
         *_case_sections(results),
         _section("Start and idle memory", "Memory is the RSS of all its processes.", _footprints(results)),
-        _section("Warmgate's targets", "Ratios are of CPU per request, within a round.", _targets(results)),
+        _section(
+            "Warmgate's targets",
+            "Ratios are of CPU per request, within a round if of one case.",
+            _targets(results),
+        ),
         _problems(results),
     ]
     return "\n\n".join(filter(None, sections))
@@ -84,7 +87,7 @@ def _footprints(results: Results) -> str:
 
 
 def _targets(results: Results) -> str:
-    rows = ([each.subject, each.target, each.measured, _OUTCOMES[each.met]] for each in verdicts(results))
+    rows = ([each.subject, each.target, each.measured, each.outcome] for each in verdicts(results))
     return _table(["", "target", "measured", "outcome"], rows)
 
 

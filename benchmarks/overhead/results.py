@@ -72,7 +72,7 @@ class Results(Struct):
     def median_of(self, case: str, contender: str, figure: Callable[[Sample], float]) -> float:
         return median(map(figure, self.rounds(case, contender)))
 
-    def cpu_ratios(self, case: str, contender: str, peer: str) -> list[float]:
+    def cpu_ratios(self, case: str, contender: str, peer: str, peer_case: str | None = None) -> list[float]:
         """One for each round, or none if either has no figures."""
-        pairs = zip(self.rounds(case, contender), self.rounds(case, peer), strict=False)
+        pairs = zip(self.rounds(case, contender), self.rounds(peer_case or case, peer), strict=False)
         return [ours.throughput.cpu_us / theirs.throughput.cpu_us for ours, theirs in pairs]

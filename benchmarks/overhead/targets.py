@@ -19,7 +19,12 @@ _CPU_TARGETS = (
     ("miss-200k", "vllm-router", 2.0),
     ("stream", "vllm-router", 1.1),
     ("stream-miss", "vllm-router", 2.0),
+    ("stream-translated", "litellm", 0.1),
 )
+_TRANSLATION_FACTOR = 1.6
+_POOL = "warmgate-pool"
+_POOL_CASES = ("route-1k", "route-200k")
+_POOL_FACTOR = 0.5
 _IN_MEMORY = "warmgate-memory"
 _IN_MEMORY_CPU_TARGETS = (
     ("miss-1k", "vllm-router", 1.4),
@@ -36,23 +41,38 @@ class Verdict:
     subject: str
     target: str
     measured: str = "-"
-    met: bool | None = None  # None: not measured
+    met: bool | None = None  # None: not measured, or only for comparison
+
+    @property
+    def outcome(self) -> str:
+        if self.met is None:
+            return "not measured" if self.measured == "-" else "-"
+        return "met" if self.met else "**missed**"
 
 
 def verdicts(results: Results) -> list[Verdict]:
-    cpu = [_cpu(results, _SUBJECT, *target) for target in _CPU_TARGETS]
-    cpu += [_cpu(results, _IN_MEMORY, *target) for target in _IN_MEMORY_CPU_TARGETS]
-    return [*cpu, *_footprint(results), *(_open_streams(results, case.name) for case in OPEN_STREAM_CASES)]
+    open_streams = (_open_streams(results, case.name) for case in OPEN_STREAM_CASES)
+    return [*_cpu(results), *_footprint(results), *open_streams]
 
 
-def _cpu(results: Results, subject: str, case: str, peer: str, limit: float) -> Verdict:
-    target = f"at most {limit} x {peer}"
-    ratios = results.cpu_ratios(case, subject, peer)
-    name = case if subject == _SUBJECT else f"{case}, persist off"
+def _cpu(results: Results) -> Iterator[Verdict]:
+    for case, peer, limit in _CPU_TARGETS:
+        yield _ratio(case, results.cpu_ratios(case, _SUBJECT, peer), peer, limit)
+    translated = results.cpu_ratios("stream-translated", _SUBJECT, _SUBJECT, peer_case="stream")
+    yield _ratio("stream-translated", translated, "its own stream", _TRANSLATION_FACTOR)
+    for case, peer, limit in _IN_MEMORY_CPU_TARGETS:
+        yield _ratio(f"{case}, persist off", results.cpu_ratios(case, _IN_MEMORY, peer), peer, limit)
+    for case in _POOL_CASES:
+        yield _ratio(f"{case}, a pool", results.cpu_ratios(case, _POOL, "smg"), "smg", _POOL_FACTOR)
+        yield _ratio(f"{case}, a pool", results.cpu_ratios(case, _POOL, _SUBJECT), "one target", None)
+
+
+def _ratio(name: str, ratios: list[float], peer: str, limit: float | None) -> Verdict:
+    target = f"none; against {peer}" if limit is None else f"at most {limit} x {peer}"
     if not ratios:
         return Verdict(name, target)
     measured = f"{median(ratios):.2f} x (rounds: {min(ratios):.2f} to {max(ratios):.2f})"
-    return Verdict(name, target, measured, median(ratios) <= limit)
+    return Verdict(name, target, measured, None if limit is None else median(ratios) <= limit)
 
 
 def _footprint(results: Results) -> Iterator[Verdict]:

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,8 +16,9 @@ from .calls import Call
 from .checks import check_confined, require
 from .contenders.base import Contender, Site
 from .machine import two_cores
-from .processes import PROJECT_ROOT, Child, Command, free_port, spawned, wait_until_ready
+from .processes import Child, free_port, free_ports, python_module, spawned, wait_until_ready
 
+POOL_SIZE = 8
 _QUIET_WINDOW_SECONDS = 0.05
 _QUIET_SHARE = 0.02
 _SETTLE_LIMIT_SECONDS = 10
@@ -55,26 +55,40 @@ class Server:
 class Bench:
     contender_core: int
     load_core: int
-    upstream_port: int
+    upstream_ports: tuple[int, ...]
     folder: Path
     peers: Path
+
+    @property
+    def upstream_port(self) -> int:
+        return self.upstream_ports[0]
 
     @contextmanager
     def started(self, contender: Contender) -> Iterator[Server]:
         folder = Path(tempfile.mkdtemp(prefix=f"{contender.name}-", dir=self.folder))
-        site = Site(free_port(), self.upstream_port, folder, self.peers)
+        site = Site(free_port(), self.upstream_ports, folder, self.peers)
         command = contender.command(site)
         began = time.monotonic()
         with spawned(command, self.contender_core, folder) as child:
             wait_until_ready(child, site.port, contender.ready_path)
+            contender.wait_for_upstreams(site)
             server = Server(contender, child, site.port, time.monotonic() - began)
             check_confined(server.pid, self.contender_core)
             yield server
 
-    def load(self, call: Call, *, port: int, tag: str, seconds: float, connections: int) -> wrk.Load:
+    def load(
+        self, call: Call, *, port: int, tag: str, seconds: float, connections: int, after: int = 0
+    ) -> wrk.Load:
         core, folder = self.load_core, self.folder
         return wrk.run(
-            call, port=port, tag=tag, seconds=seconds, connections=connections, core=core, folder=folder
+            call,
+            port=port,
+            tag=tag,
+            seconds=seconds,
+            connections=connections,
+            core=core,
+            folder=folder,
+            after=after,
         )
 
     def set_mode(self, mode: upstream.Mode) -> None:
@@ -85,18 +99,22 @@ class Bench:
 
 
 @contextmanager
-def open_bench(peers: Path) -> Iterator[Bench]:
+def empty_bench(peers: Path, upstreams: int) -> Iterator[Bench]:
+    """With ports set aside for upstreams that have yet to be started."""
     load_core, contender_core = two_cores()
     os.sched_setaffinity(0, {load_core})
     _allow_many_sockets()
-    port = free_port()
-    command = Command([sys.executable, "-m", upstream.__name__, str(port)], {"PYTHONPATH": str(PROJECT_ROOT)})
-    with (
-        tempfile.TemporaryDirectory(prefix="warmgate-overhead-") as folder,
-        spawned(command, load_core, Path(folder)) as child,
-    ):
-        wait_until_ready(child, port, "/health")
-        yield Bench(contender_core, load_core, port, Path(folder), peers)
+    with tempfile.TemporaryDirectory(prefix="warmgate-benchmark-") as folder:
+        yield Bench(contender_core, load_core, free_ports(upstreams), Path(folder), peers)
+
+
+@contextmanager
+def open_bench(peers: Path) -> Iterator[Bench]:
+    with empty_bench(peers, POOL_SIZE) as bench:
+        command = python_module(upstream.__name__, *map(str, bench.upstream_ports))
+        with spawned(command, bench.load_core, bench.folder) as child:
+            wait_until_ready(child, bench.upstream_ports[-1], "/health")
+            yield bench
 
 
 def _allow_many_sockets() -> None:

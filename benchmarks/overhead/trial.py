@@ -1,6 +1,7 @@
 """One contender in one case: its warm-up, its timed runs, and the checks around each."""
 
 import time
+from functools import partial
 
 from . import checks, client
 from .calls import Call, new_tag
@@ -41,6 +42,7 @@ class Trial:
         self._hits = server.contender.caches and case.caching is Caching.HIT
         self._stores = server.contender.caches and case.caching is Caching.STORE
         self._reply_bytes = 0
+        self._conversations_tag, self._sent = new_tag(), 0
 
     def warm_up(self) -> None:
         """Fill the cache and the connection pool, set off lazy imports, and inspect a reply."""
@@ -78,16 +80,26 @@ class Trial:
 
     def _checked_load(self, tag: str, seconds: float, connections: int, reply_bytes: int) -> Load:
         before = self._bench.upstream_counts()
-        port = self.server.port
-        load = self._bench.load(self._call, port=port, tag=tag, seconds=seconds, connections=connections)
+        load = self._load(tag, seconds, connections)
         after = self._bench.upstream_counts()
         checks.check_load(load, reply_bytes)
         checks.check_forwarded(
             requests=after.requests - before.requests,
             received_bytes=after.received_bytes - before.received_bytes,
             expected=0 if self._hits else load.completed,
-            body_bytes=len(self._call.body),
+            body_bytes=sum(map(len, self._call.bodies)) // len(self._call.bodies),
         )
+        return load
+
+    def _load(self, tag: str, seconds: float, connections: int) -> Load:
+        run = partial(
+            self._bench.load, self._call, port=self.server.port, seconds=seconds, connections=connections
+        )
+        if not self._case.conversations:
+            return run(tag=tag)
+        # They go on from run to run. Starting them all anew would weigh most on the slowest contender.
+        load = run(tag=self._conversations_tag, after=self._sent)
+        self._sent += load.sent
         return load
 
     def _finish(self) -> float:

@@ -1,4 +1,4 @@
-"""The stand-in provider, run as a process of its own.
+"""The stand-in provider, run as a process of its own. On several ports it stands in for a pool.
 
 It shares a core with wrk and must outpace every contender, so it never looks into a body.
 The harness says how to reply instead, with `GET /mode/NAME`, and reads its totals from `GET /counts`.
@@ -16,6 +16,7 @@ import msgspec
 import uvloop
 
 from . import replies
+from .calls import PUBLIC_MODEL
 from .cases import Api
 
 _MODEL_ROUTES = frozenset(api.value.encode() for api in Api)
@@ -32,6 +33,11 @@ class Mode(Enum):
 class Counts(msgspec.Struct):
     requests: int = 0
     received_bytes: int = 0
+
+
+def model_list() -> dict[str, object]:
+    """SMG learns from this what a replica serves, and which engine it is."""
+    return {"object": "list", "data": [{"id": PUBLIC_MODEL[Api.CHAT], "object": "model", "owned_by": "vllm"}]}
 
 
 def render_scripts() -> dict[Mode, Iterator[list[bytes]]]:
@@ -59,9 +65,11 @@ class Provider:
         """Answer anything but a model call, which includes the peers' health checks."""
         if path.startswith("/mode/"):
             self.script = self._scripts[Mode(path.removeprefix("/mode/"))]
-        body = msgspec.json.encode(self.counts) if path == "/counts" else b"{}"
-        head = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n" % len(body)
-        return head + body
+        known = path in ("/health", "/counts", "/v1/models") or path.startswith("/mode/")
+        body = msgspec.json.encode({"/counts": self.counts, "/v1/models": model_list()}.get(path, {}))
+        status = b"200 OK" if known else b"404 Not Found"
+        head = b"HTTP/1.1 %s\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
+        return head % (status, len(body)) + body
 
 
 class Connection(asyncio.Protocol):
@@ -97,12 +105,15 @@ class Connection(asyncio.Protocol):
             asyncio.get_running_loop().call_later(replies.EVENT_GAP_SECONDS, self._play, writes, position + 1)
 
 
-async def serve(port: int) -> None:
+async def serve(ports: list[int]) -> None:
     provider = Provider()
     loop = asyncio.get_running_loop()
-    server = await loop.create_server(lambda: Connection(provider), "127.0.0.1", port, backlog=4096)
-    await server.serve_forever()
+    servers = [
+        await loop.create_server(lambda: Connection(provider), "127.0.0.1", port, backlog=4096)
+        for port in ports
+    ]
+    await asyncio.gather(*(server.serve_forever() for server in servers))
 
 
 if __name__ == "__main__":
-    uvloop.run(serve(int(sys.argv[1])))
+    uvloop.run(serve(list(map(int, sys.argv[1:]))))

@@ -2,6 +2,7 @@
 
 import math
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -25,13 +26,15 @@ class Load(msgspec.Struct, frozen=True):
 
 
 def run(
-    call: Call, *, port: int, tag: str, seconds: float, connections: int, core: int, folder: Path
+    call: Call, *, port: int, tag: str, seconds: float, connections: int, core: int, folder: Path, after: int
 ) -> Load:
-    request = folder / "request.http"
-    request.write_bytes(call.on_the_wire(port))
+    """Serial numbers go on from `after`."""
+    requests = folder / "requests.http"
+    requests.write_bytes(b"\0".join(replace(call, body=body).on_the_wire(port) for body in call.bodies))
+    turns = len(call.scripts[0]) if call.scripts else 1
     limit = math.ceil(seconds) + _DRAIN_LIMIT_SECONDS
     options = ["-t1", f"-c{connections}", f"-d{limit}", f"--timeout={_DRAIN_LIMIT_SECONDS}", f"-s{_SCRIPT}"]
-    for_script = [str(value) for value in (request, SLOT.decode(), tag, seconds, connections)]
+    for_script = [str(value) for value in (requests, SLOT.decode(), tag, seconds, connections, turns, after)]
     command = Command(["wrk", *options, f"http://127.0.0.1:{port}", "--", *for_script])
     with spawned(command, core, folder, "wrk.log") as child:
         try:

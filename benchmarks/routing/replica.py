@@ -9,11 +9,13 @@ import heapq
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
 
 BLOCK_TOKENS = 512
 CACHE_BLOCKS = 4000
 TOKEN_SECONDS = 0.02
 SLOWDOWN_PER_REQUEST = 0.04
+SPREAD = 0.25  # of the logarithm of an ordinary call's time, which puts its p99 at 1.8 times its median
 
 
 class BlockCache:
@@ -76,3 +78,19 @@ class Replica:
         end = start + max(tokens, 0) * TOKEN_SECONDS * (1 + SLOWDOWN_PER_REQUEST * len(others))
         heapq.heappush(others, end)
         return end
+
+
+class LongTailReplica:
+    """A server with room to spare, on which a few calls are far slower, whatever they ask."""
+
+    def __init__(self, random: Random, median_seconds: float, slow_share: float, slow_factor: float) -> None:
+        self.totals = Totals()
+        self._random, self._median_seconds = random, median_seconds
+        self._slow_share, self._slow_factor = slow_share, slow_factor
+
+    def admit(self, now: float, prompt: Sequence[int], output_tokens: int) -> Service:
+        self.totals.requests += 1
+        seconds = self._median_seconds * self._random.lognormvariate(0, SPREAD)
+        if self._random.random() < self._slow_share:
+            seconds *= self._slow_factor
+        return Service(0, now + seconds, now + seconds)

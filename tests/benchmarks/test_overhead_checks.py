@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from benchmarks.overhead import checks, proctree, replies
-from benchmarks.overhead.cases import Caching, Case
+from benchmarks.overhead.cases import Api, Caching, Case
 from benchmarks.overhead.client import Reply
 from benchmarks.overhead.errors import InvalidRunError
 from benchmarks.overhead.wrk import Load
@@ -48,6 +48,22 @@ def test_a_damaged_stream_is_refused(old: bytes, new: bytes) -> None:
     checks.check_reply(STREAM, reply, proof_header=None)
     with pytest.raises(InvalidRunError):
         checks.check_reply(STREAM, replace(reply, body=reply.body.replace(old, new)), proof_header=None)
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_a_translated_stream_must_be_whole(lost: int) -> None:
+    def check(events: list[object]) -> None:
+        body = b"".join(b"data: %s\n\n" % msgspec.json.encode(event) for event in events)
+        checks.check_reply(replace(STREAM, api=Api.MESSAGES), Reply(200, {}, body, []), proof_header=None)
+
+    events = [
+        {"type": "content_block_delta", "delta": {"type": "text_delta", "text": replies.streamed_text(7)}},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
+        {"type": "message_stop"},
+    ]
+    check(events)
+    with pytest.raises(InvalidRunError):
+        check(events[:lost] + events[lost + 1 :])
 
 
 def test_a_stream_sent_in_batches_is_refused() -> None:

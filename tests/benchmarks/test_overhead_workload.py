@@ -1,7 +1,9 @@
 """The overhead benchmark sends and serves what its cases say."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -11,7 +13,9 @@ from benchmarks.overhead.cases import CASES, Caching, Case
 from benchmarks.overhead.processes import child_environment
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if not case.conversations], ids=lambda case: case.name
+)
 def test_a_body_is_compact_utf8_of_the_named_size(case: Case) -> None:
     body = call_for(case, "minimal").body
     document = json.loads(body)
@@ -20,6 +24,16 @@ def test_a_body_is_compact_utf8_of_the_named_size(case: Case) -> None:
     assert not body.isascii()
     assert (document["temperature"] > 0) == (case.caching is Caching.BYPASS)
     assert (SLOT in body) == (case.caching is Caching.STORE)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.conversations], ids=lambda case: case.name)
+def test_conversations_grow_around_the_named_size(case: Case) -> None:
+    call = call_for(case, "minimal")
+    assert fmean(map(len, call.bodies)) == pytest.approx(case.body_bytes, rel=0.1)
+    for script in call.scripts:
+        for earlier, later in pairwise(json.loads(body)["messages"] for body in script):
+            assert later[: len(earlier)] == earlier != later
+            assert SLOT.decode() in earlier[1]["content"]
 
 
 def test_unique_bodies_differ_only_in_the_last_message() -> None:

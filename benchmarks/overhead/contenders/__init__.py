@@ -3,13 +3,16 @@
 from .base import Contender
 from .litellm import LiteLlm, LiteLlmCache, LiteLlmRust
 from .nginx import Nginx
+from .smg import Smg
 from .vllm_router import VllmRouter
-from .warmgate import Warmgate, WarmgateInMemory
+from .warmgate import Warmgate, WarmgateInMemory, WarmgatePool
 
 CONTENDERS: tuple[Contender, ...] = (
     Nginx(),
     Warmgate(),
     WarmgateInMemory(),
+    WarmgatePool(),
+    Smg(),
     VllmRouter(),
     LiteLlm(),
     LiteLlmCache(),

@@ -16,13 +16,17 @@ class Site:
     """Where one start of a contender happens."""
 
     port: int
-    upstream_port: int
+    upstream_ports: tuple[int, ...]  # a contender without a pool uses the first
     folder: Path  # empty, and removed afterwards
     peers: Path  # holds the peers' virtual environments
 
     @property
+    def upstream_urls(self) -> list[str]:
+        return [f"http://127.0.0.1:{port}" for port in self.upstream_ports]
+
+    @property
     def upstream_url(self) -> str:
-        return f"http://127.0.0.1:{self.upstream_port}"
+        return self.upstream_urls[0]
 
     def write(self, name: str, text: str) -> Path:
         path = self.folder / name
@@ -48,5 +52,8 @@ class Contender(ABC):
     @abstractmethod
     def version(self) -> str: ...
 
+    def wait_for_upstreams(self, site: Site) -> None:  # noqa: B027
+        """For one that says it is ready before it has found them all."""
+
     def enters(self, case: Case) -> bool:
-        return True
+        return not case.translated

@@ -6,7 +6,7 @@ one row takes the uncached cases and another takes the rest.
 
 import yaml
 
-from ..calls import CALLER_KEY, PUBLIC_MODEL
+from ..calls import CALLER_KEY, PUBLIC_MODEL, TRANSLATED_MODEL
 from ..cases import Api, Caching, Case
 from ..environments import installed_program, pinned_version
 from ..processes import Command
@@ -46,13 +46,15 @@ class LiteLlm(Contender):
         return pinned_version("litellm")
 
     def enters(self, case: Case) -> bool:
-        return case.caching is Caching.BYPASS
+        return case.caching is Caching.BYPASS and not case.conversations
 
     def _configuration(self, site: Site) -> dict[str, object]:
         return {
             "model_list": [
-                _model(Api.CHAT, f"openai/{TARGET_MODEL}", f"{site.upstream_url}/v1"),
-                _model(Api.MESSAGES, f"anthropic/{TARGET_MESSAGES_MODEL}", site.upstream_url),
+                _model(PUBLIC_MODEL[Api.CHAT], f"openai/{TARGET_MODEL}", f"{site.upstream_url}/v1"),
+                _model(PUBLIC_MODEL[Api.MESSAGES], f"anthropic/{TARGET_MESSAGES_MODEL}", site.upstream_url),
+                # Under openai/, it would translate Messages to the Responses API.
+                _model(TRANSLATED_MODEL, f"hosted_vllm/{TARGET_MODEL}", f"{site.upstream_url}/v1"),
             ],
             "general_settings": {"master_key": CALLER_KEY},
             "litellm_settings": _CACHE_IN_MEMORY if self.caches else {},
@@ -76,9 +78,9 @@ class LiteLlmRust(LiteLlm):
     proof_header = "x-litellm-rust"
 
     def enters(self, case: Case) -> bool:
-        return case.api is Api.MESSAGES and case.caching is Caching.BYPASS
+        return case.api is Api.MESSAGES and case.caching is Caching.BYPASS and not case.translated
 
 
-def _model(api: Api, target: str, url: str) -> dict[str, object]:
+def _model(name: str, target: str, url: str) -> dict[str, object]:
     parameters = {"model": target, "api_base": url, "api_key": UPSTREAM_KEY}
-    return {"model_name": PUBLIC_MODEL[api], "litellm_params": parameters}
+    return {"model_name": name, "litellm_params": parameters}

@@ -51,7 +51,7 @@ class Nginx(Contender):
     ready_path = "/health"
 
     def command(self, site: Site) -> Command:
-        text = _CONFIGURATION.substitute(port=site.port, upstream_port=site.upstream_port)
+        text = _CONFIGURATION.substitute(port=site.port, upstream_port=site.upstream_ports[0])
         return Command([_program(), "-p", site.folder, "-e", "stderr", "-c", site.write("nginx.conf", text)])
 
     def version(self) -> str:

@@ -1,13 +1,12 @@
-"""Warmgate from this environment, with a key, renamed models, and its default cache."""
+"""Warmgate from this source tree, with a key, renamed models, and its default cache."""
 
-import sys
 from importlib.metadata import version
 
 import yaml
 
-from ..calls import CALLER_KEY, PUBLIC_MODEL
+from ..calls import CALLER_KEY, PUBLIC_MODEL, TRANSLATED_MODEL
 from ..cases import Api, Caching, Case
-from ..processes import Command
+from ..processes import Command, python_module
 from ..replies import TARGET_MESSAGES_MODEL, TARGET_MODEL
 from .base import UPSTREAM_KEY, Contender, Site
 
@@ -20,9 +19,8 @@ class Warmgate(Contender):
     proof_header = "cache-status"
 
     def command(self, site: Site) -> Command:
-        configuration = site.write(
-            "warmgate.yaml", yaml.safe_dump(_configuration(site) | {"cache": {"persist": self.persists}})
-        )
+        general = {"keys": [{"key": CALLER_KEY, "tenant": "benchmark"}], "cache": {"persist": self.persists}}
+        configuration = site.write("warmgate.yaml", yaml.safe_dump(self._models(site) | general))
         options = [
             "--config",
             str(configuration),
@@ -31,10 +29,26 @@ class Warmgate(Contender):
             "--data-dir",
             f"{site.folder}/state",
         ]
-        return Command([sys.executable, "-m", "warmgate", "serve", *options])
+        return python_module("warmgate", "serve", *options)
 
     def version(self) -> str:
         return version("warmgate")
+
+    def enters(self, case: Case) -> bool:
+        return True
+
+    def _models(self, site: Site) -> dict[str, object]:
+        return {
+            "upstreams": {
+                "provider": _upstream(site.upstream_url, "chat", "messages"),
+                "chat-only": _upstream(site.upstream_url, "chat"),
+            },
+            "models": {
+                PUBLIC_MODEL[Api.CHAT]: _model(TARGET_MODEL, "provider"),
+                PUBLIC_MODEL[Api.MESSAGES]: _model(TARGET_MESSAGES_MODEL, "provider"),
+                TRANSLATED_MODEL: _model(TARGET_MODEL, "chat-only"),
+            },
+        }
 
 
 class WarmgateInMemory(Warmgate):
@@ -48,15 +62,27 @@ class WarmgateInMemory(Warmgate):
         return case.caching is Caching.STORE
 
 
-def _configuration(site: Site) -> dict[str, object]:
-    upstream = {"url": f"{site.upstream_url}/v1", "api_key": UPSTREAM_KEY, "apis": ["chat", "messages"]}
-    return {
-        "upstreams": {"provider": upstream},
-        "models": {
-            PUBLIC_MODEL[Api.CHAT]: {"targets": [{"upstream": "provider", "model": TARGET_MODEL}]},
-            PUBLIC_MODEL[Api.MESSAGES]: {
-                "targets": [{"upstream": "provider", "model": TARGET_MESSAGES_MODEL}]
-            },
-        },
-        "keys": [{"key": CALLER_KEY, "tenant": "benchmark"}],
-    }
+class WarmgatePool(Warmgate):
+    """One model with every upstream as a target, and the defaults apart from `routing`."""
+
+    def __init__(self, name: str = "warmgate-pool", model: str = TARGET_MODEL, **routing: object) -> None:
+        self.name, self._model, self._routing = name, model, routing
+
+    def enters(self, case: Case) -> bool:
+        return case.conversations
+
+    def _models(self, site: Site) -> dict[str, object]:
+        upstreams = {f"replica-{n}": _upstream(url, "chat") for n, url in enumerate(site.upstream_urls)}
+        return {
+            "upstreams": upstreams,
+            "models": {PUBLIC_MODEL[Api.CHAT]: _model(self._model, *upstreams)},
+            "routing": self._routing,
+        }
+
+
+def _upstream(url: str, *apis: str) -> dict[str, object]:
+    return {"url": f"{url}/v1", "api_key": UPSTREAM_KEY, "apis": list(apis)}
+
+
+def _model(target: str, *upstreams: str) -> dict[str, object]:
+    return {"targets": [{"upstream": upstream, "model": target} for upstream in upstreams]}
