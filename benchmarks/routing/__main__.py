@@ -51,7 +51,7 @@ def _parser() -> ArgumentParser:
     _add_number(command, "--calls", int, 100, 4000, "in each of four runs")
 
     command = add("local-models", local_models, "two Ollama servers, beside round robin")
-    _add_number(command, "--conversations", int, 2, 6, "and as many slots in each server")
+    _add_number(command, "--conversations", int, 2, 4, "and as many slots in each server")
     _add_number(command, "--turns", int, 2, 5, "in each conversation")
     return parser
 

@@ -37,8 +37,11 @@ def create_model(bench: Bench) -> None:
 @contextmanager
 def running_server(bench: Bench, port: int, core: int, slots: int) -> Iterator[None]:
     command = _command(bench, port, "serve")
-    # Without the second, a new conversation overwrites whichever slot shares the template's first tokens.
-    command.environment.update(OLLAMA_NUM_PARALLEL=str(slots), OLLAMA_MULTIUSER_CACHE="1")
+    # Without the multi-user cache, a new conversation overwrites whichever slot shares the template's first
+    # tokens. With it, the older engine of Ollama 0.24 aborts.
+    command.environment.update(
+        OLLAMA_NUM_PARALLEL=str(slots), OLLAMA_MULTIUSER_CACHE="1", OLLAMA_NEW_ENGINE="1"
+    )
     with spawned(command, core, bench.folder, f"ollama-{port}.log") as child:
         wait_until_ready(child, port, "/api/version")
         yield
