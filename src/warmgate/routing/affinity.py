@@ -1,0 +1,65 @@
+"""How much of a prompt each member is thought to hold, and how much that is worth.
+
+Reading a prefix again costs more than this call's wait: it delays the calls behind it, and evicts what others
+would reuse. So a conversation's own prefix is worth many times its tokens. A prefix that many conversations
+share is copied once and then serves them all, so its worth falls as its holder gets more than its share.
+
+A conversation only grows. A prompt that matches at a node and is no longer than the last one that did belongs
+to another, and is counted in `Pool.sharing`.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from warmgate.routing.pool import Member, Pool
+from warmgate.routing.prompts import Prompt
+
+_WORTH = 16.0
+# Keeps a short conversation from moving for a difference in speed that is only noise.
+_LEAST_TOKENS = 256.0
+_MOST_SHARERS = 1024
+
+
+class Holdings(Struct, gc=False):
+    depths: list[int]
+    tokens: list[float]
+    node: int  # the deepest that any member holds, or the session; 0 if there is none
+
+
+def holdings_of(pool: Pool, members: Sequence[Member], prompt: Prompt) -> Holdings:
+    path = prompt.path
+    depths = [member.replica.prefixes.depth(path) for member in members]
+    deepest = max(depths)
+    holdings = Holdings(depths, list(map(prompt.tokens_at, depths)), deepest and path[deepest - 1])
+    if prompt.session and (number := pool.sessions.get(prompt.session)):
+        for at, member in enumerate(members):
+            # The blocks know better where a session's prompts differ, as those of an agent's helpers do.
+            if member.number == number and holdings.tokens[at] + _LEAST_TOKENS >= max(holdings.tokens):
+                holdings.tokens[at] = max(prompt.tokens, _LEAST_TOKENS)
+                holdings.node = prompt.session
+    return holdings
+
+
+def penalties(pool: Pool, members: Sequence[Member], holdings: Holdings) -> list[float]:
+    """For each member, in tokens, the cost of leaving the one that holds the most."""
+    most = max(holdings.tokens)
+    if not most:
+        return [0.0] * len(members)
+    worth = _WORTH
+    if sharers := pool.sharing.get(holdings.node) % _MOST_SHARERS:
+        loads = [member.replica.in_flight for member in members]
+        mean = sum(loads) / len(loads)
+        lightest_holder = min([load for load, held in zip(loads, holdings.tokens, strict=True) if held == most])
+        worth /= (1 + sharers * max(lightest_holder - mean, 0) / (mean + 2)) ** 2
+    return [worth * max(most - held, _LEAST_TOKENS) if held < most else 0 for held in holdings.tokens]
+
+
+def remember(pool: Pool, member: Member, prompt: Prompt, node: int) -> None:
+    member.replica.prefixes.put_all(dict.fromkeys(prompt.path, 1))
+    if prompt.session:
+        pool.sessions.put(prompt.session, member.number)
+    if node:
+        last_size, sharers = divmod(pool.sharing.get(node), _MOST_SHARERS)
+        sharers = min(sharers + (prompt.size <= last_size), _MOST_SHARERS - 1)
+        pool.sharing.put(node, prompt.size * _MOST_SHARERS + sharers)

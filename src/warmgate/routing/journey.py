@@ -1,0 +1,140 @@
+"""One call's way through a plan: which target is next, and whether there may be a next.
+
+- A stage is used while it has a member that is ready. If all of those are full, the call waits for one.
+- A target is tried once. Where none is ready anywhere, the one that is due back first is tried.
+- Every try after the first is paid from the retry budget, but for one move to a healthy target.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from msgspec import Struct
+
+from warmgate.routing.affinity import holdings_of
+from warmgate.routing.lease import Lease
+from warmgate.routing.plans import Plan, Stage, Target
+from warmgate.routing.pool import Member
+from warmgate.routing.prompts import Prompt
+from warmgate.routing.strategies import COSTS, of_best_rank
+from warmgate.routing.tally import may_retry
+
+STREAM, PLAIN = "stream", "plain"
+
+
+class Step(Struct, frozen=True):
+    target: Target
+    lease: Lease
+
+
+class Journey:
+    __slots__ = ("_has_free_move", "_home", "_is_retrying", "_prompt", "_tried", "kind", "passed", "stages")
+
+    def __init__(self, plan: Plan, prompt: Prompt, kind: str) -> None:
+        """Calls of one `kind` take comparable times."""
+        self.stages = plan.stages
+        self.kind = kind
+        self.passed: tuple[Stage, ...] = ()  # where it will wait no more
+        self._prompt = prompt
+        self._tried: set[Hashable] = set()
+        self._is_retrying = False
+        self._has_free_move = True
+        self._home = plan.stages[0].pool
+        self._home.calls.count += 1
+
+    def next(self, now: float) -> Step | Stage | None:
+        """A step to take, or a stage at which to wait, or nothing."""
+        has_budget = not self._is_retrying or may_retry(self._home.calls, self._home.settings.retry_budget)
+        was_full = False
+        for stage in self.stages:
+            ready = self._ready(stage, now)
+            if not has_budget:
+                ready = [member for member in ready if self._has_free_move and member.is_healthy()]
+            if with_room := _with_room(ready):
+                return self._take(stage, with_room, now)
+            if ready and stage not in self.passed:
+                return stage
+            was_full |= bool(ready)
+        return self._last_resort(now) if has_budget and not was_full else None
+
+    def hedge(self, now: float) -> Step | None:
+        stage = self.stages[0]
+        healthy = [member for member in _with_room(self._ready(stage, now)) if member.is_healthy()]
+        if not healthy or stage.pool.hedges.saved < 1:
+            return None
+        stage.pool.hedges.saved -= 1
+        stage.pool.hedged += 1
+        return self._lease(stage, healthy, now)
+
+    def turn_to(self, stages: tuple[Stage, ...]) -> None:
+        """Go on with other stages, after a refusal that was no target's fault."""
+        self.stages, self._is_retrying = stages, False
+
+    def need(self) -> Hashable:
+        """Equal for calls that would take the same step."""
+        return self.stages, self.passed, frozenset(self._tried), self._has_free_move
+
+    def uncached_tokens(self, stage: Stage) -> float:
+        prompt = self._prompt
+        depth = max(member.replica.prefixes.depth(prompt.path) for member in stage.targets)
+        return prompt.tokens - prompt.tokens_at(depth)
+
+    def has_tried_all_of(self, stage: Stage) -> bool:
+        return all(member.replica in self._tried for member in stage.targets)
+
+    def _ready(self, stage: Stage, now: float) -> list[Member]:
+        tried = self._tried
+        return [member for member in stage.targets if member.is_ready(now) and member.replica not in tried]
+
+    def _last_resort(self, now: float) -> Step | Stage | None:
+        left = [
+            (stage, member)
+            for stage in self.stages
+            if stage not in self.passed
+            for member in stage.targets
+            if member.replica not in self._tried and not (self._is_retrying and _is_hopeless(member, now))
+        ]
+        if not left:
+            return None
+        stage, member = min(left, key=lambda each: each[1].due_at())
+        return self._take(stage, [member], now) if _with_room([member]) else stage
+
+    def _take(self, stage: Stage, members: list[Member], now: float) -> Step:
+        members = of_best_rank(stage.pool, members, now)
+        if not self._is_retrying:
+            self._is_retrying = True
+            # A member that is half-open has a poor record, and would never win a call on merit.
+            return self._lease(stage, [each for each in members if not each.breaker.is_closed] or members, now)
+        self._home.retries += 1
+        healthy = [member for member in members if member.is_healthy()]
+        if healthy and self._has_free_move:
+            self._has_free_move = False
+        else:
+            self._home.calls.marked += 1
+        return self._lease(stage, healthy or members, now)
+
+    def _lease(self, stage: Stage, members: Sequence[Member], now: float) -> Step:
+        pool, prompt, at = stage.pool, self._prompt, 0
+        holdings, speeds = holdings_of(pool, members, prompt), pool.speeds_of(self.kind)
+        if len(members) > 1:
+            costs = COSTS[pool.settings.strategy](pool, members, prompt.tokens, holdings, speeds, now)
+            at = lowest(members, costs)
+        member = members[at]
+        self._tried.add(member.replica)
+        lease = Lease(pool, member, prompt, holdings, at, speeds, self.kind == STREAM, now)
+        return Step(stage.targets[member], lease)
+
+
+def lowest(members: Sequence[Member], costs: list[float]) -> int:
+    """The place of the lowest cost. Equals take turns."""
+    least = min(costs)
+    if costs.count(least) == 1:
+        return costs.index(least)
+    return min(range(len(costs)), key=lambda at: (costs[at], members[at].turn))
+
+
+def _with_room(members: list[Member]) -> list[Member]:
+    return [member for member in members if member.replica.in_flight < member.replica.limit]
+
+
+def _is_hopeless(member: Member, now: float) -> bool:
+    """Whether trying it is worse than reporting the failure that is at hand."""
+    return member.replica.pulse.is_frozen or now < member.replica.cool_until or not member.config.weight

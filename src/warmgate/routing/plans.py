@@ -1,0 +1,63 @@
+"""The targets that may serve a call, in the order in which they are considered."""
+
+from collections.abc import Callable
+
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from warmgate.core.config.routing import ShadowConfig
+from warmgate.routing.canary import Arm
+from warmgate.routing.pool import Member, Pool
+from warmgate.routing.upstream import Upstream, header_text
+
+
+class Target(Struct, frozen=True, eq=False):
+    upstream: Upstream
+    model: Raw | None  # None where the caller's own name is sent
+    marks: bytes  # reply headers that name it
+    is_fallback: bool = False
+
+
+def upstream_mark(upstream: Upstream) -> bytes:
+    return b"x-warmgate-upstream: %b\r\n" % header_text(upstream.name)
+
+
+class Stage(Struct, frozen=True, eq=False):
+    pool: Pool
+    targets: dict[Member, Target]
+
+
+class Shadow:
+    """A target that gets copies, and how it has done."""
+
+    def __init__(self, config: ShadowConfig) -> None:
+        self.config = config
+        self.in_flight = self.skipped = 0
+        self.calls = Arm()
+
+
+class Plan(Struct, frozen=True, eq=False):
+    only: Target | None = None  # set where there is nothing to decide or to count
+    stages: tuple[Stage, ...] = ()  # a canary's targets, the model's own, then each fallback's
+    roomier: tuple[Stage, ...] = ()  # for a prompt that did not fit
+    deadline: float = 0.0
+    owner: bytes = b""  # the model's name, which keeps its prefixes from those of another behind a pattern
+    arm: Arm | None = None  # where a trial counts this call
+    shadow: tuple[Shadow, Target] | None = None
+
+    def narrowed(self, keeps: Callable[[Target], bool]) -> "Plan | None":
+        """With only some of the targets, and no part in a trial. None if that leaves none."""
+        if self.only is not None:
+            return self if keeps(self.only) else None
+        stages, roomier = (narrow(each, keeps) for each in (self.stages, self.roomier))
+        if not stages:
+            stages, roomier = roomier, ()
+        return replace(self, stages=stages, roomier=roomier, arm=None, shadow=None) if stages else None
+
+
+def narrow(stages: tuple[Stage, ...], keeps: Callable[[Target], bool]) -> tuple[Stage, ...]:
+    kept = (
+        Stage(stage.pool, {member: target for member, target in stage.targets.items() if keeps(target)})
+        for stage in stages
+    )
+    return tuple(stage for stage in kept if stage.targets)

@@ -1,0 +1,107 @@
+"""A model's targets, and what has been learned about them."""
+
+import math
+from collections.abc import Callable
+from itertools import count
+
+from warmgate.core.config.routing import RoutingConfig, TargetConfig
+from warmgate.routing.breaker import Breaker
+from warmgate.routing.recent import Recent
+from warmgate.routing.replica import Replica
+from warmgate.routing.speeds import Speeds
+from warmgate.routing.tally import HedgeBudget, Tally
+from warmgate.routing.waiting import WaitingLine
+
+_SESSIONS_PER_GENERATION = 20_000
+_FIRST_SHARE = 0.1
+
+
+class Member:
+    """One target of one pool."""
+
+    __slots__ = ("breaker", "calls", "config", "errors", "number", "outcomes", "rank", "replica", "turn")
+
+    def __init__(self, number: int, replica: Replica, config: TargetConfig, breaker: Breaker) -> None:
+        self.number = number
+        self.replica = replica
+        self.config = config
+        self.breaker = breaker
+        self.rank = (0.0, 0)  # only the lowest that is ready is used
+        self.outcomes = Tally()  # with a mark for each failure
+        self.turn = 0.0  # its place in a rotation by weight
+        self.calls = self.errors = 0
+
+    def is_ready(self, now: float) -> bool:
+        replica = self.replica
+        return (
+            self.breaker.admits(now)
+            and replica.pulse.is_up
+            and now >= replica.cool_until
+            and self.config.weight > 0
+        )
+
+    def is_healthy(self) -> bool:
+        return not self.breaker.failures
+
+    def due_at(self) -> tuple[bool, bool, float]:
+        """For choosing among members that are not ready: lowest first."""
+        replica = self.replica
+        return not replica.pulse.is_up, not self.config.weight, max(self.breaker.due_at, replica.cool_until)
+
+    def success_rate(self) -> float:
+        return 1 - self.outcomes.marked / (self.outcomes.count + 1)
+
+    def ramp(self, now: float) -> float:
+        """The share of its usual traffic that it is ready for."""
+        breaker = self.breaker
+        since = now - max(breaker.closed_at, self.replica.pulse.back_at)
+        return 1.0 if since >= breaker.settings.ramp else max(since / breaker.settings.ramp, _FIRST_SHARE)
+
+    def weight(self, now: float) -> float:
+        return (self.config.weight or 1) * self.ramp(now)
+
+
+class Pool:
+    def __init__(self, name: str, settings: RoutingConfig, chance: Callable[[], float]) -> None:
+        self.name = name
+        self.settings = settings
+        self.chance = chance
+        self.members: list[Member] = []
+        self.speeds: dict[str, Speeds] = {}  # by the kind of call
+        self.sessions = Recent(_SESSIONS_PER_GENERATION)  # to a member's number
+        self.sharing = Recent(_SESSIONS_PER_GENERATION)  # see `affinity`
+        self.line = WaitingLine()
+        self.calls = Tally()  # with a mark for each retry
+        self.hedges = HedgeBudget()
+        self.turn = 0.0
+        self.retries = self.hedged = self.refused = 0
+        self._numbers = count(1)
+
+    def configure(self, settings: RoutingConfig, targets: list[tuple[TargetConfig, Replica]]) -> None:
+        """Members that stay keep what is known of them."""
+        known = {member.replica: member for member in self.members}
+        self.settings, self.members = settings, []
+        for position, (config, replica) in enumerate(targets):
+            member = known.pop(replica, None) or Member(
+                next(self._numbers), replica, config, Breaker(settings.breaker)
+            )
+            member.config, member.breaker.settings = config, settings.breaker
+            member.rank = _rank(settings, config, position)
+            self.members.append(member)
+        for member in known.values():
+            self.forget_speed(member)
+
+    def speeds_of(self, kind: str) -> Speeds:
+        if (speeds := self.speeds.get(kind)) is None:
+            speeds = self.speeds[kind] = Speeds()
+        return speeds
+
+    def forget_speed(self, member: Member) -> None:
+        for speeds in self.speeds.values():
+            speeds.forget(member)
+
+
+def _rank(settings: RoutingConfig, target: TargetConfig, position: int) -> tuple[float, int]:
+    if settings.strategy == "priority":
+        return (math.inf, position) if target.priority is None else (target.priority, 0)
+    return (target.price or 0, 0) if settings.strategy == "cheapest" else (0, 0)

@@ -1,0 +1,108 @@
+"""A prompt as a path in a trie of blocks, taken from its raw bytes.
+
+A node is named by a hash of all the bytes up to its end, so a set of such names is a trie. Blocks grow with
+their offset: a match is short by a fixed share at most, and a path's length is the logarithm of its prompt's.
+A collision could only send a call to a slower replica, so a fast hash will do.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from msgspec import Raw, Struct
+from xxhash import xxh3_64_intdigest
+
+from warmgate.core.envelope import Envelope
+from warmgate.core.exchange import Headers
+from warmgate.core.units import KB, MB
+
+MAX_HASHED_BYTES = 4 * MB
+SESSION_HEADERS = (
+    b"x-warmgate-session",
+    b"x-session-id",
+    b"x-session-affinity",
+    b"x-claude-code-session-id",
+    b"session-id",
+    b"session_id",
+)
+_BYTES_PER_TOKEN = 4
+_SMALLEST_BLOCK = 128
+_OFFSET_PER_BLOCK = 32
+# In the order in which servers lay them out.
+_PROMPT_FIELDS = ("tools", "system", "instructions", "messages", "input")
+# Claude Code opens its system prompt with a line that changes on every turn.
+_BILLING_MARK = b"billing-header:"
+_BILLING_LINE = re.compile(rb'billing-header:[^"\\]*')
+_BILLING_WINDOW = 256
+_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/]{128}")
+_SAMPLED_BYTES = 32 * KB
+_SAMPLES = 16
+_TOKENS_PER_BASE64_BYTE = 0.004
+
+
+def _block_ends() -> Iterator[int]:
+    end = _SMALLEST_BLOCK
+    while end <= MAX_HASHED_BYTES:
+        yield end
+        end += max(_SMALLEST_BLOCK, end // _OFFSET_PER_BLOCK)
+
+
+_OFFSETS = (0, *_block_ends())
+_BLOCKS = tuple(map(slice, _OFFSETS, _OFFSETS[1:]))
+
+
+class Prompt(Struct, frozen=True, gc=False):
+    path: Sequence[int]
+    size: int
+    tokens: float
+    session: int = 0
+
+    def tokens_at(self, depth: int) -> float:
+        """The tokens in the first `depth` blocks."""
+        return depth and self.tokens * _OFFSETS[depth] / self.size
+
+
+def session_in(headers: Headers) -> bytes | None:
+    return next(filter(None, map(headers.get, SESSION_HEADERS)), None)
+
+
+def session_of(envelope: Envelope, from_header: bytes | None) -> bytes | None:
+    if "prompt_cache_key" in envelope.fields and (key := envelope.read("prompt_cache_key", str)):
+        return key.encode()
+    return from_header
+
+
+def read_prompt(envelope: Envelope, owner: bytes, session: bytes | None) -> Prompt:
+    """No two owners share a node, so where a call goes tells its sender nothing of another's prompts."""
+    fields = envelope.fields
+    parts = [_without_billing_line(fields[name]) for name in _PROMPT_FIELDS if name in fields]
+    text = b"".join(parts)
+    view, size = memoryview(text), len(text)
+    node = root = xxh3_64_intdigest(owner)
+    blocks = _BLOCKS[: bisect_right(_OFFSETS, size) - 1]
+    path = [node := xxh3_64_intdigest(view[block], node) for block in blocks]
+    tokens = size / _BYTES_PER_TOKEN if size < _SAMPLED_BYTES else _tokens_among_images(text)
+    return Prompt(path, size, tokens, xxh3_64_intdigest(session, root) if session else 0)
+
+
+def without_prefix(envelope: Envelope) -> Prompt:
+    """For a call that neither uses nor fills a replica's cache, such as one for embeddings."""
+    size = sum(map(len, envelope.fields.values()))
+    return Prompt((), size, size / _BYTES_PER_TOKEN)
+
+
+def _without_billing_line(part: Raw) -> memoryview | bytes:
+    view = memoryview(part)[:MAX_HASHED_BYTES]
+    at = bytes(view[:_BILLING_WINDOW]).find(_BILLING_MARK)
+    if at < 0 or (line := _BILLING_LINE.match(view, at)) is None:
+        return view
+    return view[line.end() :]
+
+
+def _tokens_among_images(text: bytes) -> float:
+    """An image is many bytes and few tokens. Samples tell how much of the text is base64."""
+    places = range(0, len(text), len(text) // _SAMPLES + 1)
+    share = sum([_BASE64_RUN.match(text, place) is not None for place in places]) / _SAMPLES
+    if share and text.find(b"base64") < 0:
+        share = 0
+    return len(text) * ((1 - share) / _BYTES_PER_TOKEN + share * _TOKENS_PER_BASE64_BYTE)

@@ -1,0 +1,111 @@
+"""Whether an upstream's server is alive, asked apart from any model call.
+
+A frozen server and a model that is thinking are both silent. A request for the list of models tells them
+apart, since only the second answers it, with whatever status. The same request is the optional health check.
+"""
+
+import logging
+import math
+
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Headers
+from warmgate.routing.upstream import Upstream
+
+logger = logging.getLogger("warmgate")
+
+_FAILED_CHECKS_TO_GO_DOWN = 2
+
+
+class Pulse:
+    def __init__(self, upstream: Upstream) -> None:
+        self.upstream = upstream
+        self.is_up = True
+        self.is_frozen = False
+        self.heard_at = self.back_at = -math.inf
+        self._failed_checks = 0
+        self._patience = 0.0
+        self._asking: _Question | None = None
+        self._asked_at = -math.inf
+        self._is_closed = False
+
+    def suspect(self, now: float, patience: float) -> None:
+        """Find out whether it is frozen."""
+        if self._asking is None and now - self._asked_at >= patience and not self._is_closed:
+            self._patience = patience
+            self._ask(now, patience, is_check=False)
+
+    def hear(self, now: float) -> None:
+        self.heard_at = now
+        if self.is_frozen:
+            self.is_frozen = False
+            self._update(now)
+
+    def check_deadlines(self, now: float) -> None:
+        question, check = self._asking, self.upstream.config.health_check
+        if question is not None and (question.is_over or now >= question.give_up_at):
+            self._asking = None
+            question.transfer.cancel()
+            self._conclude(question, now)
+        if check is None and self._failed_checks:
+            self._failed_checks = 0
+            self._update(now)
+        if self.is_frozen:
+            self.suspect(now, self._patience)
+        elif check is not None and self._asking is None and now - self._asked_at >= check.every:
+            self._ask(now, check.timeout, is_check=True)
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._asking is not None:
+            self._asking.transfer.cancel()
+
+    def _ask(self, now: float, patience: float, *, is_check: bool) -> None:
+        check = self.upstream.config.health_check
+        self._asking = _Question(self.upstream, check and check.path, now, patience, is_check)
+        self._asked_at = now
+
+    def _conclude(self, question: "_Question", now: float) -> None:
+        if question.status:
+            self.hear(now)
+        elif not question.is_check and not question.is_over and self.heard_at < question.asked_at:
+            # A server that refuses connections may be finishing its last calls, so only silence counts.
+            self.is_frozen = True
+        if question.is_check:
+            self._failed_checks = 0 if question.has_passed() else self._failed_checks + 1
+        self._update(now)
+
+    def _update(self, now: float) -> None:
+        is_up = not self.is_frozen and self._failed_checks < _FAILED_CHECKS_TO_GO_DOWN
+        if is_up and not self.is_up:
+            self.back_at = now
+            logger.info("The upstream `%s` is back.", self.upstream.name)
+        elif self.is_up and not is_up:
+            problem = "has stopped answering" if self.is_frozen else "fails its health check"
+            logger.warning("The upstream `%s` %s, and is passed over.", self.upstream.name, problem)
+        self.is_up = is_up
+
+
+class _Question:
+    def __init__(self, upstream: Upstream, path: str | None, now: float, patience: float, is_check: bool):
+        self.is_check = is_check
+        self.asked_at, self.give_up_at = now, now + patience
+        self.status = 0
+        self.is_over = False
+        # Not every upstream has a list of models, but a path that the operator gave must be right.
+        self._first_bad_status = 500 if path is None else 300
+        self.transfer = upstream.get(path, self)
+
+    def has_passed(self) -> bool:
+        return 0 < self.status < self._first_bad_status
+
+    def on_head(self, status: int, headers: Headers) -> None:
+        self.status, self.is_over = status, True
+
+    def on_data(self, chunk: bytes) -> None:
+        pass
+
+    def on_end(self) -> None:
+        pass
+
+    def on_failure(self, error: ApiError) -> None:
+        self.is_over = True
