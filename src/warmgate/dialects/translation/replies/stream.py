@@ -1,0 +1,135 @@
+"""A stream, translated event by event.
+
+An event that only continues the last one's text takes a short path. Any other is read in full, and shown to
+the tracker of the upstream's API, which alone says whether the stream ended well.
+"""
+
+import re
+
+from warmgate.core.errors import ApiError
+from warmgate.dialects.dialect import UNREADABLE, Verdict
+from warmgate.dialects.sse import Framer, event_data, names_an_error, write_event
+from warmgate.dialects.translation.replies.answer import Answer
+from warmgate.dialects.translation.replies.apis import APIS
+from warmgate.dialects.translation.replies.errors import read_report, restated
+from warmgate.dialects.translation.replies.reader import ReportedError, too_deep
+from warmgate.dialects.translation.terms import ReplyTerms
+
+_LINE_END = re.compile(rb"\r\n?")
+
+
+class StreamTranslator:
+    """`is_faithful` is settled by `finish`."""
+
+    __slots__ = ("_answer", "_framer", "_has_failed", "_reader", "_tracker", "_writer", "is_faithful")
+
+    def __init__(self, terms: ReplyTerms) -> None:
+        upstream = APIS[terms.upstream_api]
+        self.is_faithful = self._has_failed = False
+        self._writer = APIS[terms.caller_api].writer(terms)
+        self._answer = Answer(self._writer, self._writer)
+        self._reader = upstream.reader(self._answer)
+        self._tracker = upstream.dialect.tracker()
+        self._framer = Framer()
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        return self._answer.dropped
+
+    @property
+    def response_id(self) -> str | None:
+        return self._writer.response_id
+
+    @property
+    def output(self) -> bytes | None:
+        return self._writer.output
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Raises ApiError for an event that cannot be read, or past a limit. The stream is then over."""
+        try:
+            lead = self._reader.lead
+            if chunk[-2:] == b"\n\n" and not self._framer.partial:
+                if chunk.startswith(lead) and (sent := self._continued(chunk[len(lead) :])) is not None:
+                    return sent
+                self._read(chunk)
+            elif events := self._framer.feed(chunk):
+                self._read(events)
+        except ApiError:
+            self._abandon()
+            raise
+        except RecursionError:
+            self._abandon()
+            raise too_deep() from None
+        return self._take_written()
+
+    def finish(self, closed_cleanly: bool) -> bytes:
+        """A stream that was cut gets no closing event."""
+        answer = self._answer
+        try:
+            if closed_cleanly and self._framer.partial:
+                self._read(bytes(self._framer.partial))
+            verdict = self._tracker.verdict(closed_cleanly, answer.terms.closing_event_optional)
+            if verdict in (Verdict.GOOD, Verdict.UNSURE) and not (self._has_failed or answer.has_ended):
+                self._reader.end()
+        except (ApiError, RecursionError):  # it stopped in the middle of an event, or of a call
+            return b""
+        self.is_faithful = verdict is Verdict.GOOD and answer.is_intact and not self._has_failed
+        return self._take_written()
+
+    def _continued(self, data: bytes) -> bytes | None:
+        answer = self._answer
+        if (part := answer.flowing) is None:
+            return None
+        try:
+            text = self._reader.ordinary_text(data)
+        except UNREADABLE:
+            return None
+        return answer.extend(part, text) if text else None
+
+    def _read(self, events: bytes) -> None:
+        if not names_an_error(events):
+            self._read_data(event_data(events))
+            return
+        for event in _LINE_END.sub(b"\n", events).split(b"\n\n"):
+            if names_an_error(event):
+                self._fail(read_report(b"".join(event_data(event))))
+            else:
+                self._read_data(event_data(event))
+
+    def _read_data(self, events: list[bytes]) -> None:
+        written = self._answer.sequence.written
+        for data in events:
+            if (sent := self._continued(data)) is not None:
+                written.append(sent)
+            elif not self._has_failed:
+                self._read_in_full(data)
+
+    def _read_in_full(self, data: bytes) -> None:
+        self._tracker.read(write_event(data.replace(b"\n", b" ")))
+        self._tracker.issued.clear()  # the caller never sees the upstream's ids
+        self._answer.flowing = None
+        if not self._answer.has_ended:
+            try:
+                self._reader.read_event(data)
+            except ReportedError as reported:
+                self._fail(reported.report)
+
+    def _fail(self, report: object) -> None:
+        answer = self._answer
+        if not (self._has_failed or answer.has_ended):
+            answer.start()
+            answer.sequence.written.append(self._writer.fail(restated(report, answer.terms)))
+        self._stop()
+
+    def _abandon(self) -> None:
+        self._stop()
+        self._answer.sequence.written.clear()
+
+    def _stop(self) -> None:
+        self._has_failed, self._answer.flowing = True, None
+
+    def _take_written(self) -> bytes:
+        written = self._answer.sequence.written
+        sent = b"".join(written)
+        written.clear()
+        return sent

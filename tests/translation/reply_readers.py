@@ -1,0 +1,127 @@
+"""The official SDKs reading given bytes from a socket, and what they make of them in common words."""
+
+import json
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import anthropic
+import openai
+
+from tests.support.upstream import Upstream
+
+FAILURES = (openai.APIError, anthropic.APIError)
+_ASKED = [{"role": "user", "content": "hi"}]
+
+
+@dataclass
+class Gist:
+    text: str
+    reasoning: str
+    calls: list
+    stop: str
+    usage: tuple  # all input, cached input, output
+
+
+class Sdks:
+    def __init__(self, server):
+        self._server = server
+        options = {"api_key": "none", "max_retries": 0}
+        self.openai = openai.OpenAI(base_url=server.url, **options)
+        self.anthropic = anthropic.Anthropic(base_url=server.url.removesuffix("/v1"), **options)
+
+    def body(self, api, body, status=200):
+        self._server.script = lambda turn: turn.reply(body, status)
+        if api == "chat":
+            return self.openai.chat.completions.create(model="m", messages=_ASKED)
+        if api == "responses":
+            return self.openai.responses.create(model="m", input="hi")
+        return self.anthropic.messages.create(model="m", messages=_ASKED, max_tokens=9)
+
+    def stream(self, api, stream):
+        """The final object of the SDK's stream helper."""
+        self._server.script = lambda turn: turn.reply(stream, 200, {"content-type": "text/event-stream"})
+        if api == "chat":
+            with self.openai.chat.completions.stream(model="m", messages=_ASKED) as helper:
+                list(helper)
+                return helper.current_completion_snapshot
+        if api == "responses":
+            with self.openai.responses.stream(model="m", input="hi") as helper:
+                return list(helper)[-1].response
+        with self.anthropic.messages.stream(model="m", messages=_ASKED, max_tokens=9) as helper:
+            list(helper)
+            return helper.get_final_message()
+
+
+@contextmanager
+def running_sdks():
+    with closing(Upstream()) as server:
+        readers = Sdks(server)
+        with readers.openai, readers.anthropic:
+            yield readers
+
+
+def gist(api, reply):
+    fields = reply.to_dict(warnings=False)
+    return {"chat": _of_chat, "responses": _of_responses, "messages": _of_messages}[api](fields)
+
+
+def _arguments(text):
+    try:
+        return json.loads(text or "{}") or {}
+    except ValueError:
+        return text
+
+
+def _of_chat(reply):
+    choice, usage = reply["choices"][0], reply["usage"]
+    message = choice["message"]
+    calls = [
+        (each["id"], each["function"]["name"], _arguments(each["function"]["arguments"]))
+        for each in message.get("tool_calls") or ()
+    ]
+    stop = {"stop": "end", "tool_calls": "tools", "content_filter": "refusal"}.get(choice["finish_reason"])
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    return Gist(
+        (message.get("content") or "") + (message.get("refusal") or ""),
+        message.get("reasoning_content") or message.get("reasoning") or "",
+        calls,
+        "refusal" if message.get("refusal") else stop or choice["finish_reason"],
+        (usage["prompt_tokens"], min(cached, usage["prompt_tokens"]), usage["completion_tokens"]),
+    )
+
+
+def _of_responses(reply):
+    items, usage = reply["output"], reply["usage"]
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    calls = [
+        (each["call_id"], each["name"], _arguments(each["arguments"]))
+        for each in items
+        if each["type"] == "function_call"
+    ]
+    reason = (reply["incomplete_details"] or {}).get("reason")
+    stop = {"max_output_tokens": "length", "content_filter": "refusal"}.get(
+        reason, "tools" if calls else "end"
+    )
+    cached = usage["input_tokens_details"]["cached_tokens"]
+    return Gist(
+        "".join(part.get("text") or part["refusal"] for part in parts),
+        "".join("\n\n".join(part["text"] for part in item.get("summary", ())) for item in items),
+        calls,
+        "refusal" if any(part["type"] == "refusal" for part in parts) else stop,
+        (usage["input_tokens"], min(cached, usage["input_tokens"]), usage["output_tokens"]),
+    )
+
+
+def _of_messages(reply):
+    blocks, usage = reply["content"], reply["usage"]
+    cached = usage.get("cache_read_input_tokens") or 0
+    written = usage.get("cache_creation_input_tokens") or 0
+    explanation = (reply.get("stop_details") or {}).get("explanation") or ""
+    stops = {"end_turn": "end", "tool_use": "tools", "max_tokens": "length", "refusal": "refusal"}
+    return Gist(
+        "".join(block.get("text", "") for block in blocks) + explanation,
+        "".join(block.get("thinking", "") for block in blocks),
+        [(each["id"], each["name"], each["input"]) for each in blocks if each["type"] == "tool_use"],
+        stops[reply["stop_reason"]],
+        (usage["input_tokens"] + cached + written, cached, usage["output_tokens"]),
+    )
