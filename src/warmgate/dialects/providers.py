@@ -91,6 +91,27 @@ PROVIDERS = MappingProxyType(
             bare_names=("gemini-*",),
             example="gemini-flash-latest",
         ),
+        "xai": Provider(
+            "https://api.x.ai/v1",
+            ("chat", "responses"),
+            ("XAI_API_KEY",),
+            bare_names=("grok-*",),
+            example="grok-4.3",
+        ),
+        "qwen": Provider(
+            "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+            ("chat", "embeddings"),
+            ("DASHSCOPE_API_KEY",),
+            url_variable="DASHSCOPE_BASE_URL",
+            bare_names=("qwen-*",),
+            example="qwen-plus",
+        ),
+        # These have no fixed address, so they are never found in the environment. The servers' own Responses
+        # and Messages routes vary by version, and take less of what coding agents send than we translate.
+        "azure": Provider(apis=("chat", "responses", "embeddings")),
+        "vllm": Provider(),
+        "sglang": Provider(),
+        "llama.cpp": Provider(),
         "ollama": Provider(
             "http://127.0.0.1:11434/v1",
             ("chat", "responses", "messages", "embeddings"),
@@ -100,4 +121,4 @@ PROVIDERS = MappingProxyType(
     }
 )
 
-ALIASES = MappingProxyType({"kimi": "moonshot"})
+ALIASES = MappingProxyType({"kimi": "moonshot", "dashscope": "qwen"})

@@ -1,0 +1,179 @@
+"""A conversation in the order that every API accepts.
+
+Instructions come first. Neighbours of one role are merged. The results of a step's calls belong to that step,
+wherever the caller put them. What the target cannot see has been refused or replaced.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
+from msgspec import Struct, structs
+
+from warmgate.core.config.schema import Api
+from warmgate.dialects.profiles import Profile
+from warmgate.dialects.translation.blocks import (
+    Block,
+    File,
+    Image,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from warmgate.dialects.translation.requests.losses import Losses
+from warmgate.dialects.translation.requests.media import PDF
+from warmgate.dialects.translation.requests.model import FIELD_NAMES, Content, Request, Role, Turn
+from warmgate.dialects.translation.requests.naming import CallIds
+from warmgate.dialects.translation.requests.toolbox import Toolbox
+
+_ANTHROPIC_IMAGES = frozenset({"image/jpeg", "image/png", "image/gif", "image/webp"})
+
+
+class Step(Struct):
+    role: Role
+    blocks: list[Block]
+    results: list[ToolResult] = []
+    call_ids: dict[str, str] = {}  # the target's, by the caller's
+
+
+class Conversation:
+    def __init__(
+        self, request: Request, api: Api, profile: Profile, losses: Losses, toolbox: Toolbox
+    ) -> None:
+        self._api, self._profile, self._losses, self._toolbox = api, profile, losses, toolbox
+        self._param = FIELD_NAMES[request.api].turns
+        self._ids = CallIds(profile.call_ids if api == "chat" else "plain")
+        self._unanswered: defaultdict[str, deque[tuple[str, Step]]] = defaultdict(deque)
+        self.instructions: list[Text] = []
+        self.steps: list[Step] = []
+        for turn in request.turns:
+            if turn.role == "assistant":
+                self._add_assistant(turn)
+            elif turn.role == "user":
+                self._add_user(turn)
+            else:
+                self._add_instructions(turn)
+        self.is_prefilled = request.is_prefilled and self.ends_with_assistant() and self._keeps_prefill()
+
+    def ends_with_assistant(self) -> bool:
+        """Whether the last word is the assistant's own, and no call."""
+        last = self.steps[-1] if self.steps else None
+        return last is not None and last.role == "assistant" and not last.call_ids
+
+    def _keeps_prefill(self) -> bool:
+        if self._api != "responses" and self._profile.prefill != "none":
+            return True
+        self._losses.refuse(
+            "prefill", self._param, "its model cannot continue a last message of the assistant's"
+        )
+        self.steps.pop()
+        return False
+
+    def _step(self, role: Role) -> Step:
+        if not self.steps or self.steps[-1].role != role or self.steps[-1].results:
+            self.steps.append(Step(role, []))
+        return self.steps[-1]
+
+    def _add_instructions(self, turn: Turn) -> None:
+        texts = self._texts(turn.blocks)
+        if not self.steps:
+            self.instructions += texts
+        elif texts and self._api != "messages" and self._profile.late_system:
+            self._step(turn.role if self._api == "responses" else "system").blocks += texts
+        elif texts:
+            # Moved to the top, it would act too early and change the prefix that upstreams cache.
+            wrapped = (structs.replace(each, text=f"<system>\n{each.text}\n</system>") for each in texts)
+            self._step("user").blocks += wrapped
+
+    def _texts(self, blocks: list[Block]) -> list[Text]:
+        texts = []
+        for block in blocks:
+            if isinstance(block, File) and block.text is not None:
+                block = _as_text(block)
+            if not isinstance(block, Text):
+                self._losses.refuse("misplaced_media", self._param, "only a user or a tool may attach it")
+            elif block.text:
+                texts.append(block)
+        return texts
+
+    def _add_assistant(self, turn: Turn) -> None:
+        for block in turn.blocks:
+            if isinstance(block, ToolCall):
+                self._add_call(block)
+            elif isinstance(block, Reasoning):
+                self._step("assistant").blocks.append(block)
+            elif texts := self._texts([Text(block.text) if isinstance(block, Refusal) else block]):
+                self._step("assistant").blocks += texts
+
+    def _add_call(self, call: ToolCall) -> None:
+        step, call_id, toolbox = self._step("assistant"), self._ids.new(call.id), self._toolbox
+        waiting = self._unanswered[call.id]
+        if waiting and waiting[0][1] is not step:
+            waiting.clear()  # an id that is used again answers to its latest use
+        waiting.append((call_id, step))
+        step.call_ids.setdefault(call.id, call_id)
+        step.blocks.append(
+            ToolCall(
+                call_id,
+                toolbox.names.of(call.namespace, call.name),
+                toolbox.arguments(call.arguments, is_custom=call.is_custom),
+                call.is_custom and toolbox.has_custom_tools,
+                cache_control=call.cache_control,
+            )
+        )
+
+    def _add_user(self, turn: Turn) -> None:
+        for block in turn.blocks:
+            if isinstance(block, ToolResult):
+                self._add_result(block)
+            elif isinstance(block, Content) and (content := self._visible([block])):
+                self._step("user").blocks += content
+
+    def _add_result(self, result: ToolResult) -> None:
+        content = self._visible(result.content)
+        if result.is_error and self._api != "messages":
+            content.insert(0, Text("The tool failed."))
+        if waiting := self._unanswered.get(result.call_id):
+            call_id, step = waiting.popleft()
+            step.results.append(ToolResult(call_id, content, result.is_error, result.cache_control))
+        else:
+            # Clients trim old calls away, or report on one twice. No API takes that as a result.
+            self._step("user").blocks += [Text(f"Output of the tool call {result.call_id}:"), *content]
+
+    def _visible(self, content: list[Content]) -> list[Content]:
+        return [self._seen(block) for block in content if not isinstance(block, Text) or block.text]
+
+    def _seen(self, block: Content) -> Content:
+        if isinstance(block, Text):
+            return block
+        if isinstance(block, File) and block.text is not None:
+            return _as_text(block)
+        kind, is_taken = (
+            ("image", self._takes_image(block))
+            if isinstance(block, Image)
+            else ("file", self._takes_file(block))
+        )
+        if is_taken and not self._losses.is_dropped(f"{kind}s"):
+            return block
+        self._losses.refuse(f"{kind}s", self._param, f"its model cannot read this {kind}")
+        return Text(f"[{kind} left out]")
+
+    def _takes_image(self, image: Image) -> bool:
+        if image.url is not None:
+            return self._profile.images and self._profile.image_urls
+        return self._profile.images and (self._api != "messages" or image.media_type in _ANTHROPIC_IMAGES)
+
+    def _takes_file(self, file: File) -> bool:
+        if file.url is not None:
+            return self._profile.files and self._api != "chat"
+        return self._profile.files and (self._api == "responses" or file.media_type == PDF)
+
+
+def _as_text(file: File) -> Text:
+    title = f"<title>{file.name}</title>\n" if file.name else ""
+    return Text(f"<document>\n{title}{file.text}\n</document>", cache_control=file.cache_control)
+
+
+def joined(blocks: Iterable[Block], separator: str = "\n\n") -> str:
+    return separator.join([block.text for block in blocks if isinstance(block, Text)])
