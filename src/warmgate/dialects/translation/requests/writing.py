@@ -90,7 +90,7 @@ class Draft:
         return thinking
 
     def effort(self, thinking: Thinking, *, has_switch: bool = False) -> Effort | None:
-        """The nearest level that the model has. With `has_switch`, another field turns thinking on and off."""
+        """The nearest level that the model has. With `has_switch`, another field turns thinking off."""
         known = self.profile.efforts
         if thinking.on is False and has_switch:
             return None
