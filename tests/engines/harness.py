@@ -5,13 +5,16 @@ import os
 import select
 import socket
 import sys
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 import httpx2
 import openai
+import pytest
 
 from tests.support.needs import missing, model_snapshot
+from warmgate.engines.local import LocalModel
 
 CAPITAL = [{"role": "user", "content": "What is the capital of France?"}]
 PARIS = "The capital of France is Paris."
@@ -30,9 +33,38 @@ def client_for(model):
     )
 
 
+@asynccontextmanager
+async def serving(folder):
+    model = LocalModel(str(folder))
+    await model.start()
+    try:
+        async with client_for(model) as client:
+            yield client
+    finally:
+        await model.stop()
+
+
 async def ask(client, **fields):
     defaults = {"model": "mine", "messages": CAPITAL, "temperature": 0, "max_tokens": 12}
     return await client.chat.completions.create(**defaults | fields)
+
+
+async def refusal(client, **fields):
+    with pytest.raises(openai.BadRequestError) as caught:
+        await ask(client, **fields)
+    return caught.value
+
+
+def json_format(schema):
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+
+
+def object_of(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def tool(name, parameters=None, **fields):
+    return {"type": "function", "function": {"name": name, "parameters": parameters, **fields}}
 
 
 async def until(condition):

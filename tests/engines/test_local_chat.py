@@ -4,40 +4,18 @@ import json
 
 import openai
 import pytest
-import pytest_asyncio
 
-from tests.engines.harness import CAPITAL, PARIS, ask, client_for, runnable_snapshot
+from tests.engines.harness import CAPITAL, PARIS, ask, json_format, refusal
 from warmgate.engines.limits import RUNNING_CALLS
-from warmgate.engines.local import LocalModel
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 STORY = [{"role": "user", "content": "Tell me a story."}]
 END_OF_TURN = "2"
-TOOL = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def client():
-    model = LocalModel(str(runnable_snapshot()))
-    await model.start()
-    async with client_for(model) as client:
-        yield client
-    await model.stop()
-
-
-def json_format(schema):
-    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
 
 
 def text_of(reply):
     return reply.choices[0].message.content
-
-
-async def refusal(client, **fields):
-    with pytest.raises(openai.BadRequestError) as caught:
-        await ask(client, **fields)
-    return caught.value
 
 
 async def test_a_plain_answer(client):
@@ -103,6 +81,11 @@ async def test_a_top_p_of_zero_takes_the_likeliest_tokens(client):
     assert text_of(await ask(client, temperature=2, top_p=0, max_tokens=3)) == "The capital of"
 
 
+async def test_top_k_keeps_sampling_among_the_likeliest_tokens(client):
+    reply = await ask(client, messages=STORY, max_tokens=1, n=6, temperature=2, extra_body={"top_k": 2})
+    assert len({choice.message.content for choice in reply.choices}) <= 2
+
+
 @pytest.mark.parametrize("penalty", ["presence_penalty", "frequency_penalty"])
 async def test_a_penalty_changes_the_answer(client, penalty):
     messages = [{"role": "user", "content": "Name a colour, then another, then another."}]
@@ -134,7 +117,7 @@ async def test_json_mode(client):
 @pytest.mark.parametrize(
     ("fields", "param"),
     [
-        ({"tools": [TOOL]}, "tools"),
+        ({"temperature": 1, "seed": 1, "extra_body": {"top_k": 5}}, "top_k"),
         ({"logprobs": True}, "logprobs"),
         ({"web_search_options": {}}, "web_search_options"),
         ({"extra_body": {"enable_shell": True}}, "enable_shell"),
@@ -142,7 +125,7 @@ async def test_json_mode(client):
         ({"max_tokens": 0}, "max_tokens"),
         ({"temperature": 1, "seed": 1, "top_p": 0.5}, "top_p"),
         ({"messages": []}, "messages"),
-        ({"messages": [{"role": "tool", "content": "4", "tool_call_id": "a"}]}, "messages[0].role"),
+        ({"messages": [{"role": "function", "content": "4", "name": "a"}]}, "messages[0].role"),
         ({"response_format": json_format({"type": "nonsense"}), "stream": True}, "response_format"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Generated text in the shapes of OpenAI's Chat Completions."""
+"""Generated text and tool calls in the shapes of OpenAI's Chat Completions."""
 
 import secrets
 import time
@@ -18,6 +18,20 @@ class Text:
 
 
 @dataclass(frozen=True)
+class CallStart:
+    choice: int
+    index: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Arguments:
+    choice: int
+    index: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Finish:
     choice: int
     reason: str
@@ -25,7 +39,8 @@ class Finish:
     completion_tokens: int
 
 
-Piece = Text | Finish
+Content = Text | CallStart | Arguments
+Piece = Content | Finish
 
 
 class ChatReply:
@@ -45,8 +60,8 @@ class ChatReply:
 
     def events(self, piece: Piece) -> bytes:
         opening = self._opening(piece.choice)
-        if isinstance(piece, Text):
-            return opening + self._delta(piece.choice, {"content": piece.text})
+        if not isinstance(piece, Finish):
+            return opening + self._delta(piece.choice, _change(piece))
         self._finishes.append(piece)
         return opening + self._delta(piece.choice, {}, piece.reason)
 
@@ -85,10 +100,33 @@ def error_body(error: ApiError) -> bytes:
     )
 
 
+def _change(piece: Content) -> dict[str, Any]:
+    if isinstance(piece, Text):
+        return {"content": piece.text}
+    call = _call(piece.name, "") if isinstance(piece, CallStart) else {"function": {"arguments": piece.text}}
+    return {"tool_calls": [{"index": piece.index} | call]}
+
+
+def _call(name: str, arguments: str) -> dict[str, Any]:
+    function = {"name": name, "arguments": arguments}
+    return {"id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
+
+
 def _whole_choice(finish: Finish, pieces: list[Piece]) -> dict[str, Any]:
-    texts = (piece.text for piece in pieces if isinstance(piece, Text) and piece.choice == finish.choice)
-    message = {"role": "assistant", "content": "".join(texts), "refusal": None}
+    message = _message([piece for piece in pieces if piece.choice == finish.choice])
     return {"index": finish.choice, "message": message, "logprobs": None, "finish_reason": finish.reason}
+
+
+def _message(pieces: list[Piece]) -> dict[str, Any]:
+    text = "".join(piece.text for piece in pieces if isinstance(piece, Text))
+    message = {"role": "assistant", "content": text, "refusal": None}
+    starts = [piece for piece in pieces if isinstance(piece, CallStart)]
+    calls = [_call(start.name, _arguments(start, pieces)) for start in starts]
+    return message | {"content": text or None, "tool_calls": calls} if calls else message
+
+
+def _arguments(start: CallStart, pieces: list[Piece]) -> str:
+    return "".join(each.text for each in pieces if isinstance(each, Arguments) and each.index == start.index)
 
 
 def _usage(finishes: list[Finish]) -> dict[str, int]:

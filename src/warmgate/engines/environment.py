@@ -2,6 +2,8 @@
 
 import os
 
+from warmgate.engines.limits import THREAD_STACK
+
 BASIC = (
     *("HOME", "PATH", "TMPDIR", "TERM", "LANG", "LC_ALL", "LC_CTYPE", "NO_COLOR", "LD_LIBRARY_PATH"),
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE"),
@@ -19,7 +21,7 @@ def download_environment() -> dict[str, str]:
 
 def server_environment() -> dict[str, str]:
     inherited = _inherit((*BASIC, "RUST_LOG"), prefixes=("MISTRALRS_", "RAYON_", "CUDA_"))
-    return {"RUST_LOG": "error"} | inherited | {"HF_HUB_OFFLINE": "1"}
+    return {"RUST_LOG": "error"} | inherited | {"HF_HUB_OFFLINE": "1", "RUST_MIN_STACK": str(THREAD_STACK)}
 
 
 def _inherit(names: tuple[str, ...], prefixes: tuple[str, ...]) -> dict[str, str]:

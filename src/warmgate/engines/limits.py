@@ -5,3 +5,11 @@ WAITING_CALLS = 60
 # Connections that wait while the model restarts.
 BACKLOG = 1024
 LARGEST_BODY = 32 * 2**20
+
+MOST_TOOLS = 512
+MOST_CALLS = 16
+DEEPEST_VALUE = 100
+LONGEST_SCHEMA = 65_536
+MOST_COUNTED_ITEMS = 10_000
+# The grammar engine follows `$ref` by recursion. This holds the longest chain that a schema has room for.
+THREAD_STACK = 256 * 2**20
