@@ -50,7 +50,9 @@ def penalties(pool: Pool, members: Sequence[Member], holdings: Holdings) -> list
     if sharers := pool.sharing.get(holdings.node) % _MOST_SHARERS:
         loads = [member.replica.in_flight for member in members]
         mean = sum(loads) / len(loads)
-        lightest_holder = min([load for load, held in zip(loads, holdings.tokens, strict=True) if held == most])
+        lightest_holder = min(
+            [load for load, held in zip(loads, holdings.tokens, strict=True) if held == most]
+        )
         worth /= (1 + sharers * max(lightest_holder - mean, 0) / (mean + 2)) ** 2
     return [worth * max(most - held, _LEAST_TOKENS) if held < most else 0 for held in holdings.tokens]
 

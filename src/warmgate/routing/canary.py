@@ -122,7 +122,9 @@ class Trial:
         if late > 2 * (1 - _TAIL) * len(own) and (
             chance_of_so_many(late, len(own), other_late, len(other)) <= _CHANCE
         ):
-            return f"{late} of its {len(own)} calls took over {slow:.2f} s, against {other_late} of {len(other)}"
+            return (
+                f"{late} of its {len(own)} calls took over {slow:.2f} s, against {other_late} of {len(other)}"
+            )
         return None
 
 

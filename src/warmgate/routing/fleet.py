@@ -68,7 +68,9 @@ class Fleet:
             if model.targets:
                 self.served[name] = self._serve(name, model, config.routing, earlier.get(name), replica_of)
         for name, old in earlier.items():
-            if old.trial is not None and (name not in self.served or self.served[name].trial is not old.trial):
+            if old.trial is not None and (
+                name not in self.served or self.served[name].trial is not old.trial
+            ):
                 old.trial.end()
         for name in self._rollbacks.keys() - {each.trial.name for each in self.served.values() if each.trial}:
             del self._rollbacks[name]

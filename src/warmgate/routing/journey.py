@@ -102,7 +102,9 @@ class Journey:
         if not self._is_retrying:
             self._is_retrying = True
             # A member that is half-open has a poor record, and would never win a call on merit.
-            return self._lease(stage, [each for each in members if not each.breaker.is_closed] or members, now)
+            return self._lease(
+                stage, [each for each in members if not each.breaker.is_closed] or members, now
+            )
         self._home.retries += 1
         healthy = [member for member in members if member.is_healthy()]
         if healthy and self._has_free_move:

@@ -70,7 +70,9 @@ class Speeds:
             member: sorted([each / (overhead + work) for each, work in zip(seconds, works, strict=True)])
             for member, (seconds, works) in columns.items()
         }
-        self._p95_pace = {member: _p95(each) for member, each in paces.items() if len(each) >= _TRUSTED_SAMPLES}
+        self._p95_pace = {
+            member: _p95(each) for member, each in paces.items() if len(each) >= _TRUSTED_SAMPLES
+        }
         self.slowness = _slowness(paces)
         self._fitted_at, self._fitted_count = now, self._count
         self._fitted_size = sum(map(len, paces.values()))
