@@ -6,11 +6,10 @@ from concurrent.futures import Future
 
 import uvloop
 
-from tests.support.calling import PATIENCE, Caller
+from tests.support.calling import ADMIN, PATIENCE, Caller
 from warmgate.app.serving import serve
-from warmgate.app.settings import settle
+from warmgate.app.settings import Origin
 from warmgate.core.clock import Clock
-from warmgate.core.config.loading import load_config
 
 
 class RunningGateway(Caller):
@@ -18,8 +17,9 @@ class RunningGateway(Caller):
         super().__init__()
         self.now = now
         self.faults = []
-        self._environ = environ or {}
-        self._config = settle(load_config(settings, self._environ), settings, self._environ)
+        self.settings = settings
+        self._origin = Origin(settings, environ or {})
+        self._config = self._origin.read()
         self._started = Future()
         self._thread = threading.Thread(target=self._run, args=(loop_factory,), daemon=True)
         self._thread.start()
@@ -46,6 +46,10 @@ class RunningGateway(Caller):
         self.settle()
         self.on_loop(move)
 
+    def reload(self, **sections):
+        self.settings.update(sections)
+        return self.post({}, "/admin/reload", ADMIN)
+
     def stop(self):
         if self._thread.is_alive():
             self.hang_up()
@@ -67,6 +71,6 @@ class RunningGateway(Caller):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         self._loop.set_exception_handler(lambda _, context: self.faults.append(context))
         clock = Clock(lambda: self.now, lambda: 1_800_000_000 + self.now)
-        async with serve(self._config, self._environ, clock) as serving:
+        async with serve(self._config, self._origin, clock) as serving:
             self._started.set_result(serving)
             await self._stopping.wait()

@@ -4,15 +4,19 @@ import hashlib
 import math
 from collections.abc import Callable
 
+from warmgate.core.config.routing import Priority
 from warmgate.core.config.schema import KeyConfig
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 
 
 class Caller:
-    __slots__ = ("allowance", "tenant")
+    __slots__ = ("allowance", "priority", "tenant")
 
-    def __init__(self, tenant: str, allowance: "Allowance | None" = None) -> None:
+    def __init__(
+        self, tenant: str, allowance: "Allowance | None" = None, priority: Priority = "normal"
+    ) -> None:
+        self.priority = priority
         self.tenant = tenant
         self.allowance = allowance
 
@@ -26,12 +30,15 @@ class Allowance:
     """One key's requests a minute, as a bucket that refills steadily, and its requests at once."""
 
     def __init__(self, key: KeyConfig, now: Callable[[], float]) -> None:
-        self._rpm = key.rpm
-        self._concurrency = key.concurrency
         self._now = now
-        self._tokens = float(key.rpm or 0)
+        self._tokens = math.inf  # until it is first cut down to the bucket's size
         self._refilled = now()
         self._in_flight = 0
+        self.limit_to(key)
+
+    def limit_to(self, key: KeyConfig) -> None:
+        self._rpm = key.rpm
+        self._concurrency = key.concurrency
 
     def take(self, exchange: Exchange) -> None:
         if self._concurrency is not None and self._in_flight >= self._concurrency:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from warmgate.access.callers import Allowance, Caller, tenant_of
 from warmgate.core.addresses import is_loopback, split_authority
 from warmgate.core.config.conversion import BadValueError
-from warmgate.core.config.schema import DEFAULT_TENANT, Config
+from warmgate.core.config.schema import DEFAULT_TENANT, Config, KeyConfig
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Head, Headers
 
@@ -40,12 +40,20 @@ def check_exposure(config: Config) -> None:
         raise BadValueError("listen", problem)
 
 
+def tenants_of(config: Config) -> set[str]:
+    return set(map(tenant_of, config.keys)) or {DEFAULT_TENANT}
+
+
 class Gate:
-    def __init__(self, config: Config, admin_key: str, now: Callable[[], float]) -> None:
+    def __init__(
+        self, config: Config, admin_key: str, now: Callable[[], float], earlier: "Gate | None" = None
+    ) -> None:
+        """Keys that were in the `earlier` gate keep what they have used."""
+        known = {} if earlier is None else earlier._callers
         # The lookup compares a randomly seeded hash first, so its timing says nothing about a key.
-        self._callers = {
+        self._callers: dict[bytes, Caller] = {
             key.key.encode(): Caller(
-                tenant_of(key), Allowance(key, now) if key.rpm or key.concurrency else None
+                tenant_of(key), _allowance(key, known.get(key.key.encode()), now), key.priority
             )
             for key in config.keys
         }
@@ -53,7 +61,7 @@ class Gate:
         self._anyone = Caller(DEFAULT_TENANT)
         self._allow_open = config.allow_open
         self._admin_key = admin_key.encode()
-        self.tenants = {caller.tenant for caller in self._callers.values()} or {DEFAULT_TENANT}
+        self.tenants = tenants_of(config)
 
     def identify(self, head: Head) -> Caller:
         if not self._callers:
@@ -89,6 +97,15 @@ class Gate:
         foreign_page = origin is not None and origin.strip().decode("latin-1").partition("://")[2] != host
         if foreign_page or headers.get(b"sec-fetch-site") == b"cross-site":
             raise _not_local("comes from a web page of another Origin")
+
+
+def _allowance(key: KeyConfig, known: Caller | None, now: Callable[[], float]) -> Allowance | None:
+    if not (key.rpm or key.concurrency):
+        return None
+    if known is None or known.allowance is None:
+        return Allowance(key, now)
+    known.allowance.limit_to(key)
+    return known.allowance
 
 
 def _bearer(headers: Headers) -> bytes:

@@ -10,14 +10,18 @@ MAX_REFERENCES = 10_000
 
 
 class Owners:
-    def __init__(self, ledger: IdLedger, several_tenants: bool) -> None:
+    def __init__(self, ledger: IdLedger) -> None:
         self._ledger = ledger
-        self.several_tenants = several_tenants
+        self.several_tenants = True  # the careful reading, until a configuration says
 
     def record(self, ids: Sequence[ProviderId], ownership: Ownership) -> None:
         for each in ids:
             if len(each.id) <= MAX_ID_LENGTH:
                 self._ledger.add(each, ownership)
+
+    async def recorded(self, named: ProviderId) -> Ownership | None:
+        """What is on record for an id, whoever asks."""
+        return (await self._ledger.find([named.id])).get(named.id)
 
     async def find(self, references: Sequence[ProviderId], tenant: str) -> Ownership | None:
         """Where the referenced objects live, or None if the gateway has seen none of them."""

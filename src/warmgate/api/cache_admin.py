@@ -1,7 +1,7 @@
 """`/admin/cache/`."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from warmgate.api.admin_requests import read_fields
 from warmgate.cache.chains import prefix_chain
 from warmgate.cache.tiers import Tiers
 from warmgate.core.errors import ApiError
@@ -17,8 +18,6 @@ from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.warming import Warmer
 from warmgate.stores.disk_cache import Listed
-
-T = TypeVar("T")
 
 MAX_LISTED = 10_000
 _BRANCHES_SHOWN = 20
@@ -90,7 +89,7 @@ class CacheAdmin:
 
     async def _stats(self, request: Request) -> Response:
         tiers, prewarmer = self._tiers, self._prewarmer
-        selector = (await _read(request, _Selection)).selector()._replace(key=None)
+        selector = (await read_fields(request, _Selection)).selector()._replace(key=None)
         branches = tiers.memory.usage(selector, _BRANCHES_SHOWN)
         return JSONResponse(
             {
@@ -103,22 +102,22 @@ class CacheAdmin:
         )
 
     async def _list(self, request: Request) -> Response:
-        chosen = await _read(request, _Listing)
+        chosen = await read_fields(request, _Listing)
         entries = await self._tiers.listing(chosen.selector(), chosen.limit)
         return JSONResponse({"entries": [self._describe(*entry) for entry in entries]})
 
     async def _purge(self, request: Request) -> Response:
         return JSONResponse(
-            {"purged": await self._purger.purge((await _read(request, _Selection)).selector())}
+            {"purged": await self._purger.purge((await read_fields(request, _Selection)).selector())}
         )
 
     async def _pin(self, request: Request) -> Response:
-        chosen = await _read(request, _Pinning)
+        chosen = await read_fields(request, _Pinning)
         count = await self._tiers.set_pinned(chosen.selector(), chosen.pinned)
         return JSONResponse({"pinned" if chosen.pinned else "unpinned": count})
 
     async def _warm(self, request: Request) -> Response:
-        asked = await _read(request, _Warming)
+        asked = await read_fields(request, _Warming)
         headers = {name.lower().encode(): value.strip().encode() for name, value in asked.headers.items()}
         warmed = await self._warmer.warm(asked.tenant, asked.url, headers, bytes(asked.body))
         return JSONResponse(warmed._asdict())
@@ -135,15 +134,3 @@ class CacheAdmin:
             "pinned": listed.pinned,
             "tier": "memory" if in_memory else "disk",
         }
-
-
-async def _read(request: Request, kind: type[T]) -> T:
-    try:
-        if request.method != "POST":
-            return msgspec.convert(dict(request.query_params), kind, strict=False)
-        if request.query_params:
-            raise msgspec.DecodeError("a POST takes its fields in the body, not in the query")
-        return msgspec.json.decode(await request.body(), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        fields = ", ".join(getattr(kind, "__struct_fields__", ()))
-        raise ApiError(400, "invalid_request", f"Send a JSON object with any of {fields}: {error}.") from None

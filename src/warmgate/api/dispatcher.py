@@ -1,6 +1,7 @@
 """Hands each request to the code that answers it, once its sender has been let in."""
 
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from warmgate.access.callers import Caller
@@ -19,34 +20,36 @@ from warmgate.pipeline.stored_objects import StoredObjects, match_object_route
 _OPEN_PATHS = frozenset({b"/healthz", b"/readyz"})
 
 
+class Wiring(NamedTuple):
+    """What one configuration makes."""
+
+    gate: Gate
+    model_calls: ModelCalls
+    stored_objects: StoredObjects
+    other_routes: Callable[[Exchange], Awaitable[None]]
+
+
 class Dispatcher:
     def __init__(
-        self,
-        gate: Gate,
-        model_calls: ModelCalls,
-        stored_objects: StoredObjects,
-        other_routes: Callable[[Exchange], Awaitable[None]],
-        header_rules: HeaderRules,
-        responder: Responder,
-        bodies: BodyBudget,
+        self, wiring: Wiring, header_rules: HeaderRules, responder: Responder, bodies: BodyBudget
     ) -> None:
-        self._gate = gate
-        self._model_calls = model_calls
-        self._stored_objects = stored_objects
-        self._other_routes = other_routes
+        self.rewire(wiring)
         self._header_rules = header_rules
         self._responder = responder
         self.bodies = bodies
+
+    def rewire(self, wiring: Wiring) -> None:
+        self._gate, self._model_calls, self._stored_objects, self._other_routes = wiring
+        self._generation = wiring.model_calls.generation
 
     def screen(self, head: Head) -> None:
         self._header_rules.hops(head.headers)
         self._identify(head)
 
     def handle(self, exchange: Exchange) -> None:
-        # Keys and rules are fixed for the life of this object, so a head's ticket stays valid.
         ticket: Ticket | None = exchange.head.ticket
         try:
-            if ticket is None:
+            if ticket is None or ticket.generation != self._generation:
                 self._handle_new(exchange)
             else:
                 if ticket.allowance is not None:

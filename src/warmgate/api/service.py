@@ -1,6 +1,6 @@
 """Every route that is off the hot path. The dispatcher has checked the caller, and words the errors."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import NoReturn
 
 from starlette.exceptions import HTTPException
@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 
 from warmgate.core.asgi import AsgiApp, Receive, Scope, Send
-from warmgate.core.errors import ApiError
+from warmgate.core.errors import ApiError, SetupError
 from warmgate.engines.local import LocalModel
 
 
@@ -30,7 +30,7 @@ def service_app(routes: Sequence[Route]) -> AsgiApp:
     return app
 
 
-def health_routes(local_models: Sequence[LocalModel]) -> list[Route]:
+def health_routes(local_models: Collection[LocalModel]) -> list[Route]:
     async def healthz(request: Request) -> Response:
         return JSONResponse({"status": "ok"})
 
@@ -40,6 +40,16 @@ def health_routes(local_models: Sequence[LocalModel]) -> list[Route]:
         return JSONResponse({"status": "a local model is loading"}, 503)
 
     return [Route("/healthz", healthz), Route("/readyz", readyz)]
+
+
+def reload_route(reload: Callable[[], Awaitable[list[str]]]) -> Route:
+    async def answer(request: Request) -> Response:
+        try:
+            return JSONResponse({"reloaded": True, "needs_restart": await reload()})
+        except SetupError as error:
+            raise ApiError(400, "invalid_configuration", f"The old configuration stays. {error}") from None
+
+    return Route("/admin/reload", answer, methods=["POST"])
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> NoReturn:

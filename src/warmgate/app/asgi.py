@@ -5,10 +5,10 @@ import os
 from contextlib import AsyncExitStack
 
 from warmgate.app.gateway import Gateway, open_gateway
-from warmgate.app.settings import settle
+from warmgate.app.settings import Origin
 from warmgate.core.asgi import Receive, Scope, Send
 from warmgate.core.clock import Clock
-from warmgate.core.config.loading import ConfigSource, load_config
+from warmgate.core.config.loading import ConfigSource
 from warmgate.core.errors import SetupError
 from warmgate.http.asgi_exchange import serve_asgi
 
@@ -17,8 +17,8 @@ class GatewayApp:
     """Starts with the server's lifespan or, where there is none, at the first request."""
 
     def __init__(self, source: ConfigSource) -> None:
-        self._environ = dict(os.environ)
-        self._config = settle(load_config(source, self._environ), source, self._environ)
+        self._origin = Origin(source, dict(os.environ))
+        self._config = self._origin.read()
         self._gateway: Gateway | None = None
         self._starting = asyncio.Lock()
         self._cleanup = AsyncExitStack()
@@ -35,10 +35,8 @@ class GatewayApp:
     async def _start(self) -> Gateway:
         async with self._starting, AsyncExitStack() as cleanup:
             if self._gateway is None:
-                gateway = await cleanup.enter_async_context(
-                    open_gateway(self._config, self._environ, Clock())
-                )
-                await gateway.upstreams.start()
+                gateway = await cleanup.enter_async_context(open_gateway(self._config, self._origin, Clock()))
+                await gateway.start()
                 self._gateway, self._cleanup = gateway, cleanup.pop_all()
             return self._gateway
 

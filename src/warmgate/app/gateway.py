@@ -1,139 +1,134 @@
-"""Builds the pipeline, and owns everything that has to be started and stopped."""
+"""A running gateway, which can take a new configuration without dropping a call."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import NamedTuple
 
-from warmgate.access.gate import Gate
-from warmgate.access.owners import Owners
-from warmgate.api.cache_admin import CacheAdmin
 from warmgate.api.dispatcher import Dispatcher
-from warmgate.api.model_list import model_routes
-from warmgate.api.service import health_routes, service_app
-from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
-from warmgate.app.upstreams import Upstreams
-from warmgate.cache.keys import Shortcuts
-from warmgate.cache.tiers import Tiers
+from warmgate.api.service import reload_route
+from warmgate.app.edition import Edition, publish
+from warmgate.app.file_watch import FileWatch
+from warmgate.app.lasting import Lasting, open_lasting
+from warmgate.app.settings import Origin
+from warmgate.app.upstreams import TlsContexts, Upstreams, tls_contexts
 from warmgate.core.body_budget import BodyBudget
-from warmgate.core.clock import Clock, Sweeper
+from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
-from warmgate.core.tasks import Tasks
-from warmgate.http.asgi_bridge import call_asgi
-from warmgate.pipeline.cached_calls import CachedCalls
-from warmgate.pipeline.embedding_batches import EmbeddingBatches
-from warmgate.pipeline.forwarder import Forwarder
-from warmgate.pipeline.headers import HeaderRules
-from warmgate.pipeline.keeper import Keeper
-from warmgate.pipeline.model_calls import ModelCalls
-from warmgate.pipeline.prewarming import Prewarmer
-from warmgate.pipeline.purging import Purger
-from warmgate.pipeline.relay import RelayContext
-from warmgate.pipeline.responder import Responder
-from warmgate.pipeline.stored_objects import StoredObjects
-from warmgate.pipeline.warming import Warmer
-from warmgate.routing.catalog import Catalog
-from warmgate.routing.models import ModelTable
-from warmgate.stores.data_folder import DataFolder
-from warmgate.stores.id_ledger import IdLedger
+from warmgate.core.errors import SetupError
+
+logger = logging.getLogger("warmgate")
+
+# A call that was waiting for the disk during a reload goes on to the old upstreams.
+_GRACE_SECONDS = 5.0
 
 
-class Gateway(NamedTuple):
-    handler: Dispatcher
-    sweeper: Sweeper
-    upstreams: Upstreams
-    forwarder: Forwarder
-    folder: DataFolder
+class _Reading(NamedTuple):
+    config: Config
+    needs_restart: list[str]
+    admin_key: str
+    tls: TlsContexts
+
+
+class _Retiring:
+    """An edition whose upstreams are closed once the calls that it began have ended."""
+
+    def __init__(self, old: Edition, successor: Upstreams, now: float) -> None:
+        self.catalog, self.upstreams, self.successor = old.catalog, old.upstreams, successor
+        self.not_before = now + _GRACE_SECONDS
+        self.calls: set[object] | None = None
+
+    async def close(self) -> None:
+        await self.catalog.close()
+        await self.upstreams.close(keeping=self.successor)
+
+
+class Gateway:
+    def __init__(self, config: Config, origin: Origin, lasting: Lasting) -> None:
+        self.sweeper, self.forwarder, self.folder = lasting.sweeper, lasting.forwarder, lasting.folder
+        self.on_reload: Callable[[Config], None] = lambda config: None
+        self._origin, self._lasting = origin, lasting
+        self._one_at_a_time = asyncio.Lock()
+        self._retiring: list[_Retiring] = []
+        self._watch = None if origin.path is None else FileWatch(origin.path, self.try_reload, lasting.tasks)
+        admin_key = config.admin_key or self.folder.ensure_admin_key()
+        upstreams = Upstreams(config, origin.environ, self.sweeper, tls_contexts(config))
+        self.edition = publish(config, admin_key, upstreams, lasting, [reload_route(self.reload)], None)
+        bodies = BodyBudget(config.limits.body, config.limits.body_memory)
+        self.handler = Dispatcher(self.edition.wiring, lasting.relays.header_rules, lasting.responder, bodies)
+
+    async def start(self) -> None:
+        """Loads the local models, which may take long."""
+        async with self._one_at_a_time:
+            await self.edition.upstreams.start()
+        self.sweeper.watched.add(self)
+
+    async def reload(self) -> list[str]:
+        """Returns the changed keys that need a restart. Raises SetupError, and then nothing has changed."""
+        async with self._one_at_a_time:
+            try:
+                return await self._swap(await asyncio.to_thread(self._read))
+            except SetupError as error:
+                logger.error("The new configuration is rejected, and the old one stays. %s", error)
+                raise
+
+    async def try_reload(self) -> None:
+        with suppress(SetupError):  # it has been logged
+            await self.reload()
+
+    def check_deadlines(self, now: float) -> None:
+        if self._watch is not None and self.edition.config.watch:
+            self._watch.check_deadlines(now)
+        under_way = self._lasting.relays.under_way
+        for old in [each for each in self._retiring if now >= each.not_before]:
+            old.calls = set(under_way) if old.calls is None else old.calls & under_way
+            if not old.calls:
+                self._retiring.remove(old)
+                self._lasting.tasks.spawn(old.close())
+
+    async def close(self) -> None:
+        self._lasting.fleet.close()
+        for old in self._retiring:
+            await old.close()
+        await self.edition.catalog.close()
+        await self.edition.upstreams.close()
+
+    def _read(self) -> _Reading:
+        if self._watch is not None:
+            self._watch.note_reading()
+        config, needs_restart = self._origin.read_again(self.edition.config)
+        admin_key = config.admin_key or self.folder.ensure_admin_key()
+        return _Reading(config, needs_restart, admin_key, tls_contexts(config))
+
+    async def _swap(self, reading: _Reading) -> list[str]:
+        old, config = self.edition, reading.config
+        upstreams = Upstreams(config, self._origin.environ, self.sweeper, reading.tls, old.upstreams)
+        try:
+            await upstreams.start(running=old.upstreams)
+        except BaseException:
+            await upstreams.close(keeping=old.upstreams)
+            raise
+        self.edition = publish(
+            config, reading.admin_key, upstreams, self._lasting, [reload_route(self.reload)], old
+        )
+        self.handler.rewire(self.edition.wiring)
+        self.on_reload(config)
+        self._retiring.append(_Retiring(old, upstreams, self.sweeper.clock.monotonic()))
+        logger.info("The configuration is reloaded.")
+        if reading.needs_restart:
+            logger.warning("These changes need a restart: %s.", ", ".join(reading.needs_restart))
+        return reading.needs_restart
 
 
 @asynccontextmanager
-async def open_gateway(config: Config, environ: Mapping[str, str], clock: Clock) -> AsyncIterator[Gateway]:
-    """`config` has been through `settle`. The caller starts `upstreams`, which may take long."""
-    async with AsyncExitStack() as cleanup:
-        folder = DataFolder(config.data_dir)
-        cleanup.enter_context(folder.held())
-        gate = Gate(config, config.admin_key or folder.ensure_admin_key(), clock.monotonic)
-
-        sweeper = Sweeper(clock)
-        ledger = IdLedger(folder.private_file("ids.sqlite"), clock)
-        cleanup.push_async_callback(ledger.close)
-        sweeper.watched.add(ledger)
-        owners = Owners(ledger, several_tenants=len(gate.tenants) > 1)
-        tiers = await cleanup.enter_async_context(open_tiers(config.cache, folder, sweeper))
-
-        upstreams = Upstreams(config, environ, sweeper)
-        cleanup.push_async_callback(upstreams.close)
-        models = ModelTable(config, upstreams.by_name)
-
-        tasks = Tasks()
-        cleanup.push_async_callback(tasks.close)
-        pipeline = _build_pipeline(config, models, owners, tiers, folder, sweeper, tasks)
-        cleanup.callback(pipeline.forwarder.stop)
-        sweeper.start()
-        cleanup.callback(sweeper.stop)
-
-        first_hop = pipeline.header_rules.first_hop
-        catalog = Catalog(models, clock, first_hop)
-        cleanup.push_async_callback(catalog.close)
-        warmer = Warmer(pipeline.model_calls, gate.tenants, first_hop)
-        routes = [
-            *health_routes(upstreams.local_models),
-            *model_routes(models, catalog),
-            *CacheAdmin(tiers, pipeline.purger, warmer, pipeline.prewarmer, clock.wall).routes(),
-        ]
-        handler = Dispatcher(
-            gate,
-            pipeline.model_calls,
-            StoredObjects(models, pipeline.forwarder, pipeline.purger, owners, clock),
-            partial(call_asgi, service_app(routes)),
-            pipeline.header_rules,
-            pipeline.responder,
-            BodyBudget(config.limits.body, config.limits.body_memory),
-        )
-        yield Gateway(handler, sweeper, upstreams, pipeline.forwarder, folder)
-
-
-class _Pipeline(NamedTuple):
-    model_calls: ModelCalls
-    forwarder: Forwarder
-    purger: Purger
-    prewarmer: Prewarmer | None
-    header_rules: HeaderRules
-    responder: Responder
-
-
-def _build_pipeline(
-    config: Config,
-    models: ModelTable,
-    owners: Owners,
-    tiers: Tiers,
-    folder: DataFolder,
-    sweeper: Sweeper,
-    tasks: Tasks,
-) -> _Pipeline:
-    clock, cache = sweeper.clock, config.cache
-    header_rules, responder = HeaderRules(config.forward_headers), Responder(tasks)
-    context = RelayContext(sweeper, header_rules, config.timeouts.keep_alive_every, owners.record, set())
-    forwarder, keeper = Forwarder(context, responder, cache.max_entry), Keeper(tiers, clock.wall)
-    batches = EmbeddingBatches(tiers, forwarder, keeper, responder, clock)
-    cached_calls = CachedCalls(tiers, forwarder, keeper, batches.take, responder, clock)
-
-    request_bytes = MemoryShares.of(cache).requests
-    shortcuts, prewarmer = Shortcuts(request_bytes), None
-    if cache.prewarm is not None:
-        shortest_ttl = min(model.cache.ttl or cache.ttl for model in config.models.values())
-        prewarmer = Prewarmer(
-            cache.prewarm, shortest_ttl, request_bytes, tiers, forwarder, keeper, tasks, clock
-        )
-        sweeper.watched.add(prewarmer)
-
-    return _Pipeline(
-        ModelCalls(
-            models, shortcuts, cached_calls, prewarmer, forwarder, owners, header_rules, responder, clock
-        ),
-        forwarder,
-        Purger(StoredPurge(tiers, cache, folder), forwarder, shortcuts, prewarmer),
-        prewarmer,
-        header_rules,
-        responder,
-    )
+async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Gateway]:
+    """`config` has been read from `origin`. The caller starts the gateway."""
+    async with open_lasting(config, clock) as lasting, AsyncExitStack() as cleanup:
+        gateway = Gateway(config, origin, lasting)
+        cleanup.push_async_callback(gateway.close)
+        cleanup.push_async_callback(lasting.tasks.close)
+        cleanup.callback(lasting.forwarder.stop)
+        lasting.sweeper.start()
+        cleanup.callback(lasting.sweeper.stop)
+        yield gateway

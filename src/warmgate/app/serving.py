@@ -1,10 +1,12 @@
 """The gateway on its own server."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import NamedTuple
 
 from warmgate.app.gateway import Gateway, open_gateway
+from warmgate.app.settings import Origin
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
@@ -24,13 +26,14 @@ def base_url(config: Config, address: Address) -> str:
 
 
 @asynccontextmanager
-async def serve(config: Config, environ: Mapping[str, str], clock: Clock) -> AsyncIterator[Serving]:
+async def serve(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Serving]:
     """Leaving the block ends the replies still under way with an error; `server.drain` waits for them."""
-    async with open_gateway(config, environ, clock) as gateway:
+    async with open_gateway(config, origin, clock) as gateway:
         server = Server(config, gateway.handler, gateway.sweeper)
+        gateway.on_reload = partial(setattr, server, "config")
         url = base_url(config, await server.bind())
         try:
-            await gateway.upstreams.start()
+            await gateway.start()
             gateway.folder.write_address(url)
             await server.start()
             yield Serving(gateway, server, url)

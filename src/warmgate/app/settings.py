@@ -1,13 +1,25 @@
 """A configuration that is complete and has been checked as a whole."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from warmgate.access.gate import check_exposure, check_keys
 from warmgate.core.config.conversion import BadValueError
-from warmgate.core.config.loading import ConfigSource, source_name
+from warmgate.core.config.loading import ConfigSource, load_config, source_name
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
 from warmgate.routing.completion import complete
+
+# What is set up once, by section.
+_FIXED = (
+    ("", ("listen", "tls", "data_dir")),
+    ("limits", ("body", "body_memory")),
+    ("cache", ("memory", "max_entry", "policy", "slab_growth", "compress", "prune_idle")),
+    ("cache", ("persist", "disk", "checkpoint", "prewarm")),
+)
 
 
 def settle(config: Config, source: ConfigSource, environ: Mapping[str, str]) -> Config:
@@ -17,3 +29,39 @@ def settle(config: Config, source: ConfigSource, environ: Mapping[str, str]) -> 
         return complete(config, environ)
     except BadValueError as error:
         raise SetupError(str(error) if source is None else f"{source_name(source)}: {error}") from None
+
+
+class Origin(NamedTuple):
+    """Where a gateway's configuration comes from."""
+
+    source: ConfigSource
+    environ: Mapping[str, str]
+    with_flags: Callable[[Config], Config] = lambda config: config
+
+    @property
+    def path(self) -> Path | None:
+        return None if self.source is None or isinstance(self.source, Mapping) else Path(self.source)
+
+    def read(self) -> Config:
+        return settle(self.with_flags(load_config(self.source, self.environ)), self.source, self.environ)
+
+    def read_again(self, running: Config) -> tuple[Config, list[str]]:
+        """With the keys that only a restart can change, which keep their values. Raises SetupError."""
+        config, name = load_config(self.source, self.environ), source_name(self.source)
+        # A file that is caught half written must not open the gateway, or leave it with no models.
+        if self.path is not None and config == Config():
+            raise SetupError(f"{name}: it sets nothing; to run on the defaults, restart")
+        if running.keys and not config.keys:
+            raise SetupError(f"{name}: it has no `keys`; to run without any, restart")
+        config, changed = _with_fixed_keys(self.with_flags(config), running)
+        return settle(config, self.source, self.environ), changed
+
+
+def _with_fixed_keys(config: Config, running: Config) -> tuple[Config, list[str]]:
+    changed = []
+    for section, keys in _FIXED:
+        new, old = (getattr(each, section) if section else each for each in (config, running))
+        changed += [f"{section}.{key}".lstrip(".") for key in keys if getattr(new, key) != getattr(old, key)]
+        kept = replace(new, **{key: getattr(old, key) for key in keys})
+        config = replace(config, **{section: kept}) if section else kept
+    return config, changed

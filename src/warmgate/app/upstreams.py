@@ -1,7 +1,8 @@
 """Gives each configured upstream its transport."""
 
+import ssl
 from collections.abc import Mapping
-from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from warmgate.core.clock import Sweeper
@@ -15,29 +16,56 @@ from warmgate.http.tls import client_context
 from warmgate.http.transfer import Peer
 from warmgate.routing.upstream import Upstream
 
+TlsContexts = Mapping[Path | None, ssl.SSLContext]
+
+
+def tls_contexts(config: Config) -> TlsContexts:
+    """By `ca_file`. Loading the system's authorities takes tens of milliseconds."""
+    secure = (each for each in config.upstreams.values() if urlsplit(each.url or "").scheme == "https")
+    return {ca_file: client_context(ca_file) for ca_file in {each.ca_file for each in secure}}
+
 
 class Upstreams:
-    def __init__(self, config: Config, environ: Mapping[str, str], sweeper: Sweeper) -> None:
+    def __init__(
+        self,
+        config: Config,
+        environ: Mapping[str, str],
+        sweeper: Sweeper,
+        tls: TlsContexts,
+        earlier: "Upstreams | None" = None,
+    ) -> None:
+        """What has not changed since `earlier` is shared with it, connections and loaded models alike."""
         self._timeouts = config.timeouts
         self._environ = environ
         self._sweeper = sweeper
-        self._tls_context = cache(
-            client_context
-        )  # loading the system's authorities takes tens of milliseconds
-        self.local_models: list[LocalModel] = []
-        self.by_name = {
-            name: Upstream(name, each, self._transport(name, each)) for name, each in config.upstreams.items()
-        }
+        self._tls = tls
+        self.local_models: dict[str, LocalModel] = {}
+        self.by_name: dict[str, Upstream] = {}
+        for name, each in config.upstreams.items():
+            if each.provider == LOCAL:
+                source, model = each.model or DEFAULT_MODEL, earlier and earlier.local_models.get(name)
+                self.local_models[name] = model if model and model.source == source else LocalModel(source)
+            known = earlier.by_name.get(name) if earlier and earlier._timeouts == self._timeouts else None
+            # A file of authorities may have changed under the same name.
+            is_same = known and known.config == each and each.ca_file is None
+            self.by_name[name] = (
+                known if known and is_same else Upstream(name, each, self._transport(name, each))
+            )
 
-    async def start(self) -> None:
-        for model in self.local_models:
+    async def start(self, running: "Upstreams | None" = None) -> None:
+        for model in self._models_apart_from(running):
             await model.start()
 
-    async def close(self) -> None:
-        for upstream in self.by_name.values():
-            await upstream.close()
-        for model in self.local_models:
+    async def close(self, keeping: "Upstreams | None" = None) -> None:
+        for name, upstream in self.by_name.items():
+            if keeping is None or keeping.by_name.get(name) is not upstream:
+                await upstream.close()
+        for model in self._models_apart_from(keeping):
             await model.stop()
+
+    def _models_apart_from(self, other: "Upstreams | None") -> list[LocalModel]:
+        shared = () if other is None else other.local_models.values()
+        return [model for model in self.local_models.values() if model not in shared]
 
     def _transport(self, name: str, config: UpstreamConfig) -> Transport:
         url, own, general = urlsplit(config.url or ""), config.timeouts, self._timeouts
@@ -47,14 +75,15 @@ class Upstreams:
             host=url.hostname or "",
             port=url.port or (443 if secure else 80),
             authority=url.netloc.encode(),
-            tls=self._tls_context(config.ca_file) if secure else None,
+            tls=self._tls[config.ca_file] if secure else None,
             connect=own.connect or general.connect,
             first_byte=own.first_byte or general.first_byte,
             idle=own.idle or general.idle,
         )
         if config.provider == LOCAL:
-            self.local_models.append(model := LocalModel(config.model or DEFAULT_MODEL))
-            return DirectTransport(peer._replace(socket_path=model.socket_path), self._sweeper)
+            return DirectTransport(
+                peer._replace(socket_path=self.local_models[name].socket_path), self._sweeper
+            )
         if (proxy := proxy_for(url.scheme, peer.host, peer.port, self._environ)) is not None:
             from warmgate.http.proxied_transport import ProxiedTransport
 

@@ -2,6 +2,7 @@
 
 from blake3 import blake3
 
+from warmgate.cache.shapes import PLAIN
 from warmgate.core.units import KB
 
 # A long conversation is seldom sent twice, so looking it up a second time would not pay.
@@ -14,8 +15,13 @@ def request_scope(tenant: str, path: bytes, query: bytes, headers: bytes) -> byt
     return b"".join([b"%d:%b" % (len(part), part) for part in (tenant.encode(), path, query, headers)])
 
 
-def cache_key(scope: bytes, fingerprint: bytes, namespace: bytes, canonical_body: bytes) -> bytes:
-    return blake3(b"%b%b%d:%b%b" % (scope, fingerprint, len(namespace), namespace, canonical_body)).digest()
+def cache_key(
+    scope: bytes, fingerprint: bytes, namespace: bytes, canonical_body: bytes, shape: bytes = PLAIN
+) -> bytes:
+    return (
+        blake3(b"%b%b%d:%b%b" % (scope, fingerprint, len(namespace), namespace, canonical_body)).digest(31)
+        + shape
+    )
 
 
 class Shortcuts:

@@ -54,6 +54,13 @@ class Tiers:
                 is_pinned = self._has_pins and (kept := memory.describe(record.key)) and kept.pinned
                 self.disk.put(record._replace(pinned=True) if is_pinned else record)
 
+    def might_hold(self, key: bytes) -> bool:
+        return (
+            key in self.memory
+            or key in self.unsettled
+            or (self.disk is not None and self.disk.might_hold(key))
+        )
+
     async def load(self, keys: Sequence[bytes]) -> list[bytes | None]:
         """The values of these keys, from either tier."""
         values: list[bytes | None] = []

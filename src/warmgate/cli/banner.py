@@ -9,6 +9,7 @@ from warmgate.core.units import format_duration, format_size
 from warmgate.dialects.providers import LOCAL
 from warmgate.engines.local import DEFAULT_MODEL
 from warmgate.routing.completion import provider_of
+from warmgate.routing.models import own_targets
 from warmgate.stores.data_folder import DataFolder
 
 _MAX_SHOWN = 30
@@ -50,7 +51,9 @@ def summary(config: Config, folder: DataFolder) -> str:
 def _model_lines(config: Config) -> list[str]:
     names_by_source: dict[str, list[str]] = {}
     for name, model in list(config.models.items())[:_MAX_SHOWN]:
-        sources = dict.fromkeys(_source(config, target.upstream) for target in model.targets)
+        sources = dict.fromkeys(
+            _source(config, target.upstream) for target in own_targets(model, config.models)
+        )
         names_by_source.setdefault(", ".join(sources), []).append(name)
     lines = [f"{', '.join(names)}  ({source})" for source, names in names_by_source.items()]
     if len(config.models) > _MAX_SHOWN:
@@ -105,7 +108,7 @@ def _example_call(config: Config, url: str) -> str:
 def _example_model(config: Config) -> tuple[str, tuple[Api, ...]]:
     candidates = []
     for name, model in config.models.items():
-        target = model.targets[0]
+        target = own_targets(model, config.models)[0]
         upstream = config.upstreams[target.upstream]
         example = provider_of(upstream).example or "MODEL"
         if name.endswith("*"):

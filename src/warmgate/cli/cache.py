@@ -1,21 +1,18 @@
 """`warmgate cache`."""
 
 import json
-import os
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import Any
 
-from warmgate.cli.client import Client, printable
-from warmgate.cli.options import read_config
+from warmgate.cli.client import admin_client, printable
+from warmgate.cli.tables import print_table
 from warmgate.cli.warm import warm
 from warmgate.core.errors import SetupError
 from warmgate.core.units import format_size
-from warmgate.stores.data_folder import DataFolder
 
 
 def run(arguments: Namespace) -> int:
-    client = _admin_client(arguments)
+    client = admin_client(arguments)
     if arguments.action == "warm":
         return warm(client, arguments)
     fields = _selection(arguments)
@@ -36,19 +33,6 @@ def run(arguments: Namespace) -> int:
         ((done, count),) = result.items()
         print(f"{done.capitalize()} {_entries(count)}.")
     return 0
-
-
-def _admin_client(arguments: Namespace) -> Client:
-    config = read_config(arguments)
-    folder = DataFolder(config.data_dir)
-    key = arguments.admin_key or config.admin_key or folder.read_admin_key()
-    if arguments.url:
-        key = arguments.admin_key or os.environ.get("WARMGATE_ADMIN_KEY") or key
-    if key is None:
-        raise SetupError(
-            f"There is no admin key in {folder.path}. Pass the gateway's --config or --data-dir."
-        )
-    return Client(arguments, config, key)
 
 
 def _selection(arguments: Namespace) -> dict[str, object]:
@@ -96,7 +80,7 @@ def _print_stats(stats: dict[str, Any]) -> None:
             )
             for each in stats["largest"]
         ]
-        _print_table(("TENANT", "MODEL", "ENTRIES", "SIZE", "PREFIX"), rows)
+        print_table(("TENANT", "MODEL", "ENTRIES", "SIZE", "PREFIX"), rows)
 
 
 def _print_entries(entries: list[dict[str, Any]], limit: int) -> None:
@@ -114,16 +98,9 @@ def _print_entries(entries: list[dict[str, Any]], limit: int) -> None:
         )
         for each in entries
     ]
-    _print_table(("KEY", "TENANT", "MODEL", "SIZE", "EXPIRES IN", "WHERE"), rows)
+    print_table(("KEY", "TENANT", "MODEL", "SIZE", "EXPIRES IN", "WHERE"), rows)
     if len(entries) == limit:
         print(f"These are the first {limit}; --limit shows more.")
-
-
-def _print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [heads, *([" ".join(printable(str(cell)).split()) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def _entries(count: int) -> str:

@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 
 from warmgate.app.settings import settle
-from warmgate.app.upstreams import Upstreams
+from warmgate.app.upstreams import Upstreams, tls_contexts
 from warmgate.cli.banner import summary
 from warmgate.cli.options import config_file, read_config
 from warmgate.core.clock import Clock, Sweeper
@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> int:
             raise SetupError(f"{source}: upstreams.{name}.url: the gateway is pointed at itself")
     if config.tls is not None:
         server_context(config.tls)
-    upstreams = Upstreams(config, os.environ, Sweeper(Clock()))
+    upstreams = Upstreams(config, os.environ, Sweeper(Clock()), tls_contexts(config))
     print(f"{source} is valid." if source else "There is no configuration file, so these defaults apply.")
     print(summary(config, DataFolder(config.data_dir)))
     return 0 if not arguments.connect or asyncio.run(_all_answer(upstreams)) else 1

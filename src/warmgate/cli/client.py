@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import ssl
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+from warmgate.cli.options import read_config
 from warmgate.core.config.schema import Config
 from warmgate.core.config.values import parse_secret, parse_url
 from warmgate.core.errors import SetupError
@@ -23,6 +25,10 @@ class RefusedError(SetupError):
     def __init__(self, status: int, body: bytes) -> None:
         super().__init__(f"{status}: {error_message(body)}")
         self.status = status
+
+
+class NoGatewayError(SetupError):
+    """Nothing is running where the command looked."""
 
 
 class Client:
@@ -64,7 +70,9 @@ class Client:
                         raise RefusedError(reply.status, reply.read())
                     yield reply
         except ConnectionRefusedError:
-            raise SetupError(f"No gateway answers at {self.url}. Start one with `warmgate serve`.") from None
+            raise NoGatewayError(
+                f"No gateway answers at {self.url}. Start one with `warmgate serve`."
+            ) from None
         except (OSError, http.client.HTTPException) as error:
             raise SetupError(f"The call to {self.url} failed: {error}") from None
 
@@ -77,6 +85,19 @@ class Client:
             context.check_hostname = False
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         return http.client.HTTPSConnection(self._parts.netloc, timeout=_PATIENCE_SECONDS, context=context)
+
+
+def admin_client(arguments: Namespace) -> Client:
+    config = read_config(arguments)
+    folder = DataFolder(config.data_dir)
+    key = arguments.admin_key or config.admin_key or folder.read_admin_key()
+    if arguments.url:
+        key = arguments.admin_key or os.environ.get("WARMGATE_ADMIN_KEY") or key
+    if key is None:
+        raise NoGatewayError(
+            f"There is no admin key in {folder.path}. Pass the gateway's --config or --data-dir."
+        )
+    return Client(arguments, config, key)
 
 
 def error_message(body: bytes) -> str:

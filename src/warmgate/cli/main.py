@@ -9,6 +9,8 @@ from pathlib import Path
 
 from warmgate.core.errors import SetupError
 
+_APIS = ("chat", "responses", "messages", "embeddings")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -56,7 +58,28 @@ def build_parser() -> argparse.ArgumentParser:
     _add_location(check)
     check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
     _add_cache_commands(commands.add_parser("cache", help="look at or change a running gateway's cache"))
+    _add_route_commands(commands.add_parser("route", help="see where requests go, and why"))
+    _add_admin_connection(commands.add_parser("reload", help="have a running gateway read its configuration"))
     return parser
+
+
+def _add_route_commands(route: argparse.ArgumentParser) -> None:
+    actions = route.add_subparsers(dest="action", required=True, metavar="ACTION")
+    explain = actions.add_parser("explain", help="show why a request goes where it does, without sending it")
+    status = actions.add_parser("status", help="show each target's state, and each canary's")
+    rollback = actions.add_parser("rollback", help="stop a model's canary")
+    resume = actions.add_parser("resume", help="give a canary that was rolled back its share again")
+    for action in (explain, status, rollback, resume):
+        _add_admin_connection(action)
+        action.add_argument("--json", action="store_true", help="print the gateway's own reply")
+    for action in (rollback, resume):
+        action.add_argument("model", help="its name under `models`")
+    explain.add_argument("text", nargs="*", help="the user's message")
+    explain.add_argument("--model", "-m", help="the name that the caller sends")
+    explain.add_argument("--file", type=Path, metavar="FILE.json", help="a whole request's body")
+    explain.add_argument("--api", choices=_APIS, default="chat", help="default: chat")
+    explain.add_argument("--tenant", help="default: the first by name")
+    explain.add_argument("--session", help="as in the header x-warmgate-session")
 
 
 def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
@@ -67,8 +90,7 @@ def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
     pin = actions.add_parser("pin", help="keep entries from being evicted")
     warm = actions.add_parser("warm", help="make the requests in a file, so that their answers are cached")
     for action in (stats, listing, purge, pin, warm):
-        _add_connection(action)
-        action.add_argument("--admin-key", help="default: the configuration's, or the one in the data folder")
+        _add_admin_connection(action)
     for action in (stats, listing, purge, pin):
         action.add_argument("--tenant", help="a name, in which * stands for any text")
         action.add_argument("--model", help="a name, in which * stands for any text")
@@ -82,7 +104,7 @@ def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
     listing.add_argument("--limit", type=int, default=100, metavar="N", help="default 100")
     pin.add_argument("--undo", action="store_true", help="unpin")
     warm.add_argument("file", type=Path, metavar="FILE.jsonl", help="one request's body a line")
-    warm.add_argument("--api", choices=("chat", "responses", "messages", "embeddings"), help="default: chat")
+    warm.add_argument("--api", choices=_APIS, help="default: chat")
     warm.add_argument("--tenant", help="whose cache to fill, if there are several")
     warm.add_argument(
         "--header", "-H", action="append", default=[], metavar="'NAME: VALUE'", help="as your client sends"
@@ -99,6 +121,11 @@ def _add_location(parser: argparse.ArgumentParser) -> None:
 def _add_connection(parser: argparse.ArgumentParser) -> None:
     _add_location(parser)
     parser.add_argument("--url", help="default: the gateway that runs on the data folder")
+
+
+def _add_admin_connection(parser: argparse.ArgumentParser) -> None:
+    _add_connection(parser)
+    parser.add_argument("--admin-key", help="default: the configuration's, or the one in the data folder")
 
 
 class _ShowVersion(argparse.Action):

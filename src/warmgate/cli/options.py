@@ -19,5 +19,8 @@ def config_file(arguments: Namespace) -> Path | None:
 
 
 def read_config(arguments: Namespace) -> Config:
-    config = load_config(config_file(arguments), os.environ)
+    return with_data_dir(arguments, load_config(config_file(arguments), os.environ))
+
+
+def with_data_dir(arguments: Namespace, config: Config) -> Config:
     return config if arguments.data_dir is None else replace(config, data_dir=arguments.data_dir.absolute())

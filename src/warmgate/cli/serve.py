@@ -6,14 +6,15 @@ import os
 import signal
 from argparse import Namespace
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from warmgate.app.serving import serve
-from warmgate.app.settings import settle
+from warmgate.app.settings import Origin
 from warmgate.cli.banner import banner
 from warmgate.cli.logs import logging_to_stderr
-from warmgate.cli.options import config_file, read_config
+from warmgate.cli.options import config_file, with_data_dir
 from warmgate.cli.process import loop_factory, raise_open_file_limit, return_large_blocks, settle_interpreter
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
@@ -29,11 +30,8 @@ def run(arguments: Namespace) -> int:
         raise SetupError("This version runs as one process; leave out --workers.")
     if arguments.port is not None and not 0 <= arguments.port <= 65535:
         raise SetupError("--port must be from 0 to 65535.")
-    config = read_config(arguments)
-    host = (arguments.host or config.listen.host).strip("[]")
-    listen = Address(host, config.listen.port if arguments.port is None else arguments.port)
-    config = replace(config, listen=listen, allow_open=config.allow_open or arguments.allow_open)
-    config = settle(config, config_file(arguments), os.environ)
+    origin = Origin(config_file(arguments), os.environ, partial(_with_flags, arguments))
+    config = origin.read()
     raise_open_file_limit()
     return_large_blocks()
     with (
@@ -41,24 +39,35 @@ def run(arguments: Namespace) -> int:
         asyncio.Runner(loop_factory=loop_factory()) as runner,
         suppress(asyncio.CancelledError),
     ):
-        runner.run(_serve_until_signalled(config))
+        runner.run(_serve_until_signalled(config, origin))
     return 0
 
 
-async def _serve_until_signalled(config: Config) -> None:
+def _with_flags(arguments: Namespace, config: Config) -> Config:
+    host = (arguments.host or config.listen.host).strip("[]")
+    listen = Address(host, config.listen.port if arguments.port is None else arguments.port)
+    config = replace(config, listen=listen, allow_open=config.allow_open or arguments.allow_open)
+    return with_data_dir(arguments, config)
+
+
+async def _serve_until_signalled(config: Config, origin: Origin) -> None:
     """Each signal cancels one wait: the start, the serving, or the wait for replies under way."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
     signals = (signal.SIGINT, signal.SIGTERM)
     for number in signals:
         loop.add_signal_handler(number, task.cancel)
-    async with serve(config, os.environ, Clock()) as serving:
+    is_asked_to_reload = asyncio.Event()
+    loop.add_signal_handler(signal.SIGHUP, is_asked_to_reload.set)
+    async with serve(config, origin, Clock()) as serving:
         print(banner(config, serving.url, serving.gateway.folder), flush=True)
         settle_interpreter()
         with suppress(asyncio.CancelledError):
-            await loop.create_future()
+            while await is_asked_to_reload.wait():
+                is_asked_to_reload.clear()
+                await serving.gateway.try_reload()
         task.uncancel()
-        patience = config.timeouts.shutdown
+        patience = serving.server.config.timeouts.shutdown
         logger.info(
             "Stopping. Replies under way get %s to finish; signal again to end them.",
             format_duration(patience),

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 MAX_ID_LENGTH = 1024
 
-Kind = Literal["response", "conversation", "item", "message", "container"]
+Kind = Literal["response", "conversation", "item", "message", "container", "reasoning"]
 
 
 class ProviderId(NamedTuple):

@@ -102,6 +102,7 @@ class ChatTracker(Tracker):
 class Chat(Dialect):
     api = "chat"
     path = b"/chat/completions"
+    is_conversation = True
     stateful_fields = frozenset({"store", "data_sources"})
     live_fields = frozenset({"web_search_options", "search_parameters", "enable_search", "plugins"})
 

@@ -41,6 +41,7 @@ class Tracker(ABC):
         self.doubtful = self.is_skimmed = False
         self.tokens = 0
         self.issued: list[ProviderId] = []
+        self.complaint = b""  # the events among which it failed
 
     def read(self, events: bytes) -> None:
         if names_an_error(events):
@@ -55,6 +56,8 @@ class Tracker(ABC):
                 # An unknown shape is the caller's to judge, so it must not be held back.
                 self.doubtful = True
                 self.has_content |= not self.failed
+        if self.failed and not self.complaint:
+            self.complaint = events
 
     def skim(self, events: bytes) -> None:
         """Read only enough to tell how the stream ends. Its answer can then not be vouched for."""
@@ -110,6 +113,8 @@ class Dialect(ABC):
     api: Api
     path: bytes  # below /v1
     generates = True  # False where the answer is a function of the request, and is never streamed
+    is_conversation = False  # it asks a model for its next turn, as it could in another API
+    counts_tokens = False
     # Fields that tie the answer to state at the provider, or to the world outside it.
     stateful_fields: frozenset[str] = frozenset()
     live_fields: frozenset[str] = frozenset()

@@ -12,6 +12,7 @@ from warmgate.dialects.responses import Responses
 CHAT = Chat()
 MESSAGES = Messages()
 RESPONSES = Responses()
+CONVERSING_APIS = (CHAT.api, RESPONSES.api, MESSAGES.api)
 
 MODEL_ROUTES = MappingProxyType(
     {

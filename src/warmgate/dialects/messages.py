@@ -138,6 +138,7 @@ class MessagesTracker(Tracker):
 class Messages(Dialect):
     api = "messages"
     path = b"/messages"
+    is_conversation = True
     stateful_fields = frozenset({"container", "thread", "resumption"})
     live_fields = frozenset({"mcp_servers"})
     caller_tools = ("custom", "bash_", "text_editor_", "computer_", "memory_")
@@ -175,7 +176,8 @@ class Messages(Dialect):
 
 class CountTokens(Messages):
     path = b"/messages/count_tokens"
-    generates = False
+    generates = is_conversation = False
+    counts_tokens = True
 
     def _has_live_tool(self, envelope: Envelope) -> bool:
         return False  # tools are counted here, not run

@@ -11,6 +11,7 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict, openai_error
+from warmgate.dialects.issued_reasoning import encrypted_in
 from warmgate.dialects.responses_ids import Environment, request_ids
 from warmgate.dialects.sse import write_event
 from warmgate.dialects.usage import NO_USAGE, tokens_in
@@ -101,6 +102,14 @@ class ResponsesTracker(Tracker):
         self._next_number = 0
         self._created = self._whole = False
 
+    def read(self, events: bytes) -> None:
+        super().read(events)
+        self.issued += encrypted_in(events)
+
+    def skim(self, events: bytes) -> None:
+        super().skim(events)
+        self.issued += encrypted_in(events)
+
     def keep_alive(self) -> bytes:
         # Codex's idle timer counts only events, but the SDKs' helpers refuse any before `response.created`.
         return write_event(b'{"type":"keepalive"}', b"keepalive") if self._created else super().keep_alive()
@@ -149,6 +158,8 @@ class Responses(Dialect):
     def __init__(self, path: bytes = b"/responses") -> None:
         super().__init__()
         self.path = path
+        self.is_conversation = path == b"/responses"
+        self.counts_tokens = path == b"/responses/input_tokens"
         self.notable_fields |= {"model"}  # every call leaves a response behind
 
     def leaves_objects(self, envelope: Envelope) -> bool:
@@ -166,4 +177,6 @@ class Responses(Dialect):
 
     def _judge(self, body: bytes) -> Reading:
         response = _decode_response(body)
-        return Reading(_verdict(response), list(_issued(response)), tokens_in(response.usage))
+        return Reading(
+            _verdict(response), [*_issued(response), *encrypted_in(body)], tokens_in(response.usage)
+        )

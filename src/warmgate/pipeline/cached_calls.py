@@ -5,12 +5,14 @@ from functools import partial
 
 from warmgate.cache.controls import NO_CONTROLS
 from warmgate.cache.entries import ENTRY_HEADER, Entry, unpack_entry
+from warmgate.cache.shapes import twins_of
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock
 from warmgate.core.exchange import Exchange
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.keeper import Keeper
+from warmgate.pipeline.reshaped import reshaped
 from warmgate.pipeline.responder import HIT, MISS, REPLAYED, Responder, bypassed, not_cached
 
 _FRESH_HIT = b"%b" + HIT + REPLAYED
@@ -65,20 +67,35 @@ class CachedCalls:
         if packed is None and key in self._tiers.unsettled:
             self._tiers.settle()
             packed = self._get(key)
-        if (
-            packed is None
-            and disk is not None
-            and disk.might_hold(key)
-            and key not in self._forwarder.flights
-        ):
-            self._responder.defer(exchange, self._serve_from_disk(exchange, keyed))
+        if packed is not None:
+            return self._serve_with(exchange, keyed, packed)
+        twins = self._twins_held(keyed)
+        if twins or (disk is not None and disk.might_hold(key) and key not in self._forwarder.flights):
+            self._responder.defer(exchange, self._load_and_serve(exchange, keyed, twins))
             return False
-        return self._serve_with(exchange, keyed, packed)
+        return self._serve_with(exchange, keyed, None)
 
-    async def _serve_from_disk(self, exchange: Exchange, keyed: KeyedCall) -> None:
-        (packed,) = await self._tiers.load([keyed.key])
-        if not exchange.done:
-            self._serve_with(exchange, keyed, packed)
+    def _twins_held(self, keyed: KeyedCall) -> list[bytes]:
+        if not keyed.call.ticket.dialect.is_conversation:
+            return []
+        return list(filter(self._tiers.might_hold, twins_of(keyed.key)))
+
+    async def _load_and_serve(self, exchange: Exchange, keyed: KeyedCall, twins: list[bytes]) -> None:
+        packed, *others = await self._tiers.load([keyed.key, *twins])
+        other = None if packed is not None else await self._reshape(keyed, others)
+        if other is not None:
+            self._send(exchange, keyed, other, HIT)
+        elif not exchange.done:
+            self._serve_with(exchange, keyed, packed or self._get(keyed.key))
+
+    async def _reshape(self, keyed: KeyedCall, twins: list[bytes | None]) -> Entry | None:
+        """The result is not stored, so it lasts exactly as long as the answer that it was made from."""
+        api, shape = keyed.call.ticket.dialect.api, keyed.key[-1:]
+        for packed in filter(None, twins):
+            found = self._read(keyed, packed)
+            if found and found[1] > 0 and (entry := await reshaped(api, found[0], shape)) is not None:
+                return entry
+        return None
 
     def _serve_with(self, exchange: Exchange, keyed: KeyedCall, packed: bytes | None) -> bool:
         controls, settings, rescue = keyed.controls, keyed.route.cache, None

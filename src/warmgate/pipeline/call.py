@@ -1,15 +1,20 @@
 """One request on its way to an upstream."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 from warmgate.access.callers import Allowance
 from warmgate.cache.controls import Controls
 from warmgate.core.envelope import Envelope
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect
-from warmgate.routing.models import Route, Target
+from warmgate.dialects.translation.requests import Request
+from warmgate.dialects.translation.terms import ReplyTerms
+from warmgate.routing.plans import Plan
+from warmgate.routing.routes import Route
 
 
 class Ticket(Struct, frozen=True):
@@ -24,17 +29,35 @@ class Ticket(Struct, frozen=True):
     scope: bytes = b""  # the head's part of a cache key
     controls: Controls | None = None
     allowance: Allowance | None = None
+    session: bytes | None = None
+    rank: int = 1  # its class in a queue
+    generation: int = 0  # of the configuration that it was made under
+
+
+class Turn(NamedTuple):
+    """What a Responses call adds to a history that the gateway keeps."""
+
+    previous: str | None
+    input: bytes
+
+    def echoed_in(self, terms: ReplyTerms) -> ReplyTerms:
+        previous = Raw(msgspec.json.encode(self.previous))
+        return msgspec.structs.replace(terms, echo={**terms.echo, "previous_response_id": previous})
 
 
 class Call(Struct):
     ticket: Ticket
-    targets: tuple[Target, ...]
+    plan: Plan
     envelope: Envelope | None
     stream: bool
     arrived: float
     leaves_objects: bool = False  # so the reply's ids must be recorded
     key: bytes | None = None  # set if the answer may be stored
     conversations: Sequence[ProviderId] = ()  # which become the tenant's once the upstream accepts them
+    is_bound: bool = False  # to the upstream that issued something in it
+    may_be_copied: bool = True  # as a hedge or to a shadow; not if it changes anything at the provider
+    request: Request | None = None  # the envelope in no API's words, once a target has needed that
+    turn: Turn | None = None  # set if the gateway has filled in the history
 
 
 class KeyedCall(Struct):

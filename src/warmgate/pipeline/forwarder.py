@@ -7,10 +7,13 @@ from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label, Selector
 from warmgate.dialects.embeddings import count_inputs
+from warmgate.pipeline.attempt import Answer, RelayContext
 from warmgate.pipeline.call import Call, KeyedCall
 from warmgate.pipeline.flight import Flight, Rescue
-from warmgate.pipeline.relay import Answer, Relay, RelayContext
+from warmgate.pipeline.pooled_relay import PooledRelay
+from warmgate.pipeline.relay import OnFinish, Relay
 from warmgate.pipeline.responder import COLLAPSED, REQUEST_ID, Responder
+from warmgate.pipeline.shadows import send_copy
 
 MAX_REFRESHES = 64
 
@@ -40,7 +43,7 @@ class Forwarder:
         """Send a call whose answer is neither shared nor stored."""
         flight = Flight(self._now, self._max_entry, False)
         flight.join(exchange, status + REQUEST_ID % self._new_id(), call.arrived)
-        Relay(self._context, call, flight, None)
+        self._send(call, flight, None)
 
     def share(
         self,
@@ -98,4 +101,14 @@ class Forwarder:
         call.key = key
         if call.ticket.dialect.api == "embeddings" and call.envelope is not None:
             keyed.vectors = count_inputs(call.envelope)
-        Relay(self._context, call, flight, on_finish)
+        self._send(call, flight, on_finish)
+
+    def _send(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
+        plan = call.plan
+        if plan.only is not None:
+            Relay(self._context, call, flight, on_finish).start()
+            return
+        PooledRelay(self._context, call, flight, on_finish).start()
+        # The envelope is gone if the call was refused at once.
+        if plan.shadow is not None and flight.needs_callers and call.envelope is not None:
+            send_copy(self._context, call, *plan.shadow)

@@ -16,11 +16,14 @@ _MAX_LAYOUTS = 64
 
 
 class HeaderRules:
-    def __init__(self, forwarded: Iterable[str]) -> None:
-        self._names = frozenset({b"openai-beta", *(name.encode() for name in forwarded)})
+    def __init__(self) -> None:
+        self.forward(())
         self._instance = secrets.token_hex(8).encode()
         self.first_hop = b"%b: %b\r\n" % (_HOPS, self._instance)
         self._layouts: dict[bytes, bytes] = {}
+
+    def forward(self, names: Iterable[str]) -> None:
+        self._names = frozenset({b"openai-beta", *(name.encode() for name in names)})
 
     def to_upstream(self, headers: Headers) -> bytes:
         """The caller's headers that go upstream. They can change the answer, so they count in its key."""

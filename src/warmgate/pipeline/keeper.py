@@ -7,8 +7,8 @@ from warmgate.cache.entries import pack_entry
 from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
 from warmgate.dialects.embeddings import count_vectors
+from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
-from warmgate.pipeline.relay import Answer
 from warmgate.stores.disk_cache import Record
 
 _BYTES_PER_TOKEN = 4
@@ -38,7 +38,10 @@ class Keeper:
         if ttl > 0 and len(body) <= settings.max_entry:
             now = self._wall()
             entry = pack_entry(now, now + ttl, settings.ttl, 200, headers, body)
-            self._tiers.put(Record(key, entry, now + ttl + keyed.route.grace, float(cost), label))
+            if (trial := keyed.route.trial) is None:
+                self._tiers.put(Record(key, entry, now + ttl + keyed.route.grace, float(cost), label))
+            elif trial.adopt(key):  # in memory only, from where a rollback removes it at once
+                self._tiers.memory.set(key, entry, ttl + keyed.route.grace, cost=cost, label=label)
 
     def _keep_refusal(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
         """In memory only, and never in place of an answer."""

@@ -5,52 +5,64 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from warmgate.access.callers import Caller
-from warmgate.access.owners import Owners
 from warmgate.cache.controls import NO_CONTROLS, Controls, from_headers, with_body_field
 from warmgate.cache.eligibility import mentions_stored_file, sampling_reason
 from warmgate.cache.keys import MAX_SHORTCUT_BODY, Shortcuts, cache_key, request_scope
+from warmgate.cache.shapes import PLAIN, shape_of
 from warmgate.core.clock import Clock
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
 from warmgate.core.provider_ids import ProviderId
+from warmgate.dialects.conversation import Conversation
 from warmgate.dialects.dialect import Dialect
+from warmgate.dialects.issued_reasoning import last_encrypted_in
+from warmgate.pipeline.admission import rank_of
+from warmgate.pipeline.bindings import Bindings, history_in, prefer_sealer
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.call import Call, KeyedCall, Ticket
+from warmgate.pipeline.counting import ESTIMATED, estimate
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.prewarming import Prewarmer
-from warmgate.pipeline.responder import Responder, bypassed, not_cached
-from warmgate.routing.models import ModelTable, Route
+from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
+from warmgate.routing.choices import Choice
+from warmgate.routing.models import ModelTable
+from warmgate.routing.plans import Plan
+from warmgate.routing.prompts import session_in, session_of
+from warmgate.routing.routes import Route
+
+# For a count that no upstream can make.
+_ESTIMATE = Plan()
 
 
 class ModelCalls:
     def __init__(
         self,
+        generation: int,
         models: ModelTable,
         shortcuts: Shortcuts,
         cached_calls: CachedCalls,
         prewarmer: Prewarmer | None,
         forwarder: Forwarder,
-        owners: Owners,
+        bindings: Bindings,
         header_rules: HeaderRules,
         responder: Responder,
         clock: Clock,
     ) -> None:
+        self.generation = generation
         self._models = models
         self._shortcuts = shortcuts
         self._cached_calls = cached_calls
         self._prewarmer = prewarmer
         self._forwarder = forwarder
-        self._owners = owners
+        self._bindings = bindings
         self._header_rules = header_rules
         self._responder = responder
         self._monotonic = clock.monotonic
 
     def ticket_for(self, head: Head, dialect: Dialect, caller: Caller, hops: bytes) -> Ticket:
         passed = self._header_rules.to_upstream(head.headers)
-        scope = request_scope(caller.tenant, head.path, head.query, passed)
-        controls = from_headers(head.headers)
         return Ticket(
             dialect,
             caller.tenant,
@@ -58,9 +70,12 @@ class ModelCalls:
             dialect.path,
             head.query,
             passed + hops,
-            scope,
-            controls,
+            request_scope(caller.tenant, head.path, head.query, passed),
+            from_headers(head.headers),
             caller.allowance,
+            session_in(head.headers),
+            rank_of(caller.priority, head.headers),
+            self.generation,
         )
 
     def serve(self, exchange: Exchange, ticket: Ticket, only_to_store: bool = False) -> None:
@@ -80,51 +95,81 @@ class ModelCalls:
         fields = envelope.fields
         if "cache" in fields:
             controls = with_body_field(controls, envelope.pop("cache"))
-        route = self._models.resolve(fields.get("model"))
-        if (targets := route.targets.get(dialect.api)) is None:
-            raise route.unsupported(dialect.api)
+        route = named = self._models.resolve(fields.get("model"))
+        if isinstance(route, Choice):
+            conversation = Conversation(envelope, session_of(envelope, ticket.session))
+            route = route.choose(dialect, conversation, ticket.tenant, arrived)
+        if (plan := route.plans.get(dialect)) is None:
+            if not dialect.counts_tokens:
+                raise route.unsupported(dialect)
+            plan = _ESTIMATE
         stream = "stream" in fields and dialect.generates and bool(envelope.read("stream", bool))
-        call = Call(ticket, targets, envelope, stream, arrived)
+        call = Call(ticket, plan, envelope, stream, arrived)
 
         reason = None
+        ids: Sequence[ProviderId] = ()
         if not dialect.notable_fields.isdisjoint(fields):
             ids, call.leaves_objects = dialect.references(envelope), dialect.leaves_objects(envelope)
             reason = "stateful" if any(each.is_read for each in ids) else dialect.bypass_reason(envelope)
-            if ids and (reason == "stateful" or self._owners.several_tenants):
-                go_on = partial(self._route, exchange, call, route, controls, reason, body, only_to_store)
-                self._responder.defer(exchange, self._check_owner(exchange, call, ids, go_on))
-                return
-        self._route(exchange, call, route, controls, reason, body, only_to_store)
+            call.may_be_copied = reason is None
+        if ((plan.may_be_bound or named is not route) and _holds_encrypted(call, envelope)) or (
+            ids and self._bindings.needs_a_look(ids)
+        ):
+            routes = [route, *named.routes()] if isinstance(named, Choice) else [route]
+            go_on = partial(self._route, exchange, call, controls, reason, body, only_to_store)
+            self._responder.defer(exchange, self._bind(exchange, call, ids, routes, go_on))
+        else:
+            self._route(exchange, call, controls, reason, body, only_to_store, route)
+
+    async def _bind(
+        self,
+        exchange: Exchange,
+        call: Call,
+        ids: Sequence[ProviderId],
+        routes: Sequence[Route],
+        go_on: Callable[[Route], None],
+    ) -> None:
+        route = await self._bindings.bind(call, ids, routes)
+        if not exchange.done:
+            go_on(route)
 
     def _route(
         self,
         exchange: Exchange,
         call: Call,
-        route: Route,
         controls: Controls,
         reason: str | None,
         body: bytes,
         only_to_store: bool,
+        route: Route,
     ) -> None:
         """To the cache, unless there is a reason to bypass it."""
         ticket, envelope = call.ticket, call.envelope
         assert envelope is not None
+        if call.plan is _ESTIMATE:
+            reason = "estimated"
+        elif call.plan.may_be_bound and not call.is_bound:
+            prefer_sealer(call, history_in(envelope))
         reason = reason or _bypass_reason(ticket.dialect, envelope, route, controls)
-        if reason is None and mentions_stored_file(
-            canonical := envelope.canonical(route.cache.ignore_fields)
-        ):
-            reason = "stateful"
         if reason is None:
-            key = cache_key(ticket.scope, route.fingerprint, controls.namespace, canonical)
-            # Purging one key would leave a batch's vectors behind, so embeddings do not name theirs.
-            named = (
-                b"" if ticket.dialect.api == "embeddings" else b"x-warmgate-cache-key: %b\r\n" % hexlify(key)
-            )
-            self._serve_keyed(exchange, KeyedCall(call, key, named, route, controls, len(body)), body)
-        elif only_to_store:
+            shape, ignored = PLAIN, route.cache.ignore_fields
+            if "stream" in envelope.fields and ticket.dialect.is_conversation:
+                shape, ignored = shape_of(envelope, ignored)
+            if not mentions_stored_file(canonical := envelope.canonical(ignored)):
+                key = cache_key(ticket.scope, route.fingerprint, controls.namespace, canonical, shape)
+                # Purging one key would leave a batch's vectors behind, so embeddings do not name theirs.
+                is_named = ticket.dialect.api != "embeddings"
+                named = b"x-warmgate-cache-key: %b\r\n" % hexlify(key) if is_named else b""
+                self._serve_keyed(exchange, KeyedCall(call, key, named, route, controls, len(body)), body)
+                return
+            reason = "stateful"
+        if only_to_store:
             raise ApiError(400, "not_cacheable", f"This request bypasses the cache ({reason}).")
-        elif controls.only_if_cached:
+        if controls.only_if_cached:
             raise not_cached()
+        if call.plan is _ESTIMATE:
+            marks = bypassed(reason) + REQUEST_ID % self._responder.new_id()
+            exchange.respond(200, ESTIMATED + marks, estimate(ticket.dialect.api, envelope))
         else:
             self._forwarder.forward(exchange, call, bypassed(reason))
 
@@ -133,24 +178,16 @@ class ModelCalls:
             # It has to see every request, so no shortcut is learned.
             self._prewarmer.observe(keyed)
             self._cached_calls.serve(exchange, keyed)
-        elif self._cached_calls.serve(exchange, keyed) and len(body) <= MAX_SHORTCUT_BODY:
+        elif (
+            self._cached_calls.serve(exchange, keyed)
+            and len(body) <= MAX_SHORTCUT_BODY
+            and not keyed.route.is_chosen
+        ):
             self._shortcuts.learn(keyed.call.ticket.scope, body, keyed.key)
 
-    async def _check_owner(
-        self, exchange: Exchange, call: Call, ids: Sequence[ProviderId], go_on: Callable[[], None]
-    ) -> None:
-        """Refuse another tenant's ids, and keep the call with the upstream that holds the caller's own."""
-        ownership = await self._owners.find(ids, call.ticket.tenant)
-        if ownership is not None:
-            call.targets = tuple(each for each in call.targets if each.upstream.name == ownership.upstream)
-            if not call.targets:
-                message = (
-                    f"The request continues from the upstream `{ownership.upstream}`, which lacks this model."
-                )
-                raise ApiError(400, "wrong_upstream", message, param="model")
-        call.conversations = [each for each in ids if each.kind == "conversation"]
-        if not exchange.done:
-            go_on()
+
+def _holds_encrypted(call: Call, envelope: Envelope) -> bool:
+    return call.ticket.dialect.api == "responses" and last_encrypted_in(history_in(envelope)) is not None
 
 
 def _bypass_reason(dialect: Dialect, envelope: Envelope, route: Route, controls: Controls) -> str | None:

@@ -75,6 +75,7 @@ class Prewarmer:
             is_repeat
             and call.envelope
             and keyed.controls is NO_CONTROLS
+            and keyed.route.trial is None
             and keyed.request_bytes <= self._largest_body
         ):
             body = call.envelope.body()
@@ -142,11 +143,9 @@ class Prewarmer:
                 self._drop(refresh.key)  # it has to earn its place again
 
         keyed, body, _ = self._requests[refresh.key]
-        own_targets = tuple(target for target in keyed.call.targets if not target.is_fallback)
+        plan = keyed.call.plan.narrowed(lambda target: not target.is_fallback) or keyed.call.plan
         ttl = max(min(keyed.route.cache.ttl * refresh.ttl_multiplier, MAX_TTL), keyed.route.cache.ttl)
-        call = replace(
-            keyed.call, targets=own_targets or keyed.call.targets, envelope=Envelope(body), arrived=now
-        )
+        call = replace(keyed.call, plan=plan, envelope=Envelope(body), arrived=now, may_be_copied=False)
         self.calls += 1
         self._forwarder.refresh(
             replace(keyed, call=call, controls=NO_CONTROLS._replace(ttl=ttl)), self._keeper.keep, account

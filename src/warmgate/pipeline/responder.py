@@ -11,6 +11,7 @@ from warmgate.core.tasks import Tasks
 from warmgate.dialects.endpoints import spoken_by
 
 JSON = b"content-type: application/json\r\n"
+EVENT_STREAM = b"content-type: text/event-stream; charset=utf-8\r\n"
 REQUEST_ID = b"x-warmgate-request-id: req_%x\r\n"
 REPLAYED = b"age: %d\r\nserver-timing: warmgate;dur=%.3f\r\n" + REQUEST_ID
 HIT = b"cache-status: warmgate; hit; detail=exact\r\n"

@@ -13,9 +13,11 @@ from warmgate.core.provider_ids import Ownership, ProviderId
 from warmgate.dialects.endpoints import RESPONSES
 from warmgate.pipeline.call import Call, Ticket
 from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.histories import Histories, is_own
 from warmgate.pipeline.purging import Purger
-from warmgate.pipeline.responder import bypassed
-from warmgate.routing.models import ModelTable, Target
+from warmgate.pipeline.responder import JSON, REQUEST_ID, Responder, bypassed
+from warmgate.routing.models import ModelTable
+from warmgate.routing.plans import Plan, Target, upstream_mark
 from warmgate.routing.upstream import Upstream
 
 # No dot segments, slashes or escapes: the id that is checked must be the one that the upstream reads.
@@ -53,12 +55,21 @@ def match_object_route(path: bytes) -> ObjectRoute | None:
 
 class StoredObjects:
     def __init__(
-        self, models: ModelTable, forwarder: Forwarder, purger: Purger, owners: Owners, clock: Clock
+        self,
+        models: ModelTable,
+        forwarder: Forwarder,
+        purger: Purger,
+        owners: Owners,
+        histories: Histories,
+        responder: Responder,
+        clock: Clock,
     ) -> None:
         self._upstreams = {name: each for name, each in models.upstreams.items() if "responses" in each.apis}
         self._forwarder = forwarder
         self._purger = purger
         self._owners = owners
+        self._histories = histories
+        self._new_id = responder.new_id
         self._clock = clock
 
     async def serve(self, exchange: Exchange, route: ObjectRoute, tenant: str, headers: bytes) -> None:
@@ -66,12 +77,26 @@ class StoredObjects:
         envelope = Envelope(exchange.body) if exchange.body else None
         references = [*route.subject, *(RESPONSES.references(envelope) if envelope else ())]
         ownership = await self._owners.find(references, tenant)
-        target = Target.of(self._holder(ownership))
+        name = next((each.id for each in route.subject if is_own(each)), None)
+        holder = self._holder(ownership) if name is None else None
         if head.method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
             await self._purger.purge(Selector(key=ownership.cache_key))
+        if holder is None:
+            assert name is not None
+            action = head.path.partition(name.encode())[2]
+            body = await self._histories.answer(tenant, name, head.method, action, head.query)
+            exchange.respond(200, JSON + bypassed("stateful") + REQUEST_ID % self._new_id(), body)
+            return
         stream = b"stream=true" in head.query.lower().split(b"&")
         ticket = Ticket(RESPONSES, tenant, head.method, head.path.removeprefix(b"/v1"), head.query, headers)
-        call = Call(ticket, (target,), envelope, stream, arrived, leaves_objects=True)
+        call = Call(
+            ticket,
+            Plan(only=Target(holder, upstream_mark(holder))),
+            envelope,
+            stream,
+            arrived,
+            leaves_objects=True,
+        )
         call.conversations = [each for each in references if each.kind == "conversation"]
         if not exchange.done:
             self._forwarder.forward(exchange, call, bypassed("stateful"))

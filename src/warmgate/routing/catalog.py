@@ -39,9 +39,13 @@ class Catalog:
 
     async def names(self) -> list[str]:
         table = self._table
-        patterns = {name: model.targets[0] for name, model in table.models.items() if name.endswith("*")}
+        patterns = {
+            name: model.targets[0]
+            for name, model in table.models.items()
+            if name.endswith("*") and model.targets
+        }
         offers = {name: self._offer(table.upstreams[target.upstream]) for name, target in patterns.items()}
-        names = [name for name in table.models if name not in patterns]
+        names = [name for name in table.models if not name.endswith("*")]
         for pattern, target in patterns.items():
             if target.model in (None, "*"):
                 prefix = pattern[:-1] if target.model else ""

@@ -8,6 +8,7 @@ from warmgate.core.config.conversion import BadValueError, suggest
 from warmgate.core.config.routing import TargetConfig
 from warmgate.core.config.schema import Config, ModelConfig, UpstreamConfig
 from warmgate.dialects.providers import ALIASES, GENERIC, LOCAL, PROVIDERS, Provider
+from warmgate.routing.checks import check_model, upstreams_of
 from warmgate.routing.discovery import discover, key_in, url_in
 
 # The gateway writes these itself, or they would hand the caller's credentials to an upstream.
@@ -25,11 +26,11 @@ def complete(config: Config, environ: Mapping[str, str]) -> Config:
     given = config.upstreams or discover(environ, config.listen)
     upstreams = {name: _with_preset(each, environ, f"upstreams.{name}") for name, each in given.items()}
     models = config.models or _default_models(upstreams)
-    for name, model in models.items():
-        _check_model(name, model, models, upstreams)
+    for name in models:
+        check_model(name, models, upstreams, config.routing)
     if refused := (_RESERVED | _CREDENTIALS).intersection(config.forward_headers):
         raise BadValueError("forward_headers", f"`{min(refused)}` is never forwarded")
-    used = {target.upstream for model in models.values() for target in model.targets}
+    used = {name for model in models.values() for name in upstreams_of(model)}
     return replace(
         config, upstreams={name: upstreams[name] for name in upstreams if name in used}, models=models
     )
@@ -79,25 +80,3 @@ def _default_models(upstreams: Mapping[str, UpstreamConfig]) -> dict[str, ModelC
         for pattern in provider_of(upstream).bare_names:
             models.setdefault(pattern, as_sent)
     return models
-
-
-def _check_model(
-    name: str, model: ModelConfig, models: Mapping[str, ModelConfig], upstreams: Mapping[str, UpstreamConfig]
-) -> None:
-    where = f"models.{name}"
-    if "*" in name[:-1]:
-        raise BadValueError(where, "`*` may stand only at the end of a name")
-    if not model.targets:
-        raise BadValueError(f"{where}.targets", "is empty")
-    for at, target in enumerate(model.targets):
-        if target.upstream not in upstreams:
-            problem = f"unknown upstream `{target.upstream}`; {suggest(target.upstream, upstreams)}"
-            raise BadValueError(f"{where}.targets[{at}].upstream", problem)
-        if "*" in (target.model or "") and not name.endswith("*"):
-            raise BadValueError(f"{where}.targets[{at}].model", "`*` needs a model name that ends in `*`")
-    others = [other for other in models if other != name and not other.endswith("*")]
-    for fallback in model.fallbacks:
-        if fallback not in others:
-            raise BadValueError(
-                f"{where}.fallbacks", f"`{fallback}` is no other model; {suggest(fallback, others)}"
-            )

@@ -13,6 +13,7 @@ from warmgate.core.config.routing import RoutingConfig, TargetConfig
 from warmgate.core.config.schema import Config, ModelConfig
 from warmgate.core.config.section import overridden
 from warmgate.routing.canary import Trial
+from warmgate.routing.earlier_routes import EarlierRoutes
 from warmgate.routing.plans import Shadow
 from warmgate.routing.pool import Pool
 from warmgate.routing.pulse import Pulse
@@ -44,6 +45,7 @@ class Fleet:
     ) -> None:
         """`discard` removes a cached answer. `rollbacks` has the reason for each trial that was stopped."""
         self.served: dict[str, Served] = {}
+        self.earlier_routes = EarlierRoutes()
         self._chance = chance
         self._discard = discard
         self._rollbacks = rollbacks
@@ -98,7 +100,7 @@ class Fleet:
         known, self._pulses = self._pulses, {}
         for upstream in upstreams:
             key = upstream.name, upstream.config.model or upstream.config.url
-            pulse = self._pulses[key] = known.pop(key, None) or Pulse(upstream)
+            pulse = self._pulses[key] = known.pop(key) if key in known else Pulse(upstream)
             pulse.upstream = upstream
         for pulse in known.values():
             pulse.close()

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 
 from msgspec import Struct
 
+from warmgate.dialects.dialect import Dialect
 from warmgate.routing.affinity import holdings_of
 from warmgate.routing.lease import Lease
 from warmgate.routing.plans import Plan, Stage, Target
@@ -20,16 +21,31 @@ from warmgate.routing.tally import may_retry
 STREAM, PLAIN = "stream", "plain"
 
 
+def kind_of(dialect: Dialect, is_stream: bool) -> str:
+    """Calls of one kind take comparable times."""
+    return STREAM if is_stream else PLAIN if dialect.is_conversation else dialect.path.decode().lstrip("/")
+
+
 class Step(Struct, frozen=True):
+    stage: Stage
     target: Target
     lease: Lease
 
 
 class Journey:
-    __slots__ = ("_has_free_move", "_home", "_is_retrying", "_prompt", "_tried", "kind", "passed", "stages")
+    __slots__ = (
+        "_before",
+        "_has_free_move",
+        "_home",
+        "_is_retrying",
+        "_prompt",
+        "_tried",
+        "kind",
+        "passed",
+        "stages",
+    )
 
     def __init__(self, plan: Plan, prompt: Prompt, kind: str) -> None:
-        """Calls of one `kind` take comparable times."""
         self.stages = plan.stages
         self.kind = kind
         self.passed: tuple[Stage, ...] = ()  # where it will wait no more
@@ -40,11 +56,11 @@ class Journey:
         self._home = plan.stages[0].pool
         self._home.calls.count += 1
 
-    def next(self, now: float) -> Step | Stage | None:
+    def next(self, now: float, within: Stage | None = None) -> Step | Stage | None:
         """A step to take, or a stage at which to wait, or nothing."""
         has_budget = not self._is_retrying or may_retry(self._home.calls, self._home.settings.retry_budget)
         was_full = False
-        for stage in self.stages:
+        for stage in self.stages if within is None else (within,):
             ready = self._ready(stage, now)
             if not has_budget:
                 ready = [member for member in ready if self._has_free_move and member.is_healthy()]
@@ -53,16 +69,23 @@ class Journey:
             if ready and stage not in self.passed:
                 return stage
             was_full |= bool(ready)
-        return self._last_resort(now) if has_budget and not was_full else None
+        return self._last_resort(now) if has_budget and not (was_full or within) else None
 
     def hedge(self, now: float) -> Step | None:
         stage = self.stages[0]
         healthy = [member for member in _with_room(self._ready(stage, now)) if member.is_healthy()]
         if not healthy or stage.pool.hedges.saved < 1:
             return None
+        self._before = self._is_retrying, self._has_free_move, self._home.retries, self._home.calls.marked
         stage.pool.hedges.saved -= 1
         stage.pool.hedged += 1
         return self._lease(stage, healthy, now)
+
+    def skip(self, step: Step) -> None:
+        """Take back the step that was just taken, whose target cannot be sent this request."""
+        step.lease.withdraw()
+        self._is_retrying, self._has_free_move, retries, marked = self._before
+        self._home.retries, self._home.calls.marked = retries, marked
 
     def turn_to(self, stages: tuple[Stage, ...]) -> None:
         """Go on with other stages, after a refusal that was no target's fault."""
@@ -99,6 +122,7 @@ class Journey:
 
     def _take(self, stage: Stage, members: list[Member], now: float) -> Step:
         members = of_best_rank(stage.pool, members, now)
+        self._before = self._is_retrying, self._has_free_move, self._home.retries, self._home.calls.marked
         if not self._is_retrying:
             self._is_retrying = True
             # A member that is half-open has a poor record, and would never win a call on merit.
@@ -122,7 +146,7 @@ class Journey:
         member = members[at]
         self._tried.add(member.replica)
         lease = Lease(pool, member, prompt, holdings, at, speeds, self.kind == STREAM, now)
-        return Step(stage.targets[member], lease)
+        return Step(stage, stage.targets[member], lease)
 
 
 def lowest(members: Sequence[Member], costs: list[float]) -> int:

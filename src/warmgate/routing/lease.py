@@ -36,12 +36,12 @@ class Lease:
         "_prompt",
         "_queued",
         "_speeds",
-        "_started",
         "_work",
         "is_answered",
         "is_stalled",
         "member",
         "pool",
+        "started",
     )
 
     def __init__(
@@ -60,7 +60,7 @@ class Lease:
         self.pool, self.member = pool, member
         self.is_answered = self.is_stalled = False
         self._prompt, self._depth = prompt, holdings.depths[at]
-        self._speeds, self._started, self._epoch = speeds, now, breaker.epoch
+        self._speeds, self.started, self._epoch = speeds, now, breaker.epoch
         self._is_probe = not breaker.is_closed and breaker.admits(now)
         breaker.is_probing |= self._is_probe
 
@@ -78,7 +78,7 @@ class Lease:
 
     def hedge_at(self) -> float | None:
         p95 = self._speeds.p95(self.member, self._work)
-        return None if p95 is None else self._started + p95
+        return None if p95 is None else self.started + p95
 
     def on_answer(self, now: float) -> None:
         """Its first content has come."""
@@ -93,7 +93,7 @@ class Lease:
             self.pool.forget_speed(member)
             logger.info("The target `%s` of `%s` is back.", member.config.upstream, self.pool.name)
         if not self.is_stalled:
-            self._speeds.add(member, now, now - self._started, self._work)
+            self._speeds.add(member, now, now - self.started, self._work)
 
     def has_stalled(self, now: float) -> bool:
         """Whether the member has stopped working, as opposed to thinking. It asks the server if in doubt."""
@@ -101,12 +101,12 @@ class Lease:
         if not patience:
             return False
         p95 = self._speeds.p95(self.member, self._work) or self._speeds.slowest_p95(self._work)
-        heard_at = max(replica.pulse.heard_at, self._started)
-        if now - heard_at >= max(patience, _USUAL_SILENCE_IN_P95S * (p95 or 0), heard_at - self._started):
+        heard_at = max(replica.pulse.heard_at, self.started)
+        if now - heard_at >= max(patience, _USUAL_SILENCE_IN_P95S * (p95 or 0), heard_at - self.started):
             replica.pulse.suspect(now, patience)
         # A server can go on listing its models while its engine hangs.
         is_doubted = replica.unanswered >= _CALLS_THAT_SHOW_A_STALL or not self.member.is_healthy()
-        silence = now - max(replica.answered_at, self._started)
+        silence = now - max(replica.answered_at, self.started)
         is_endless = p95 is not None and silence >= max(2 * patience, _ENDLESS_SILENCE_IN_P95S * p95)
         self.is_stalled |= replica.pulse.is_frozen or (is_doubted and is_endless)
         return self.is_stalled
@@ -129,6 +129,14 @@ class Lease:
             breaker.is_probing = False
         member.replica.release()
 
+    def withdraw(self) -> None:
+        """Nothing was sent. The place was free a moment ago, so nobody can be waiting for it."""
+        member = self.member
+        self._end_unanswered(self.started, Outcome.BLAMELESS)
+        member.calls -= 1
+        member.replica.in_flight -= 1
+        member.breaker.is_probing &= not self._is_probe
+
     def blame(self, now: float) -> None:
         member, breaker = self.member, self.member.breaker
         member.errors += 1
@@ -144,7 +152,7 @@ class Lease:
     def doubt(self, now: float) -> None:
         """The caller gave up. That is no evidence, but callers with short timeouts would hide a freeze."""
         patience, pulse = self.pool.settings.stall_after, self.member.replica.pulse
-        if patience and now - max(self._started, pulse.heard_at) >= _LEAST_SILENCE_WORTH_ASKING_ABOUT:
+        if patience and now - max(self.started, pulse.heard_at) >= _LEAST_SILENCE_WORTH_ASKING_ABOUT:
             pulse.suspect(now, patience)
 
     def _end_unanswered(self, now: float, outcome: Outcome) -> None:
@@ -156,7 +164,7 @@ class Lease:
             prefixes.forget(self._prompt.path[self._depth :])
         # It would have taken at least this long, which is worth knowing only if that is long for it.
         if outcome is Outcome.OVERTAKEN and now >= (self.hedge_at() or now + 1):
-            self._speeds.add(self.member, now, now - self._started, self._work)
+            self._speeds.add(self.member, now, now - self.started, self._work)
 
     def _stop_waiting(self) -> None:
         replica = self.member.replica

@@ -1,81 +1,60 @@
 """From the name that a caller sends to the targets that serve it."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
-from blake3 import blake3
 from msgspec import Raw
 
-from warmgate.core.config.schema import Api, CacheConfig, Config, ModelConfig
+from warmgate.core.config.routing import TargetConfig
+from warmgate.core.config.schema import Api, Config, ModelConfig
+from warmgate.core.config.section import overridden
 from warmgate.core.config.values import MAX_NAME
 from warmgate.core.errors import ApiError
+from warmgate.dialects.profiles import profile_for
+from warmgate.routing.choices import Arms, Choice
+from warmgate.routing.fleet import Fleet
+from warmgate.routing.intent import Rules
+from warmgate.routing.planning import Planner, Reach, served_apis
+from warmgate.routing.plans import Stage, Target, upstream_mark
+from warmgate.routing.pool import Pool
+from warmgate.routing.routes import Route
 from warmgate.routing.upstream import Upstream, header_text
 
-_MAX_REMEMBERED = 4096
+_MAX_REMEMBERED = 1024
 _MAX_LISTED = 100
-# Variants of a model that search the web on every call.
-_SEARCHING_MODEL = re.compile(r":online\b|-search-(preview|api)|deep-research|groq/compound|^compound-")
+_CANARY = b"x-warmgate-canary: true\r\n"
 
 
-class Target(NamedTuple):
-    upstream: Upstream
-    model: Raw | None  # None where the caller's own name is sent
-    marks: bytes  # reply headers that name it
+class _Naming(NamedTuple):
+    """How a model was reached."""
+
+    sent: str  # by the caller
+    own: str  # what a target that names no model is sent
+    starred: str = ""
+    marks: bytes = b""
     is_fallback: bool = False
-
-    @classmethod
-    def of(cls, upstream: Upstream, model: Raw | None = None, fallback: str | None = None) -> "Target":
-        marks = b"x-warmgate-upstream: %b\r\n" % header_text(upstream.name)
-        if fallback is not None:
-            marks += b"x-warmgate-fallback: %b\r\n" % header_text(fallback)
-        return cls(upstream, model, marks, fallback is not None)
-
-
-class Route:
-    """One model name, resolved."""
-
-    __slots__ = ("cache", "fingerprint", "grace", "name", "searches", "targets")
-
-    def __init__(self, name: str, targets: list[Target], cache: CacheConfig) -> None:
-        self.name = name
-        self.cache = cache
-        self.grace = max(cache.stale_while_revalidate, cache.stale_if_error)
-        apis = dict.fromkeys(api for target in targets for api in target.upstream.apis)
-        self.targets = {api: tuple(each for each in targets if api in each.upstream.apis) for api in apis}
-        own = [_describe(target, name) for target in targets if not target.is_fallback]
-        self.searches = any(_SEARCHING_MODEL.search(model) for model, *_ in own)
-        self.fingerprint = blake3(
-            msgspec.json.encode([name, sorted(own), sorted(cache.ignore_fields)])
-        ).digest()
-
-    def unsupported(self, api: Api) -> ApiError:
-        message = (
-            f"The model `{self.name}` is not served through the {api} API,"
-            f" only through: {', '.join(self.targets)}."
-            " Warmgate does not translate between APIs; see `apis` in the upstream's configuration."
-        )
-        return ApiError(400, "unsupported_api", message, param="model")
-
-
-def _describe(target: Target, name: str) -> tuple[str, str, str, list[tuple[str, str]]]:
-    """Everything about a target that can change its answers. Its key cannot."""
-    config = target.upstream.config
-    model = name if target.model is None else msgspec.json.decode(target.model)
-    return model, config.url or "", config.model or "", sorted(config.headers.items())
 
 
 class ModelTable:
-    def __init__(self, config: Config, upstreams: Mapping[str, Upstream]) -> None:
+    """`fleet` has been configured with the same `config`."""
+
+    def __init__(self, config: Config, upstreams: Mapping[str, Upstream], fleet: Fleet) -> None:
         self.models = config.models
         self.upstreams = upstreams
+        self._served = fleet.served
+        self._planner = Planner(config)
         self._cache = config.cache
         self._patterns = sorted((name for name in config.models if name.endswith("*")), key=len, reverse=True)
-        self._routes: dict[bytes, Route] = {}
+        self._rules = {
+            name: Rules(name, model.rules, fleet.earlier_routes)
+            for name, model in config.models.items()
+            if model.rules
+        }
+        self._routes: dict[bytes, Route | Choice] = {}
 
-    def resolve(self, field: Raw | None) -> Route:
-        """The route for a body's `model` field."""
+    def resolve(self, field: Raw | None) -> Route | Choice:
+        """For a body's `model` field."""
         written = b"null" if field is None else bytes(field)
         route = self._routes.get(written)
         if route is None:
@@ -86,8 +65,14 @@ class ModelTable:
         return route
 
     def apis_of(self, name: str) -> list[Api]:
-        targets = self.models[self._require(name)].targets
-        return list(dict.fromkeys(api for target in targets for api in self.upstreams[target.upstream].apis))
+        targets = own_targets(self.models[self._require(name)], self.models)
+        return served_apis([api for target in targets for api in self.upstreams[target.upstream].apis])
+
+    def entry_for(self, name: str) -> str | None:
+        """The key under `models` that serves a name: itself, or the longest pattern that fits."""
+        if name in self.models:
+            return name
+        return next((pattern for pattern in self._patterns if name.startswith(pattern[:-1])), None)
 
     def _require(self, name: str) -> str:
         entry = self.entry_for(name)
@@ -97,28 +82,60 @@ class ModelTable:
             raise ApiError(404, "model_not_found", message, param="model")
         return entry
 
-    def _build(self, name: str) -> Route:
+    def _build(self, name: str) -> Route | Choice:
         entry = self._require(name)
-        model = self.models[entry]
-        targets = list(self._targets(model, name, name.removeprefix(entry[:-1]), None))
-        for fallback in model.fallbacks:
-            targets += self._targets(self.models[fallback], name, "", fallback)
-        overrides = {
-            key: value for key, value in msgspec.structs.asdict(model.cache).items() if value is not None
+        if (rules := self._rules.get(entry)) is None:
+            arms = self._arms(entry, _Naming(name, name, name.removeprefix(entry[:-1])))
+            return arms.usual if arms.canary is None else Choice({entry: arms})
+        models = {}
+        for model in dict.fromkeys(rule.model for rule in self.models[entry].rules):
+            mark = b"x-warmgate-route: %b\r\n" % header_text(model)
+            models[model] = self._arms(model, _Naming(name, model, marks=mark))
+        return Choice(models, rules)
+
+    def _arms(self, entry: str, naming: _Naming) -> Arms:
+        model, (pool, canary, trial, shadow) = self.models[entry], self._served[entry]
+        own, fallbacks = self._stage(pool, naming), tuple(self._fallbacks(model.fallbacks, naming))
+        copied = None
+        if shadow is not None:
+            config = TargetConfig(upstream=shadow.config.upstream, model=shadow.config.model)
+            copied = shadow, self._target(self.upstreams[config.upstream], config, naming)
+        roomier = tuple(self._fallbacks(model.context_fallbacks, naming))
+        reach = Reach(naming.own, (own, *fallbacks), roomier, trial.baseline if trial else None, copied)
+        cache, is_chosen = overridden(self._cache, model.cache), bool(naming.marks or trial)
+        usual = Route(naming.sent, reach, self._planner, cache, is_chosen=is_chosen)
+        if canary is None or trial is None or model.canary is None:
+            return Arms(usual)
+        first = self._stage(canary, naming._replace(marks=naming.marks + _CANARY), bool(model.canary.targets))
+        reach = reach._replace(stages=(first, *reach.stages), arm=trial.canary)
+        return Arms(usual, Route(naming.sent, reach, self._planner, cache, is_chosen=True, trial=trial))
+
+    def _fallbacks(self, names: Sequence[str], naming: _Naming) -> Iterator[Stage]:
+        for name in names:
+            marks = naming.marks + b"x-warmgate-fallback: %b\r\n" % header_text(name)
+            yield self._stage(self._served[name].pool, _Naming(naming.sent, name, "", marks, True))
+
+    def _stage(self, pool: Pool, naming: _Naming, is_on_trial: bool = False) -> Stage:
+        targets = {
+            each: self._target(each.replica.pulse.upstream, each.config, naming) for each in pool.members
         }
-        return Route(name, targets, msgspec.structs.replace(self._cache, **overrides))
+        return Stage(pool, targets, is_on_trial)
 
-    def entry_for(self, name: str) -> str | None:
-        """The key under `models` that serves a name: itself, or the longest pattern that fits."""
-        if name in self.models:
-            return name
-        return next((pattern for pattern in self._patterns if name.startswith(pattern[:-1])), None)
+    def _target(self, upstream: Upstream, config: TargetConfig, naming: _Naming) -> Target:
+        name = config.model.replace("*", naming.starred) if config.model else naming.own
+        return Target(
+            upstream,
+            upstream_mark(upstream) + naming.marks,
+            name,
+            None if name == naming.sent else Raw(msgspec.json.encode(name)),
+            profile_for(upstream.config.provider, name, overridden(upstream.config.profile, config.profile)),
+            is_fallback=naming.is_fallback,
+        )
 
-    def _targets(self, model: ModelConfig, name: str, starred: str, fallback: str | None) -> Iterator[Target]:
-        for target in model.targets:
-            sent = target.model.replace("*", starred) if target.model else fallback or name
-            field = None if sent == name else Raw(msgspec.json.encode(sent))
-            yield Target.of(self.upstreams[target.upstream], field, fallback)
+
+def own_targets(model: ModelConfig, models: Mapping[str, ModelConfig]) -> list[TargetConfig]:
+    """Its targets, or those of the models that its rules choose."""
+    return [*model.targets, *(target for rule in model.rules for target in models[rule.model].targets)]
 
 
 def _read_name(written: bytes) -> str:

@@ -1,20 +1,34 @@
 """The targets that may serve a call, in the order in which they are considered."""
 
 from collections.abc import Callable
+from enum import Enum
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from warmgate.core.config.routing import ShadowConfig
+from warmgate.dialects.profiles import Profile
 from warmgate.routing.canary import Arm
 from warmgate.routing.pool import Member, Pool
 from warmgate.routing.upstream import Upstream, header_text
 
 
+class Passage(Enum):
+    """What happens to a request on its way to a target."""
+
+    UNTOUCHED = "sent as it came"
+    RETOUCHED = "kept in its API, less another issuer's reasoning or with cache breakpoints"
+    TRANSLATED = "written anew in another API"
+    COUNTED = "sent to count its tokens, which are estimated if the upstream cannot"
+
+
 class Target(Struct, frozen=True, eq=False):
     upstream: Upstream
-    model: Raw | None  # None where the caller's own name is sent
     marks: bytes  # reply headers that name it
+    name: str = ""  # of the model, as the upstream knows it
+    model: Raw | None = None  # that name as a field; None where the caller's own is sent
+    profile: Profile = Profile()
+    passage: Passage = Passage.UNTOUCHED
     is_fallback: bool = False
 
 
@@ -25,6 +39,7 @@ def upstream_mark(upstream: Upstream) -> bytes:
 class Stage(Struct, frozen=True, eq=False):
     pool: Pool
     targets: dict[Member, Target]
+    is_on_trial: bool = False  # its targets are a canary's own
 
 
 class Shadow:
@@ -41,7 +56,10 @@ class Plan(Struct, frozen=True, eq=False):
     stages: tuple[Stage, ...] = ()  # a canary's targets, the model's own, then each fallback's
     roomier: tuple[Stage, ...] = ()  # for a prompt that did not fit
     deadline: float = 0.0
-    owner: bytes = b""  # the model's name, which keeps its prefixes from those of another behind a pattern
+    # The model's name, which keeps its prefixes from those of another behind a pattern. Empty where
+    # prefixes would change no decision.
+    owner: bytes = b""
+    may_be_bound: bool = False  # a request may hold reasoning that only one of its upstreams can read
     arm: Arm | None = None  # where a trial counts this call
     shadow: tuple[Shadow, Target] | None = None
 
@@ -57,7 +75,7 @@ class Plan(Struct, frozen=True, eq=False):
 
 def narrow(stages: tuple[Stage, ...], keeps: Callable[[Target], bool]) -> tuple[Stage, ...]:
     kept = (
-        Stage(stage.pool, {member: target for member, target in stage.targets.items() if keeps(target)})
+        replace(stage, targets={member: target for member, target in stage.targets.items() if keeps(target)})
         for stage in stages
     )
     return tuple(stage for stage in kept if stage.targets)

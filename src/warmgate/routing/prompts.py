@@ -72,6 +72,13 @@ def session_of(envelope: Envelope, from_header: bytes | None) -> bytes | None:
     return from_header
 
 
+def prompt_for(envelope: Envelope, model: bytes, tenant: str, session_header: bytes | None) -> Prompt:
+    """`model` is empty where prefixes would change no decision."""
+    if not model:
+        return without_prefix(envelope)
+    return read_prompt(envelope, b"%b\0%b" % (model, tenant.encode()), session_of(envelope, session_header))
+
+
 def read_prompt(envelope: Envelope, owner: bytes, session: bytes | None) -> Prompt:
     """No two owners share a node, so where a call goes tells its sender nothing of another's prompts."""
     fields = envelope.fields

@@ -61,7 +61,7 @@ class Pulse:
 
     def _ask(self, now: float, patience: float, *, is_check: bool) -> None:
         check = self.upstream.config.health_check
-        self._asking = _Question(self.upstream, check and check.path, now, patience, is_check)
+        self._asking = _Question(self.upstream, check.path if check else None, now, patience, is_check)
         self._asked_at = now
 
     def _conclude(self, question: "_Question", now: float) -> None:

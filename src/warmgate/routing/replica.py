@@ -35,6 +35,10 @@ class Replica:
         self.prefixes = Recent(_BLOCKS_PER_GENERATION)
         self.lines: dict[WaitingLine, None] = {}  # that may hold a call for it, in turn
 
+    @property
+    def is_limited(self) -> bool:
+        return self.limit < math.inf
+
     def release(self) -> None:
         self.in_flight -= 1
         if self.lines:

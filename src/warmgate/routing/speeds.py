@@ -1,8 +1,8 @@
 """How soon each member of a pool answers one kind of call, over a sliding window.
 
-The time to the first content is taken to be `pace * (overhead + work)`, where work is the tokens that had to be
-read first. The overhead is fitted for the whole pool, so a member that happened to get the long prompts does
-not look slow. The length of an answer plays no part.
+The time to the first content is taken to be `pace * (overhead + work)`, where work is the tokens that had to
+be read first. The overhead is fitted for the whole pool, so a member that happened to get the long prompts
+does not look slow. The length of an answer plays no part.
 """
 
 import math
@@ -47,6 +47,10 @@ class Speeds:
         """The time within which the member begins 95 of 100 such answers, if enough are known."""
         pace = self._p95_pace.get(member)
         return pace and pace * (self.overhead + work)
+
+    def measured_p95(self, member: Hashable) -> float | None:
+        window = self._windows.get(member)
+        return _p95(sorted(sample[2] for sample in window)) if window else None
 
     def slowest_p95(self, work: float) -> float | None:
         return max(self._p95_pace.values(), default=0) * (self.overhead + work) or None

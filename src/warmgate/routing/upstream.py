@@ -48,6 +48,12 @@ class Upstream:
             headers += _ANTHROPIC_VERSION
         return self._transport.send(method, self._messages_base + path, headers, body, receiver)
 
+    def get(self, path: str | None, receiver: Receiver) -> Transfer:
+        """Ask for a path on its server or, given none, for its list of models."""
+        if path is None:
+            return self.send(self.apis[0], b"GET", b"/models", b"", b"", b"", receiver)
+        return self._transport.send(b"GET", path.encode(), self._headers, b"", receiver)
+
     async def close(self) -> None:
         await self._transport.close()
 

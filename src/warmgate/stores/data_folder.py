@@ -56,7 +56,7 @@ class DataFolder:
         return self.path / name
 
     def read_admin_key(self) -> str | None:
-        text = self._read(_ADMIN_KEY)
+        text = self.read(_ADMIN_KEY)
         try:
             return parse_secret(text) if text else None
         except ValueError as error:
@@ -66,20 +66,20 @@ class DataFolder:
         key = self.read_admin_key()
         if key is None:
             key = f"wg-admin-{secrets.token_urlsafe(32)}"
-            self._write(_ADMIN_KEY, key)
+            self.write(_ADMIN_KEY, key)
         return key
 
     def read_address(self) -> str | None:
         """The URL of the gateway that runs on this folder."""
-        return self._read(_ADDRESS) or None
+        return self.read(_ADDRESS) or None
 
     def write_address(self, url: str) -> None:
-        self._write(_ADDRESS, url)
+        self.write(_ADDRESS, url)
 
     def remove_address(self) -> None:
         (self.path / _ADDRESS).unlink(missing_ok=True)
 
-    def _read(self, name: str) -> str:
+    def read(self, name: str) -> str:
         try:
             return decode_text((self.path / name).read_bytes()).strip()
         except FileNotFoundError:
@@ -87,14 +87,14 @@ class DataFolder:
         except (OSError, ValueError) as error:
             raise self._unusable(error) from None
 
-    def _write(self, name: str, text: str) -> None:
+    def write(self, name: str, text: str) -> None:
         draft = self.private_file(f"{name}.new")
         try:
             draft.write_text(f"{text}\n")
             draft.replace(self.path / name)
         except OSError as error:
             # A full disk is no reason not to serve.
-            logger.error("Cannot write %s: %s. Commands will not find it.", self.path / name, error.strerror)
+            logger.error("Cannot write %s: %s.", self.path / name, error.strerror)
 
     def _unusable(self, error: Exception) -> SetupError:
         cause = getattr(error, "strerror", None) or error

@@ -16,6 +16,7 @@ from warmgate.core.clock import Clock
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.core.provider_ids import Ownership, ProviderId
 from warmgate.core.units import DAY
+from warmgate.stores.versioned import open_database
 
 logger = logging.getLogger("warmgate")
 
@@ -96,7 +97,7 @@ class IdLedger:
             self._writing = self._thread.submit(self._write, rows)
 
     def _connection(self) -> sqlite3.Connection:
-        self._database = self._database or _open(self._path)
+        self._database = self._database or open_database(self._path, FORMAT_VERSION, _SCHEMA)
         return self._database
 
     def _close(self) -> None:
@@ -140,21 +141,3 @@ class IdLedger:
                 507, "ledger_full", f"The gateway has {MAX_CONVERSATIONS} conversations on record."
             )
         return found
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, check_same_thread=False)
-    try:
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise sqlite3.DatabaseError(
-                f"it has format {version}, and this Warmgate reads up to {FORMAT_VERSION}; upgrade"
-            )
-        database.execute("PRAGMA journal_mode = WAL")
-        database.execute("PRAGMA synchronous = NORMAL")
-        if version < FORMAT_VERSION:
-            database.executescript(_SCHEMA)
-    except sqlite3.Error:
-        database.close()
-        raise
-    return database

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from warmgate.core.config.profiles import ProfileConfig
 from warmgate.core.config.section import Section
 from warmgate.core.config.values import Count, Name, Portion, Price, Seconds, Switch, UrlPath, Weight, Window
 
@@ -16,6 +17,7 @@ class TargetConfig(Section, frozen=True, kw_only=True):
     priority: Count | None = None
     price: Price | None = None
     concurrency: Count | None = None
+    profile: ProfileConfig = ProfileConfig()
 
 
 class HealthCheckConfig(Section, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from warmgate.core.addresses import Address
+from warmgate.core.config.profiles import ProfileConfig
 from warmgate.core.config.routing import (
     CanaryConfig,
     HealthCheckConfig,
@@ -35,7 +36,7 @@ from warmgate.core.config.values import (
     Url,
     Window,
 )
-from warmgate.core.units import GB, MB
+from warmgate.core.units import DAY, GB, MB
 
 Api = Literal["chat", "responses", "messages", "embeddings"]
 When = Literal["auto", "always", "deterministic", "never"]
@@ -61,6 +62,7 @@ class UpstreamConfig(Section, frozen=True, kw_only=True):
     timeouts: UpstreamTimeouts = UpstreamTimeouts()
     model: Name | None = None
     health_check: HealthCheckConfig | None = None
+    profile: ProfileConfig = ProfileConfig()
 
 
 class ModelCacheConfig(Section, frozen=True, kw_only=True):
@@ -109,6 +111,13 @@ class CacheConfig(Section, frozen=True, kw_only=True):
     prewarm: PrewarmConfig | None = None
 
 
+class ResponsesConfig(Section, frozen=True, kw_only=True):
+    """What is kept so that `previous_response_id` works on upstreams that keep nothing."""
+
+    ttl: Window = DAY
+    disk: Disk = 256 * MB
+
+
 class KeyConfig(Section, frozen=True, kw_only=True):
     key: Secret
     tenant: Name | None = None
@@ -143,11 +152,13 @@ class Config(Section, frozen=True, kw_only=True):
     data_dir: Location | None = None
     admin_key: Secret | None = None
     allow_open: Switch = False
+    watch: Switch = True
     tls: TlsConfig | None = None
     upstreams: dict[Name, UpstreamConfig] = field(default_factory=dict)
     models: dict[Name, ModelConfig] = field(default_factory=dict)
     routing: RoutingConfig = RoutingConfig()
     cache: CacheConfig = CacheConfig()
+    responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()
     forward_headers: tuple[HeaderName, ...] = ()
     limits: Limits = Limits()

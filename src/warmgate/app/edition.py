@@ -1,0 +1,93 @@
+"""The parts of a gateway that follow from one configuration."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from starlette.routing import Route
+
+from warmgate.access.gate import Gate
+from warmgate.api.cache_admin import CacheAdmin
+from warmgate.api.dispatcher import Wiring
+from warmgate.api.model_list import model_routes
+from warmgate.api.routing_admin import RoutingAdmin
+from warmgate.api.service import health_routes, service_app
+from warmgate.app.caching import MemoryShares
+from warmgate.app.lasting import Lasting
+from warmgate.app.upstreams import Upstreams
+from warmgate.cache.keys import Shortcuts
+from warmgate.core.config.schema import Config
+from warmgate.core.labels import Selector
+from warmgate.http.asgi_bridge import call_asgi
+from warmgate.pipeline.bindings import Bindings
+from warmgate.pipeline.model_calls import ModelCalls
+from warmgate.pipeline.purging import Purger
+from warmgate.pipeline.stored_objects import StoredObjects
+from warmgate.pipeline.warming import Warmer
+from warmgate.routing.catalog import Catalog
+from warmgate.routing.models import ModelTable
+
+
+class Edition(NamedTuple):
+    config: Config
+    upstreams: Upstreams
+    catalog: Catalog
+    wiring: Wiring
+
+
+def publish(
+    config: Config,
+    admin_key: str,
+    upstreams: Upstreams,
+    lasting: Lasting,
+    more_routes: Sequence[Route],
+    earlier: Edition | None,
+) -> Edition:
+    """Also sets the lasting parts to this configuration. It neither waits nor fails, so that is atomic."""
+    clock, header_rules, prewarmer = lasting.sweeper.clock, lasting.relays.header_rules, lasting.prewarmer
+    gate = Gate(config, admin_key, clock.monotonic, earlier.wiring.gate if earlier else None)
+    _adjust(lasting, config, upstreams, gate)
+
+    models = ModelTable(config, upstreams.by_name, lasting.fleet)
+    shortcuts = Shortcuts(MemoryShares.of(config.cache).requests)
+    purger = Purger(lasting.purge_stored, lasting.forwarder, shortcuts, prewarmer)
+    model_calls = ModelCalls(
+        earlier.wiring.model_calls.generation + 1 if earlier else 1,
+        models,
+        shortcuts,
+        lasting.cached_calls,
+        prewarmer,
+        lasting.forwarder,
+        Bindings(lasting.owners, lasting.histories, purger),
+        header_rules,
+        lasting.responder,
+        clock,
+    )
+    catalog = Catalog(models, clock, header_rules.first_hop)
+    warmer = Warmer(model_calls, gate.tenants, header_rules.first_hop)
+    routes = [
+        *health_routes(upstreams.local_models.values()),
+        *model_routes(models, catalog),
+        *CacheAdmin(lasting.tiers, purger, warmer, prewarmer, clock.wall).routes(),
+        *RoutingAdmin(lasting.fleet, models, gate.tenants, clock.monotonic).routes(),
+        *more_routes,
+    ]
+    objects = StoredObjects(
+        models, lasting.forwarder, purger, lasting.owners, lasting.histories, lasting.responder, clock
+    )
+    return Edition(
+        config,
+        upstreams,
+        catalog,
+        Wiring(gate, model_calls, objects, partial(call_asgi, service_app(routes))),
+    )
+
+
+def _adjust(lasting: Lasting, config: Config, upstreams: Upstreams, gate: Gate) -> None:
+    lasting.fleet.configure(config, upstreams.by_name)
+    lasting.owners.several_tenants = len(gate.tenants) > 1
+    lasting.responses.config = config.responses
+    lasting.relays.keep_alive_every = config.timeouts.keep_alive_every
+    lasting.relays.header_rules.forward(config.forward_headers)
+    if lasting.prewarmer is not None:
+        lasting.prewarmer.forget(Selector())  # its requests are planned for targets that may be gone

@@ -1,0 +1,44 @@
+"""Notices that a file has changed, once it has stopped changing."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from warmgate.core.tasks import Tasks
+
+LOOK_SECONDS = 0.5
+
+_Signature = tuple[int, int, int, int] | None
+
+
+def _signature(path: Path) -> _Signature:
+    """It follows links, since Kubernetes changes a mounted file by swapping one."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class FileWatch:
+    def __init__(self, path: Path, on_change: Callable[[], Awaitable[None]], tasks: Tasks) -> None:
+        self._path = path
+        self._on_change = on_change
+        self._tasks = tasks
+        self._applied = self._seen = _signature(path)
+        self._next_look = 0.0
+        self._looking: asyncio.Task[None] | None = None
+
+    def note_reading(self) -> None:
+        """Called off the loop, just before the file is read."""
+        self._applied = _signature(self._path)
+
+    def check_deadlines(self, now: float) -> None:
+        if now >= self._next_look and (self._looking is None or self._looking.done()):
+            self._next_look = now + LOOK_SECONDS
+            self._looking = self._tasks.spawn(self._look())
+
+    async def _look(self) -> None:
+        before, self._seen = self._seen, await asyncio.to_thread(_signature, self._path)
+        if before == self._seen != self._applied:
+            await self._on_change()

@@ -1,0 +1,87 @@
+"""The parts of a gateway that outlive any one configuration."""
+
+import random
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+from warmgate.access.owners import Owners
+from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
+from warmgate.cache.tiers import Tiers
+from warmgate.core.clock import Clock, Sweeper
+from warmgate.core.config.schema import Config
+from warmgate.core.tasks import Tasks
+from warmgate.pipeline.attempt import RelayContext
+from warmgate.pipeline.cached_calls import CachedCalls
+from warmgate.pipeline.embedding_batches import EmbeddingBatches
+from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.headers import HeaderRules
+from warmgate.pipeline.histories import Histories
+from warmgate.pipeline.keeper import Keeper
+from warmgate.pipeline.prewarming import Prewarmer
+from warmgate.pipeline.responder import Responder
+from warmgate.routing.fleet import Fleet
+from warmgate.stores.data_folder import DataFolder
+from warmgate.stores.id_ledger import IdLedger
+from warmgate.stores.response_store import ResponseStore
+from warmgate.stores.rollbacks import Rollbacks
+
+
+class Lasting(NamedTuple):
+    folder: DataFolder
+    sweeper: Sweeper
+    tasks: Tasks
+    owners: Owners
+    responses: ResponseStore
+    histories: Histories
+    tiers: Tiers
+    purge_stored: StoredPurge
+    fleet: Fleet
+    relays: RelayContext
+    responder: Responder
+    forwarder: Forwarder
+    cached_calls: CachedCalls
+    prewarmer: Prewarmer | None
+
+
+@asynccontextmanager
+async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
+    async with AsyncExitStack() as cleanup:
+        folder, sweeper, tasks, cache = DataFolder(config.data_dir), Sweeper(clock), Tasks(), config.cache
+        cleanup.enter_context(folder.held())
+        ledger = IdLedger(folder.private_file("ids.sqlite"), clock)
+        cleanup.push_async_callback(ledger.close)
+        responses = ResponseStore(folder.private_file("responses.sqlite"), config.responses, clock)
+        cleanup.push_async_callback(responses.close)
+        rollbacks = Rollbacks(folder)
+        cleanup.callback(rollbacks.close)
+        tiers = await cleanup.enter_async_context(open_tiers(cache, folder, sweeper))
+        fleet = Fleet(random.Random().random, tiers.memory.delete, rollbacks)
+        sweeper.watched.update((ledger, responses, fleet))
+
+        owners, histories, responder = Owners(ledger), Histories(responses), Responder(tasks)
+        relays = RelayContext(sweeper, HeaderRules(), owners.record, histories.keep)
+        forwarder, keeper = Forwarder(relays, responder, cache.max_entry), Keeper(tiers, clock.wall)
+        batches = EmbeddingBatches(tiers, forwarder, keeper, responder, clock)
+        prewarmer = None
+        if cache.prewarm is not None:
+            shortest_ttl = min(model.cache.ttl or cache.ttl for model in config.models.values())
+            room = MemoryShares.of(cache).requests
+            prewarmer = Prewarmer(cache.prewarm, shortest_ttl, room, tiers, forwarder, keeper, tasks, clock)
+            sweeper.watched.add(prewarmer)
+        yield Lasting(
+            folder,
+            sweeper,
+            tasks,
+            owners,
+            responses,
+            histories,
+            tiers,
+            StoredPurge(tiers, cache, folder),
+            fleet,
+            relays,
+            responder,
+            forwarder,
+            CachedCalls(tiers, forwarder, keeper, batches.take, responder, clock),
+            prewarmer,
+        )

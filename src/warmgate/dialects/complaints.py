@@ -1,0 +1,35 @@
+"""What an upstream's error says, in any provider's words."""
+
+import re
+
+OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|(prompt|input) is too long|maximum (context|prompt) length"
+    r"|exceeds? (the )?(model's |available )?(context (window|size|length|limit)|maximum number of tokens)"
+    r"|longer than the (model's context|maximum model) length|exceeded model token limit"
+    r"|reduce the length of the messages|range of input length",
+    re.IGNORECASE,
+)
+_BAD_REQUEST = re.compile(
+    r'"(invalid_request_error|invalid_prompt|BadRequestError)"|"(code|status_code)"\s*:\s*"?(400|413|422)\b'
+)
+_THROTTLING = re.compile(r'"rate_limit_(error|exceeded)"|"(code|status_code)"\s*:\s*"?429\b')
+_BYTES_READ = 4096
+
+
+def is_overflow(report: bytes) -> bool:
+    """Whether the prompt did not fit the model's context window."""
+    return OVERFLOW.search(_text(report)) is not None
+
+
+def blames_the_request(report: bytes) -> bool:
+    return _BAD_REQUEST.search(_text(report)) is not None
+
+
+def is_throttling(report: bytes) -> bool:
+    return _THROTTLING.search(_text(report)) is not None
+
+
+def _text(report: bytes) -> str:
+    """An error may quote the request between its message and its code, so both ends are read."""
+    ends = report if len(report) <= 2 * _BYTES_READ else report[:_BYTES_READ] + report[-_BYTES_READ:]
+    return ends.decode(errors="replace")

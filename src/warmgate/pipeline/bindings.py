@@ -1,0 +1,76 @@
+"""Keeps a call with the upstream that issued something in it, and refuses another tenant's ids."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from warmgate.access.owners import Owners
+from warmgate.core.envelope import Envelope
+from warmgate.core.errors import ApiError
+from warmgate.core.labels import Selector
+from warmgate.core.provider_ids import ProviderId
+from warmgate.dialects.issued_reasoning import last_encrypted_in, last_sealer_in
+from warmgate.pipeline.call import Call
+from warmgate.pipeline.histories import ForgottenError, Histories, is_own
+from warmgate.pipeline.purging import Purger
+from warmgate.routing.plans import narrow
+from warmgate.routing.routes import Route
+
+
+def history_in(envelope: Envelope) -> bytes:
+    return bytes(envelope.fields.get("messages") or envelope.fields.get("input") or b"")
+
+
+def prefer_sealer(call: Call, history: bytes) -> None:
+    """Sealed reasoning can be left out for another upstream, so its issuer is only tried first."""
+    if (name := last_sealer_in(history)) is not None:
+        first = narrow(
+            call.plan.stages, lambda target: target.upstream.name == name and not target.is_fallback
+        )
+        call.plan = replace(call.plan, stages=first[:1] + call.plan.stages, arm=None)
+        call.may_be_copied = False
+
+
+class Bindings:
+    def __init__(self, owners: Owners, histories: Histories, purger: Purger) -> None:
+        self._owners = owners
+        self._histories = histories
+        self._purger = purger
+
+    def needs_a_look(self, ids: Sequence[ProviderId]) -> bool:
+        return bool(ids) and (self._owners.several_tenants or any(each.is_read for each in ids))
+
+    async def bind(self, call: Call, ids: Sequence[ProviderId], routes: Sequence[Route]) -> Route:
+        """The first of `routes` that leads to the issuer, to which the call's plan is narrowed."""
+        ids = await self._fill_in_history(call, ids)
+        assert call.envelope is not None
+        call.conversations = [each for each in ids if each.kind == "conversation"]
+        holder = ids and await self._owners.find(ids, call.ticket.tenant)
+        issuer = holder or None
+        if issuer is None and (reasoning := last_encrypted_in(history_in(call.envelope))) is not None:
+            issuer = await self._owners.recorded(reasoning)
+        if issuer is None:
+            return routes[0]
+        for route in routes:
+            plan = route.plans.get(call.ticket.dialect)
+            if plan and (plan := plan.narrowed(lambda target: target.upstream.name == issuer.upstream)):
+                call.plan, call.is_bound, call.may_be_copied = plan, True, False
+                return route
+        if holder:
+            message = f"The request continues from the upstream `{issuer.upstream}`, which lacks this model."
+            raise ApiError(400, "wrong_upstream", message, param="model")
+        return routes[0]  # the caller has changed models, and a translation leaves the reasoning out
+
+    async def _fill_in_history(self, call: Call, ids: Sequence[ProviderId]) -> Sequence[ProviderId]:
+        """Returns the ids that are a provider's."""
+        tenant, own = call.ticket.tenant, [each for each in ids if each.is_read and is_own(each)]
+        if own and call.envelope is not None:
+            try:
+                call.envelope, call.turn = await self._histories.fill_in(call.envelope, own, tenant)
+            except ForgottenError as error:
+                # Or starting again would be answered from the cache, with the same id.
+                known = await self._owners.recorded(error.named)
+                if known is not None and known.tenant == tenant and known.cache_key is not None:
+                    await self._purger.purge(Selector(key=known.cache_key))
+                raise
+        return [each for each in ids if not is_own(each)]

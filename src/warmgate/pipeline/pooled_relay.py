@@ -1,0 +1,243 @@
+"""Carries one call through a plan with several targets, or with limits.
+
+- Until an attempt commits, the call has attempts under way or a place in a queue, never both.
+- A second attempt races the first when that is slow (a hedge) or has stalled. The loser is cancelled.
+- An attempt that fails is dropped if the call can go on without it. Otherwise its failure is the reply.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+from warmgate.core.errors import ApiError
+from warmgate.core.units import format_duration
+from warmgate.pipeline.admission import Place
+from warmgate.pipeline.attempt import Answer, Attempt, RelayContext
+from warmgate.pipeline.call import Call
+from warmgate.pipeline.flight import Flight
+from warmgate.pipeline.passages import send
+from warmgate.pipeline.reckoning import Reckoning
+from warmgate.pipeline.relay import OnFinish, Relay
+from warmgate.pipeline.setbacks import Setback
+from warmgate.routing.journey import Journey, Step, kind_of
+from warmgate.routing.lease import Outcome
+from warmgate.routing.plans import Stage
+from warmgate.routing.prompts import prompt_for
+
+_TIMER_RESOLUTION = 0.001
+
+
+class PooledRelay(Relay):
+    __slots__ = (
+        "_hedge_at",
+        "_is_decided",
+        "_journey",
+        "_now",
+        "_obstacle",
+        "_place",
+        "_reckoning",
+        "_timer",
+    )
+
+    def __init__(self, context: RelayContext, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
+        super().__init__(context, call, flight, on_finish)
+        assert call.envelope is not None
+        ticket = call.ticket
+        kind = kind_of(ticket.dialect, call.stream)
+        prompt = prompt_for(call.envelope, call.plan.owner, ticket.tenant, ticket.session)
+        self._now = context.sweeper.clock.monotonic
+        self._journey = Journey(call.plan, prompt, kind)
+        self._reckoning = Reckoning(call.plan, kind, context.sweeper.clock)
+        self._place: Place | None = None
+        self._obstacle: ApiError | None = None  # why a target or a queue was passed over
+        self._hedge_at: float | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_decided = False
+        context.sweeper.watched.add(self)
+
+    def start(self) -> None:
+        if not self._go_on(self._reckoning.started):
+            self._fail_for_want_of_a_target()
+
+    # What an attempt reports
+
+    def takes_over(self, attempt: Attempt, setback: Setback) -> bool:
+        if attempt not in self._reckoning.steps:
+            return False
+        now = self._now()
+        stage = self._reckoning.note_setback(attempt, setback, now)
+        if self._is_decided or not self._goes_on_after(setback, stage, now):
+            return False
+        attempt.transfer.cancel()
+        if self._attempt is attempt:
+            self._attempt = next(iter(self._reckoning.steps), None)
+        return True
+
+    def commit(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._stop_looking()
+        self._reckoning.note_winner(attempt, self._now())
+
+    def finish(self, answer: Answer | None, tokens: int) -> None:
+        self._stop_looking()
+        self._reckoning.close(self._now())
+        # One target's refusal says nothing of what another will answer once it is back.
+        if answer is not None and answer.status != 200 and not self._was_refused_by_all():
+            answer = None
+        super().finish(answer, tokens)
+
+    # What the clock asks
+
+    def check_deadlines(self, now: float) -> None:
+        if not self._is_decided:
+            if now - self._reckoning.started >= self.call.plan.deadline:
+                self._time_out(now)
+            elif self._place is not None:
+                self._place.check_deadlines(now)
+            elif self._reckoning.have_all_stalled(now):
+                self._take(lambda: self._journey.next(now))
+            else:
+                self._hedge_if_due(now)
+        if self.flight.source is self:
+            super().check_deadlines(now)
+
+    # Steps
+
+    def _goes_on_after(self, setback: Setback, stage: Stage, now: float) -> bool:
+        journey, plan, has_others = self._journey, self.call.plan, bool(self._reckoning.steps)
+        if stage.is_on_trial and setback in (Setback.TOO_LONG, Setback.REFUSED, Setback.DENIED):
+            # The model's own targets show whether the canary was right to refuse.
+            journey.turn_to(plan.stages[1:])
+            return len(plan.stages) > 1 and (has_others or self._go_on(now))
+        if setback is Setback.TOO_LONG:
+            roomier = tuple(each for each in plan.roomier if each.pool is not stage.pool)
+            journey.turn_to(
+                tuple(each for each in roomier if each in journey.stages)
+                if stage in plan.roomier
+                else roomier
+            )
+            return has_others or self._go_on(now)
+        if setback is Setback.REFUSED:
+            return False
+        if self._reckoning.has_a_live_attempt():
+            return True
+        if has_others:
+            self._take(lambda: journey.next(now))
+            return True
+        if setback is Setback.DENIED:
+            return self._take(lambda: journey.next(now, stage)) is True
+        return self._go_on(now)
+
+    def _go_on(self, now: float) -> bool:
+        """Begin an attempt, or else wait for a place. False if neither is possible."""
+        journey, ticket = self._journey, self.call.ticket
+        while isinstance(stage := self._take(lambda: journey.next(now)), Stage):
+            place = Place(stage, ticket.tenant, self._leave_the_queue, self._give_up_waiting)
+            if place.join(ticket.rank, journey.uncached_tokens(stage), journey.need(), now):
+                self._place = place
+                return True
+            self._pass(place, place.refusal())
+        return stage
+
+    def _take(self, propose: Callable[[], Step | Stage | None]) -> bool | Stage:
+        """Whether an attempt has begun, or else the stage at which to wait."""
+        while isinstance(step := propose(), Step):
+            try:
+                attempt = send(self, step.target)
+            except ApiError as error:
+                self._journey.skip(step)
+                self._obstacle = self._obstacle or error
+                continue
+            is_first = self._attempt is None
+            self._attempt = attempt
+            self._reckoning.steps[attempt] = step
+            if is_first and step.stage.pool.settings.hedge:
+                self._plan_hedge(step)
+            return True
+        return step or False
+
+    def _leave_the_queue(self) -> bool:
+        place, now = self._place, self._now()
+        assert place is not None
+        outcome = self._take(lambda: self._journey.next(now))
+        if outcome is place.stage:
+            return False
+        self._place = None
+        if outcome is not True:  # the queue is in the middle of a change
+            asyncio.get_running_loop().call_soon(self._look_again)
+        return True
+
+    def _give_up_waiting(self, place: Place, refusal: ApiError) -> None:
+        if place is self._place:
+            self._place = None
+            self._pass(place, refusal)
+            self._look_again()
+
+    def _pass(self, place: Place, refusal: ApiError) -> None:
+        place.stage.pool.refused += 1
+        self._journey.passed += (place.stage,)
+        self._obstacle = refusal
+
+    def _look_again(self) -> None:
+        if not self._is_decided and not self._go_on(self._now()):
+            self._fail_for_want_of_a_target()
+
+    def _plan_hedge(self, step: Step) -> None:
+        if self.call.may_be_copied and step.stage is self._journey.stages[0]:
+            step.stage.pool.hedges.earn()
+            self._hedge_at = step.lease.hedge_at()
+            self._hedge_if_due()
+
+    def _hedge_if_due(self, now: float | None = None) -> None:
+        """The sweep is too coarse for fast models, so a timer calls this too."""
+        if self._hedge_at is None:
+            return
+        if self._timer is not None:
+            self._timer.cancel()
+        at = self._now() if now is None else now
+        if at < self._hedge_at:
+            delay = self._hedge_at - at + _TIMER_RESOLUTION
+            self._timer = asyncio.get_running_loop().call_later(delay, self._hedge_if_due)
+            return
+        self._hedge_at = None
+        if len(self._reckoning.steps) == 1:
+            self._take(lambda: self._journey.hedge(at))
+
+    # Endings
+
+    def _was_refused_by_all(self) -> bool:
+        return not self._reckoning.has_met_an_outage and self._journey.has_tried_all_of(
+            self.call.plan.stages[0]
+        )
+
+    def _time_out(self, now: float) -> None:
+        self._reckoning.end_all(
+            now, Outcome.FAILED if self._reckoning.had_all_the_time() else Outcome.BLAMELESS
+        )
+        self._reckoning.note_lost_call()
+        message = (
+            f"No target answered within {format_duration(self.call.plan.deadline)} (`routing.deadline`)."
+        )
+        self.stop(ApiError(504, "upstream_timeout", message))
+
+    def _fail_for_want_of_a_target(self) -> None:
+        error = self._obstacle or ApiError(
+            503, "overloaded", "No target is left.", headers=b"retry-after: 1\r\n"
+        )
+        if error.status != 400:
+            self._reckoning.note_lost_call()
+        self.fail(error)
+
+    def _stop_looking(self) -> None:
+        self._is_decided = True
+        self._hedge_at = self._obstacle = self.call.envelope = self.call.request = None
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        if self._place is not None:
+            self._place.leave()
+            self._place = None
+
+    def _cancel(self) -> None:
+        super()._cancel()
+        self._stop_looking()
+        self._reckoning.end_all(self._now(), Outcome.BLAMELESS)

@@ -1,0 +1,149 @@
+"""An attempt at a target that does not speak the caller's API.
+
+The reply is translated before anything else sees it, so it is held, judged and stored like any other.
+"""
+
+import re
+import secrets
+from collections.abc import Sequence
+
+from warmgate.core.config.schema import Api
+from warmgate.core.envelope import Envelope
+from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Headers
+from warmgate.core.units import format_size
+from warmgate.dialects.dialect import Dialect
+from warmgate.dialects.endpoints import CHAT, MESSAGES, RESPONSES
+from warmgate.dialects.responses_history import response_in_stream
+from warmgate.dialects.translation.replies import StreamTranslator, translate_error, translate_reply
+from warmgate.dialects.translation.requests import (
+    Destination,
+    UnsupportedError,
+    Written,
+    read_request,
+    write_request,
+)
+from warmgate.pipeline.attempt import MAX_HELD_REPLY, Attempt, Owner
+from warmgate.pipeline.call import Turn
+from warmgate.pipeline.stream_watch import StreamWatch
+from warmgate.routing.plans import Target
+
+_HEADERS_OF_AN_API = re.compile(rb"^(anthropic-[^:]*|openai-beta):[^\n]*\n", re.MULTILINE)
+
+
+def send_translated(owner: Owner, target: Target, envelope: Envelope) -> Attempt:
+    """Raises UnsupportedError if none of the target's APIs can say what the caller did."""
+    call, refusals = owner.call, []
+    if call.request is None:
+        call.request = read_request(call.ticket.dialect.api, envelope)
+    for dialect in _by_preference(target):
+        destination = Destination(dialect.api, target.upstream.name, target.name, target.profile)
+        try:
+            written = write_request(call.request, destination)
+        except UnsupportedError as refusal:
+            refusals.append(refusal)
+        else:
+            return _TranslatedAttempt(owner, target, dialect, written, envelope)
+    raise refusals[0]
+
+
+def _by_preference(target: Target) -> list[Dialect]:
+    """Chat is what most servers do best, but only Responses carries OpenAI's reasoning from turn to turn."""
+    order = (RESPONSES, CHAT, MESSAGES) if target.profile.encrypted_reasoning else (CHAT, RESPONSES, MESSAGES)
+    return [dialect for dialect in order if dialect.api in target.upstream.apis]
+
+
+def _marks(api: Api, dropped: Sequence[str]) -> bytes:
+    marks = f"x-warmgate-translated: {api}\r\n"
+    return (marks + f"x-warmgate-dropped: {', '.join(dropped)}\r\n" if dropped else marks).encode()
+
+
+class _TranslatedAttempt(Attempt):
+    __slots__ = ("_dropped", "_is_faithful", "_terms", "_translator", "_turn")
+
+    def __init__(
+        self, owner: Owner, target: Target, dialect: Dialect, written: Written, envelope: Envelope
+    ) -> None:
+        super().__init__(owner, target)
+        call, ticket = owner.call, owner.call.ticket
+        self.marks += _marks(dialect.api, written.dropped)
+        self._dropped = written.dropped
+        self._terms = written.terms(secrets.token_hex(16), int(owner.context.sweeper.clock.wall()))
+        self._translator: StreamTranslator | None = None
+        self._is_faithful = False
+        self._turn = None
+        if ticket.dialect is RESPONSES and call.leaves_objects and envelope.read("store", bool) is not False:
+            self._turn = call.turn or Turn(None, bytes(envelope.fields.get("input", b"[]")))
+        if call.turn is not None:
+            self._terms = call.turn.echoed_in(self._terms)
+        headers = _HEADERS_OF_AN_API.sub(b"", ticket.headers) + written.headers
+        self.transfer = target.upstream.send(
+            dialect.api, b"POST", dialect.path, b"", headers, written.body, self
+        )
+
+    def on_head(self, status: int, headers: Headers) -> None:
+        super().on_head(status, headers)
+        if self.watch is not None:
+            self._translator = StreamTranslator(self._terms)
+        own_type = b"application/json" if self.watch is None else b"text/event-stream; charset=utf-8"
+        self.headers = {**headers, b"content-type": own_type}
+
+    def on_data(self, chunk: bytes) -> None:
+        translator, watch = self._translator, self.watch
+        if translator is None or watch is None:
+            self._on_plain_data(chunk)
+            return
+        try:
+            events = translator.feed(chunk)
+        except ApiError as error:
+            self._give_up(error)
+            return
+        if self._turn is not None and translator.output is not None:
+            self._keep_turn(response_in_stream(events))
+        if watch.passes_whole(events):
+            self.has_sent = True
+            self._flight.publish(events)
+        elif events:
+            self._on_stream_data(watch, events)
+
+    def _end_stream(self, watch: StreamWatch, error: ApiError | None) -> None:
+        if (translator := self._translator) is not None:
+            ending = translator.finish(error is None)
+            self._is_faithful = translator.is_faithful
+            if translator.output is not None:
+                self._keep_turn(response_in_stream(ending))
+            if ending and (events := watch.feed(ending)):
+                if not self.is_passing_on:
+                    self._begin_stream(watch)
+                self._flight.publish(events)
+        super()._end_stream(watch, error)
+
+    def _on_large_reply(self) -> None:
+        self._give_up(self.failure(f"sent a reply of over {format_size(MAX_HELD_REPLY)} to be translated"))
+
+    def _end_plain(self, body: bytes) -> None:
+        if self.status != 200:
+            self.status, body = translate_error(self.status, body, self._terms)
+            super()._end_plain(body)
+            return
+        try:
+            reply = translate_reply(body, self._terms)
+        except ApiError as error:
+            self._give_up(error)
+            return
+        if reply.status != 200 and self._is_taken_over(body):
+            return
+        if reply.dropped:
+            self.marks = self.target.marks + _marks(self._terms.upstream_api, self._dropped + reply.dropped)
+        if reply.output is not None:
+            self._keep_turn(reply.body)
+        self.status, self._is_faithful = reply.status, reply.is_faithful
+        super()._end_plain(reply.body)
+
+    def _finish(self, lasting_body: bytes | None, tokens: int) -> None:
+        super()._finish(lasting_body if self._is_faithful or self.status != 200 else None, tokens)
+
+    def _keep_turn(self, response: bytes | None) -> None:
+        if self._turn is not None and response is not None:
+            self._owner.context.keep_turn(self._call.ticket.tenant, self._turn, response)
+            self._turn = None

@@ -1,0 +1,43 @@
+"""A name whose route depends on the request: by its rules, or by a canary's share."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from warmgate.dialects.conversation import Conversation
+from warmgate.dialects.dialect import Dialect
+from warmgate.routing.intent import Rules
+from warmgate.routing.routes import Route
+
+
+class Arms(NamedTuple):
+    """One model's routes."""
+
+    usual: Route
+    canary: Route | None = None
+
+    def route_for(self, dialect: Dialect, conversation: Conversation, tenant: str) -> Route:
+        canary = self.canary
+        if canary is None or canary.trial is None or not dialect.is_conversation:
+            return self.usual
+        return canary if canary.trial.takes(tenant, conversation.identity()) else self.usual
+
+
+class Choice:
+    __slots__ = ("models", "rules")
+
+    def __init__(self, models: Mapping[str, Arms], rules: Rules | None = None) -> None:
+        """Without rules there is one model."""
+        self.models = models
+        self.rules = rules
+
+    def choose(self, dialect: Dialect, conversation: Conversation, tenant: str, now: float) -> Route:
+        if self.rules is None:
+            (arms,) = self.models.values()
+        elif dialect.counts_tokens:  # which is no turn of the conversation
+            arms = self.models[self.rules.explain(conversation, tenant, now)[-1].model]
+        else:
+            arms = self.models[self.rules.choose(conversation, tenant, now)]
+        return arms.route_for(dialect, conversation, tenant)
+
+    def routes(self) -> Iterator[Route]:
+        return (route for arms in self.models.values() for route in arms if route is not None)
