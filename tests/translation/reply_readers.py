@@ -8,6 +8,7 @@ import anthropic
 import openai
 
 from tests.support.upstream import Upstream
+from tests.translation.reply_support import DONE, parsed
 
 FAILURES = (openai.APIError, anthropic.APIError)
 _ASKED = [{"role": "user", "content": "hi"}]
@@ -60,6 +61,29 @@ def running_sdks():
             yield readers
 
 
+def readable(name, stream):
+    """A recording in a form that OpenAI's stream helper can add up.
+
+    It fails on Mistral's content lists and Perplexity's repeated fields, and skips a chunk with no `object`.
+    """
+    if not name.startswith(("mistral-chat-stream-reason", "perplexity", "moonshot")):
+        return stream
+    events = parsed(stream)
+    for each in events:
+        each["object"] = "chat.completion.chunk"
+        for choice in each["choices"]:
+            choice.pop("message", None)
+            choice["delta"] = _without_parts(choice["delta"])
+    return b"".join(b"data: %b\n\n" % json.dumps(each).encode() for each in events) + DONE
+
+
+def _without_parts(message):
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    thoughts = [thought["text"] for part in parts for thought in part.get("thinking", ())]
+    return {"reasoning": "".join(thoughts), "content": "".join(part.get("text", "") for part in parts)}
+
+
 def gist(api, reply):
     fields = reply.to_dict(warnings=False)
     return {"chat": _of_chat, "responses": _of_responses, "messages": _of_messages}[api](fields)
@@ -74,7 +98,7 @@ def _arguments(text):
 
 def _of_chat(reply):
     choice, usage = reply["choices"][0], reply["usage"]
-    message = choice["message"]
+    message = _without_parts(choice["message"])
     calls = [
         (each["id"], each["function"]["name"], _arguments(each["function"]["arguments"]))
         for each in message.get("tool_calls") or ()

@@ -19,7 +19,8 @@ def terms(upstream, caller, **changes):
 
 def chunk(finish_reason=None, top=None, **delta):
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-    return b"data: %b\n\n" % json.dumps({"model": "m", "choices": [choice], **(top or {})}).encode()
+    fields = {"object": "chat.completion.chunk", "model": "m", "choices": [choice], **(top or {})}
+    return b"data: %b\n\n" % json.dumps(fields).encode()
 
 
 def call(index=0, call_id=None, name=None, arguments=None, **more):

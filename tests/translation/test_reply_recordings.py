@@ -6,8 +6,8 @@ import random
 import pytest
 
 from tests.support.needs import data_folder
-from tests.translation.reply_readers import FAILURES, gist
-from tests.translation.reply_support import APIS, DONE, parsed, split, streamed, terms, whole_events
+from tests.translation.reply_readers import FAILURES, gist, readable
+from tests.translation.reply_support import APIS, parsed, split, streamed, terms, whole_events
 from warmgate.dialects.dialect import Verdict
 from warmgate.dialects.translation.replies import translate_error, translate_reply
 from warmgate.dialects.translation.replies.apis import APIS as SPOKEN
@@ -44,28 +44,13 @@ def assert_same(ours, theirs):
     assert (ours.stop, ours.usage) == (theirs.stop, theirs.usage)
 
 
-def readable(stream):
-    """The OpenAI SDK's helper cannot add up Mistral's content lists, or Perplexity's repeated fields."""
-    events = parsed(stream)
-    for each in events:
-        each["object"] = "chat.completion.chunk"
-        for choice in each["choices"]:
-            choice.pop("message", None)
-            if isinstance(parts := choice["delta"].get("content"), list):
-                thoughts = [thought["text"] for part in parts for thought in part.get("thinking", ())]
-                text = "".join(part.get("text", "") for part in parts)
-                choice["delta"] = {"reasoning": "".join(thoughts), "content": text}
-    return b"".join(b"data: %b\n\n" % json.dumps(each).encode() for each in events) + DONE
-
-
 def test_streams_mean_the_same_in_every_api(sdks, subtests):
     originals = {}
 
     def check(name, body, _, api, caller):
         sent, translator = streamed(whole_events(body), api, caller)
         if name not in originals:
-            is_odd = name in ("mistral-chat-stream-reason", "perplexity-chat-stream")
-            originals[name] = gist(api, sdks.stream(api, readable(body) if is_odd else body))
+            originals[name] = gist(api, sdks.stream(api, readable(name, body)))
         assert_same(gist(caller, sdks.stream(caller, sent)), originals[name])
         assert streamed(split(body, random.Random(name), 200), api, caller)[0] == sent
         assert translator.dropped == DROPPED.get(name, ())
