@@ -93,5 +93,25 @@ def test_an_unreadable_200_is_a_502(upstream, caller, body):
 
 
 def test_an_unknown_ending_is_passed_on_but_is_not_faithful():
-    body, translated = plain(completion("abort", content="a"), "chat", "messages")
+    body, translated = plain(completion("unheard_of", content="a"), "chat", "messages")
     assert (body["stop_reason"], translated.is_faithful) == ("end_turn", False)
+
+
+@pytest.mark.parametrize(
+    ("upstream", "reply", "cause"),
+    [
+        ("chat", completion("abort", content="Half an"), "abort"),
+        ("chat", completion("insufficient_system_resource", content="Half an"), "insufficient_system"),
+        ("responses", {"status": "cancelled", "output": []}, "cancelled"),
+    ],
+)
+def test_an_answer_that_the_server_gave_up_is_an_error(upstream, reply, cause):
+    body, translated = plain(reply, upstream, "messages")
+    assert translated.status == 502
+    assert cause in body["error"]["message"]
+
+
+def test_a_page_with_an_endless_character_reference_gives_a_message():
+    status, error = restate(502, b"<p>Bad gateway &#%b;</p>" % (b"1" * 5000), "messages")
+    assert status == 502
+    assert error["message"].startswith("Bad gateway")

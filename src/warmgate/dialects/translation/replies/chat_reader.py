@@ -33,6 +33,8 @@ from warmgate.dialects.translation.replies.sequence import PIECE_BYTES
 _STOPS = MappingProxyType(
     {"length": Stop.LENGTH, "model_length": Stop.LENGTH, "content_filter": Stop.FILTERED}
 )
+# The server gave up. No other API has such a reason, and half an answer must not pass for a whole one.
+_INTERRUPTIONS = ("error", "abort", "insufficient_system_resource", "network_error")
 _DETAIL_TEXTS = MappingProxyType({"reasoning.text": "text", "reasoning.summary": "summary"})
 _UNCARRIED = ("audio", "images", "executed_tools")
 _CONTENT, _REASONING = "content", "reasoning"
@@ -86,8 +88,9 @@ class ChatReader(Reader):
         if completion.object == "error":
             raise ReportedError(self._decoded(msgspec.json.decode, data))
         for choice in completion.choices or ():
-            if choice.error or choice.finish_reason == "error":
-                raise ReportedError({"error": choice.error or "The upstream's answer ended in an error."})
+            if choice.error or choice.finish_reason in _INTERRUPTIONS:
+                cause = f"The upstream's answer was interrupted: {choice.finish_reason}."
+                raise ReportedError({"error": choice.error or cause})
         return completion
 
     def _read(self, completion: Completion, is_whole: bool) -> None:

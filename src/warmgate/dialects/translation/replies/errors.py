@@ -69,7 +69,8 @@ def read_report(body: bytes) -> Any:
     except UNREADABLE:
         text = body[:_LONGEST_MESSAGE].decode(errors="replace")
     if text.lstrip().startswith("<"):
-        text = html.unescape(_MARKUP.sub(" ", text))
+        # Shortened first, since a character reference of thousands of digits makes `unescape` raise.
+        text = html.unescape(" ".join(_MARKUP.sub(" ", text).split())[: 2 * _LONGEST_PAGE_TEXT])
     return " ".join(text.split())[:_LONGEST_PAGE_TEXT]
 
 

@@ -249,6 +249,8 @@ class ResponsesReader(Reader):
 def _check(response: _Response, has_failed: bool = False) -> None:
     if has_failed or response.error or response.status == "failed":
         raise ReportedError({"error": response.error or "The upstream's response failed."})
+    if response.status == "cancelled":
+        raise ReportedError({"error": "The upstream's response was cancelled."})
 
 
 def _parts(value: Any) -> list[Any]:
