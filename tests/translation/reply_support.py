@@ -10,6 +10,7 @@ from warmgate.dialects.translation.terms import ReplyTerms
 APIS = ("chat", "responses", "messages")
 DIRECTIONS = tuple(permutations(APIS, 2))
 DONE = b"data: [DONE]\n\n"
+ODD_VALUES = (None, 0, -1, 1e300, 10**30, True, "", "x", [], [None], [[]], [{}], {}, {"type": []}, "\ud83d")
 
 
 def terms(upstream, caller, **changes):
@@ -76,6 +77,15 @@ def texts(api, *pieces):
 def split(data, rng, cuts):
     places = sorted({0, len(data), *(rng.randrange(len(data)) for _ in range(cuts))})
     return [data[start:end] for start, end in pairwise(places)]
+
+
+def damaged(value, rng):
+    """`value` with one of its parts replaced."""
+    if not (isinstance(value, dict | list) and value) or rng.random() < 0.15:
+        return rng.choice(ODD_VALUES)
+    key = rng.choice(list(value)) if isinstance(value, dict) else rng.randrange(len(value))
+    value[key] = damaged(value[key], rng)
+    return value
 
 
 def whole_events(stream):

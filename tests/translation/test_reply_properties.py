@@ -9,13 +9,15 @@ from openai.types.chat import ChatCompletionChunk
 from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from tests.translation.reply_readers import Gist, gist
+from tests.translation.reply_random import random_stream, stream_in, words
+from tests.translation.reply_readers import gist
 from tests.translation.reply_support import (
     APIS,
     DIRECTIONS,
     DONE,
     calling,
     chunk,
+    damaged,
     parsed,
     plain,
     split,
@@ -26,55 +28,6 @@ from tests.translation.reply_support import (
 from warmgate.core.errors import ApiError
 from warmgate.dialects.translation.replies import translate_error, translate_reply
 from warmgate.dialects.translation.terms import CallersTool
-
-WORDS = (
-    "a",
-    " b",
-    "你好",
-    "🙂",
-    '"',
-    "\\",
-    "\n\n",
-    "%s %d",
-    "data: ",
-    "<",
-    "null",
-    "\u2028",
-    "event: error\n",
-)
-ODD_VALUES = (None, 0, -1, 1e300, 10**30, True, "", "x", [], [None], [[]], [{}], {}, {"type": []}, "\ud83d")
-
-
-def words(rng):
-    return "".join(rng.choices(WORDS, k=rng.randint(1, 8)))
-
-
-def pieces(text, rng):
-    return split(text, rng, rng.choice((0, 2, 9)))
-
-
-def random_stream(rng):
-    """A Chat stream with interleaved calls, and what it means."""
-    reasoning, text = words(rng) * rng.randint(0, 1), words(rng)
-    calls = [(f"c{n}", f"tool{n}", {"q": words(rng)}) for n in range(rng.choice((0, 1, 3)))]
-    events = [chunk(role="assistant")]
-    events += [chunk(reasoning_content=each) for each in (pieces(reasoning, rng) if reasoning else ())]
-    events += [chunk(content=each) for each in pieces(text, rng)]
-    queues = [pieces(json.dumps(arguments), rng) for _, _, arguments in calls]
-    begun = 0
-    while any(queues):
-        index = rng.choice([n for n, queue in enumerate(queues[: begun + 1]) if queue])
-        named = calls[index][:2] if index == begun else (None, None)
-        begun = max(begun, index + 1)
-        events.append(calling(index, *named, queues[index].pop(0)))
-    usage = {"prompt_tokens": 90, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 64}}
-    events += [chunk("stop", {"usage": usage}), DONE]
-    return b"".join(events), Gist(text, reasoning, calls, "tools" if calls else "end", (90, 64, 5))
-
-
-def stream_in(api, rng):
-    stream, _ = random_stream(rng)
-    return stream if api == "chat" else streamed([stream], "chat", api)[0]
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -188,15 +141,6 @@ def test_a_custom_tools_input_is_unwrapped_whatever_the_splits():
         sent, translator = streamed([*events, chunk("stop"), DONE], "chat", "responses", tools=tools)
         assert "".join(each.get("delta", "") for each in parsed(sent)) == given
         assert json.loads(translator.output)[0]["input"] == given
-
-
-def damaged(value, rng):
-    """`value` with one of its parts replaced."""
-    if not (isinstance(value, dict | list) and value) or rng.random() < 0.15:
-        return rng.choice(ODD_VALUES)
-    key = rng.choice(list(value)) if isinstance(value, dict) else rng.randrange(len(value))
-    value[key] = damaged(value[key], rng)
-    return value
 
 
 @pytest.mark.parametrize(("upstream", "caller"), DIRECTIONS)

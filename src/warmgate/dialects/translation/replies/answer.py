@@ -61,6 +61,8 @@ class Answer:
         sequence.room -= len(text) + PIECE_BYTES
         if sequence.room < 0:
             raise too_large()
+        if part.sieve is not None and not (text := part.sifted(text)):
+            return b""
         part.pieces.append(text)
         return b"" if self._is_hidden else self._events.delta(text)
 
@@ -190,7 +192,7 @@ class Answer:
 
     def _flow(self, part: Part, is_hidden: bool = False) -> None:
         self._is_hidden = is_hidden
-        self.flowing = part if is_hidden or (part.sieve is None and self.sequence.is_live(part)) else None
+        self.flowing = part if is_hidden or self.sequence.is_live(part) else None
 
     def _begin(self, part: Part) -> Part:
         self.start()

@@ -90,6 +90,9 @@ class CustomInput:
         return value if isinstance(value, str) else whole
 
     def _read_string(self, text: str) -> str:
+        if "\\" not in text and '"' not in text:
+            self._unfinished = ""
+            return text
         match = _WHOLE_CHARACTERS.match(text)
         end = match.end() if match else 0
         rest = text[end:]

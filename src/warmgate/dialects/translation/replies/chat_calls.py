@@ -39,7 +39,7 @@ class ChatCalls:
             self._answer.flowing = None
             self.sign(call.extra_content)
             return
-        known = known or self._add(call)
+        known = self._by_index[call.index] = known or self._add()
         if call.id and not known.id:
             self._answer.sequence.charge(len(call.id))
             known.id, self._by_id[call.id] = call.id, known
@@ -79,10 +79,10 @@ class ChatCalls:
             return self._by_id.get(call.id or "") if is_another else known
         return known
 
-    def _add(self, call: Call) -> _Known:
+    def _add(self) -> _Known:
         self._answer.sequence.charge(ENTRY_BYTES)
         self._nameless += 1
-        known = self._by_index[call.index] = self._by_index[None] = _Known()
+        known = self._by_index[None] = _Known()
         return known
 
     def _begin(self, known: _Known, call: Call, name: str) -> None:

@@ -38,6 +38,13 @@ class Part:
     def text(self) -> str:
         return "".join(self.pieces)
 
+    def sifted(self, text: str) -> str:
+        if self.sieve is not None:
+            text = self.sieve.push(text)
+            if self.sieve.is_spent:
+                self.sieve = None
+        return text
+
 
 class Sequence:
     def __init__(self, reply: Reply, events: Events) -> None:
@@ -64,11 +71,7 @@ class Sequence:
 
     def append(self, part: Part, text: str) -> None:
         self.charge(len(text) + PIECE_BYTES)
-        if part.sieve is not None:
-            text = part.sieve.push(text)
-            if part.sieve.is_spent:
-                part.sieve = None
-        self._keep(part, text)
+        self._keep(part, part.sifted(text))
 
     def settle(self, part: Part) -> str:
         """Gives the block its text, of which no more may come."""

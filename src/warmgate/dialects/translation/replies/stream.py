@@ -4,8 +4,6 @@ An event that only continues the last one's text takes a short path. Any other i
 the tracker of the upstream's API, which alone says whether the stream ended well.
 """
 
-import re
-
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import UNREADABLE, Verdict
 from warmgate.dialects.sse import Framer, event_data, names_an_error, write_event
@@ -15,7 +13,7 @@ from warmgate.dialects.translation.replies.errors import read_report, restated
 from warmgate.dialects.translation.replies.reader import ReportedError, too_deep
 from warmgate.dialects.translation.terms import ReplyTerms
 
-_LINE_END = re.compile(rb"\r\n?")
+_EVENT_ENDS = (b"\n\n", b"\n\r\n")
 
 
 class StreamTranslator:
@@ -48,7 +46,7 @@ class StreamTranslator:
         """Raises ApiError for an event that cannot be read, or past a limit. The stream is then over."""
         try:
             lead = self._reader.lead
-            if chunk[-2:] == b"\n\n" and not self._framer.partial:
+            if chunk.endswith(_EVENT_ENDS) and not self._framer.partial:
                 if chunk.startswith(lead) and (sent := self._continued(chunk[len(lead) :])) is not None:
                     return sent
                 self._read(chunk)
@@ -87,22 +85,23 @@ class StreamTranslator:
         return answer.extend(part, text) if text else None
 
     def _read(self, events: bytes) -> None:
-        if not names_an_error(events):
-            self._read_data(event_data(events))
-            return
-        for event in _LINE_END.sub(b"\n", events).split(b"\n\n"):
-            if names_an_error(event):
+        if events.find(b"\r") >= 0:
+            events = events.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        for event in filter(None, events.split(b"\n\n")):
+            lead = self._reader.lead
+            if event.startswith(lead) and (data := event[len(lead) :]) and data.find(b"\n") < 0:
+                self._read_data(data)
+            elif names_an_error(event):
                 self._fail(read_report(b"".join(event_data(event))))
             else:
-                self._read_data(event_data(event))
+                for data in event_data(event + b"\n\n"):
+                    self._read_data(data)
 
-    def _read_data(self, events: list[bytes]) -> None:
-        written = self._answer.sequence.written
-        for data in events:
-            if (sent := self._continued(data)) is not None:
-                written.append(sent)
-            elif not self._has_failed:
-                self._read_in_full(data)
+    def _read_data(self, data: bytes) -> None:
+        if (sent := self._continued(data)) is not None:
+            self._answer.sequence.written.append(sent)
+        elif not self._has_failed:
+            self._read_in_full(data)
 
     def _read_in_full(self, data: bytes) -> None:
         self._tracker.read(write_event(data.replace(b"\n", b" ")))
