@@ -18,13 +18,13 @@ from warmgate.dialects.reshaping import chat, messages, responses
 from warmgate.dialects.reshaping.fields import LossError, read_object, require
 from warmgate.dialects.sse import event_data
 
-# Reshaping runs on the event loop, and these keep it near 10 ms. Objects and values are counted by their
-# braces and commas, those in text included, since that needs no parsing.
-MAX_BYTES = 1 * MB
-MAX_OBJECTS = 6_000
-MAX_VALUES = 30_000
+# These admit a stream of about 8,000 events, as reasoning models give, which takes some 50 ms. Objects and
+# values are counted by their braces and commas, those in text included, since that needs no parsing.
+MAX_BYTES = 4 * MB
+MAX_OBJECTS = 25_000
+MAX_VALUES = 100_000
 MAX_EVENTS_WRITTEN = 1_000
-MAX_BYTES_WRITTEN = 4 * MB
+MAX_BYTES_WRITTEN = 8 * MB
 
 _DIALECTS: Mapping[Api, Dialect] = MappingProxyType(
     {dialect.api: dialect for dialect in (CHAT, MESSAGES, RESPONSES)}

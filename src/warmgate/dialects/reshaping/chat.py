@@ -54,9 +54,11 @@ _CHUNK_RULES = MappingProxyType(
 )
 _CHOICE_RULES = MappingProxyType(
     {
-        "delta": nested(DELTA_RULES, unknown),
+        "delta": nested({**DELTA_RULES, "channel": latest}, unknown),
         "logprobs": nested({"content": extended, "refusal": extended}, unknown),
         "message": latest,  # Perplexity repeats the message so far
+        "token_ids": extended,  # vLLM's
+        "content_filter_results": nested({}, constant),  # Azure's, whose categories vary by chunk
     }
 )
 
@@ -131,7 +133,9 @@ def _require_final_usage(chunks: list[Fields]) -> None:
 
 def _whole_choice(fragments: list[Fields]) -> Fields:
     choice = fold(columns(fragments), _CHOICE_RULES, constant)
-    message = {"role": _ASSISTANT, **read_object(choice.pop("delta", NULL))}
+    # Groq labels each piece with a channel, which the name of its field tells as well.
+    said = without(read_object(choice.pop("delta", NULL)), "channel")
+    message = {"role": _ASSISTANT, "content": NULL, **said}
     if has(choice, "message"):
         for name, value in read_object(choice["message"]).items():
             require(is_empty(value) or _are_equal(value, message.get(name, NULL)))

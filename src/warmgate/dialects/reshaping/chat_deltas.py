@@ -1,6 +1,5 @@
 """How the deltas of one chat choice add up to its message."""
 
-from collections import defaultdict
 from itertools import groupby
 from types import MappingProxyType
 
@@ -22,6 +21,7 @@ from warmgate.dialects.reshaping.fields import (
     nested,
     objects_within,
     read_index,
+    read_object,
     read_objects,
     require,
     text_in,
@@ -46,12 +46,32 @@ def whole_call(fragments: list[Fields]) -> Fields:
 
 
 def _tool_calls(values: list[Raw]) -> Raw:
-    calls: dict[int, list[Fields]] = defaultdict(list)
+    calls: list[tuple[int, list[Fields]]] = []
+    open_calls: dict[int, list[Fields]] = {}
     for fragment in objects_within(values):
         # Gemini sends each call whole, and with no index.
         require(has(fragment, "index") or "id" in fragment)
-        calls[read_index(fragment["index"]) if has(fragment, "index") else len(calls)].append(fragment)
-    return to_raw([whole_call(calls[index]) for index in sorted(calls)]) if calls else latest(values)
+        index = read_index(fragment["index"]) if has(fragment, "index") else len(calls)
+        if index not in open_calls or _begins_another(open_calls[index][0], fragment):
+            open_calls[index] = []
+            calls.append((index, open_calls[index]))
+        open_calls[index].append(fragment)
+    calls.sort(key=lambda call: call[0])
+    whole = [whole_call(fragments) for _, fragments in calls]
+    # A call that was taken up again under a shared index would be here in two halves.
+    ids = [bytes(call["id"]) for call in whole if has(call, "id")]
+    require(len(open_calls) == len(calls) or len(set(ids)) == len(ids))
+    return to_raw(whole) if whole else latest(values)
+
+
+def _begins_another(first: Fields, fragment: Fields) -> bool:
+    """Ollama may give every call the index 0."""
+    return (
+        has(fragment, "id")
+        and has(first, "id")
+        and fragment["id"] != first["id"]
+        and has(read_object(fragment.get("function", NULL)), "name")
+    )
 
 
 def _reasoning_details(values: list[Raw]) -> Raw:

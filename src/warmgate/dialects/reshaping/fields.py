@@ -110,8 +110,9 @@ def constant(values: list[Raw]) -> Raw:
 
 
 def latest(values: list[Raw]) -> Raw:
-    """Each value replaces the one before."""
-    return next((value for value in reversed(values) if value != NULL), NULL)
+    """Each value replaces the one before, but an empty one takes nothing back."""
+    given = [value for value in values if value != NULL] or [NULL]
+    return next((value for value in reversed(given) if value not in _EMPTY), given[-1])
 
 
 def unknown(values: list[Raw]) -> Raw:

@@ -41,7 +41,8 @@ _DELTA_FIELDS = MappingProxyType({f"{text.event}.delta": text.field for text in 
 _DONE_FIELDS = MappingProxyType({f"{text.event}.done": text.field for text in _TEXTS})
 _SNAPSHOTS = frozenset(
     f"{name}.{moment}"
-    for name in ("response.output_item", CONTENT.event, SUMMARY.event)
+    # The last is vLLM's name for a part of a reasoning item's content.
+    for name in ("response.output_item", CONTENT.event, SUMMARY.event, "response.reasoning_part")
     for moment in ("added", "done")
 )
 _NO_NEWS = frozenset(
