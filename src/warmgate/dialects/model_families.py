@@ -59,6 +59,7 @@ FAMILIES = (
         (r"gpt-5(-|$)", ProfileConfig(efforts=("minimal", *THREE_EFFORTS))),
         (r"gpt-5\.1", ProfileConfig(efforts=("none", *THREE_EFFORTS))),
         (r"gpt-5\.[2-9]|gpt-6-luna", ProfileConfig(efforts=("none", *THREE_EFFORTS, "xhigh"))),
+        (r"gpt-5\.[4-9]|gpt-6-luna", ProfileConfig(thinks_with_chat_tools=False)),
         (r"gpt-5.*-codex", ProfileConfig(efforts=THREE_EFFORTS, verbosity=False)),
         (r"gpt-5\..*-pro", ProfileConfig(efforts=("medium", "high", "xhigh"))),
         (r"gpt-5-pro", ProfileConfig(efforts=("high",))),

@@ -60,6 +60,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     efforts: tuple[Effort, ...] = ()
     thinking_switch: ThinkingSwitch = "none"
     thinks_when_forced: bool = True
+    thinks_with_chat_tools: bool = True
     reasoning_history: ReasoningHistory = "never"
     reasoning_field: ReasoningField = "reasoning_content"
     encrypted_reasoning: bool = False

@@ -52,6 +52,7 @@ class ProfileConfig(Section, frozen=True, kw_only=True):
     efforts: tuple[Effort, ...] | None = None
     thinking_switch: ThinkingSwitch | None = None
     thinks_when_forced: Switch | None = None
+    thinks_with_chat_tools: Switch | None = None
     reasoning_history: ReasoningHistory | None = None
     reasoning_field: ReasoningField | None = None
     encrypted_reasoning: Switch | None = None

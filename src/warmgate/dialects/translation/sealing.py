@@ -38,5 +38,5 @@ def unseal(token: str) -> Opaque | None:
         return None
     try:
         return msgspec.json.decode(base64.urlsafe_b64decode(token[len(SEAL) :] + "=="), type=Opaque)
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return None

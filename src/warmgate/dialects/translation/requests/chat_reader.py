@@ -37,6 +37,7 @@ class _Part(Struct):
     image_url: _ImageUrl | str | None = None
     file: _File | None = None
     cache_control: Raw = ABSENT
+    prompt_cache_breakpoint: Raw = ABSENT
 
 
 class _Invocation(Struct):
@@ -66,6 +67,7 @@ class _Message(Struct):
     partial: bool | None = None
     function_call: Raw = ABSENT
     audio: Raw = ABSENT
+    cache_control: Raw = ABSENT
 
 
 class _StreamOptions(Struct):
@@ -74,11 +76,11 @@ class _StreamOptions(Struct):
 
 def read_chat(reading: Reading) -> None:
     request = reading.request
-    messages: list[_Message] = reading.require("messages", list[_Message])
+    messages: list[_Message] = reading.require_some("messages", list[_Message])
     reading.count(len(messages))
     for at, message in enumerate(messages):
         _read_message(reading, message, f"messages[{at}]")
-    if messages and messages[-1].role == "assistant":
+    if messages[-1].role == "assistant":
         request.is_prefilled = bool(messages[-1].prefix or messages[-1].partial)
     reading.take_common()
     take_tools(reading)
@@ -114,6 +116,9 @@ def _read_message(reading: Reading, message: _Message, where: str) -> None:
     if given(message.audio):
         reading.need("content.audio", where)
     content = _content(reading, message.content, where)
+    mark = reading.breakpoint(message.cache_control)
+    if mark and content and not message.tool_calls:
+        content[-1].cache_control = mark
     if message.role == "tool":
         reading.add("user", [ToolResult(present(message.tool_call_id, where, "tool_call_id"), content)])
         return
@@ -134,6 +139,8 @@ def _read_message(reading: Reading, message: _Message, where: str) -> None:
             blocks.append(Reasoning("", Opaque("", "chat", signed)))
         arguments = invocation.arguments or invocation.input or ""
         blocks.append(ToolCall(call.id or "", invocation.name, arguments, is_custom=call.function is None))
+    if mark and blocks and isinstance(blocks[-1], ToolCall):
+        blocks[-1].cache_control = mark
     reading.add("assistant", blocks)
 
 
@@ -167,6 +174,8 @@ def _content(reading: Reading, content: str | list[_Part] | None, where: str) ->
 
 
 def _part(reading: Reading, part: _Part, where: str) -> Content | None:
+    if given(part.prompt_cache_breakpoint):
+        reading.hint("prompt_cache_breakpoint")
     match part.type:
         case "text":
             return Text(present(part.text, where, "text"))

@@ -38,12 +38,15 @@ def _messages(draft: Draft) -> list[Json]:
         if step.role == "user":
             attached += step.blocks
             continue
+        is_answer = step.role == "assistant"
+        message = _assistant(draft, step) if is_answer else {"role": "system", "content": joined(step.blocks)}
+        if message is None:
+            continue
+        if profile.strict_turns and not attached and (not messages or messages[-1]["role"] == "system"):
+            attached = [Text(GO_ON)]
         _add_user(draft, messages, attached)
         attached = []
-        if step.role != "assistant":
-            messages.append({"role": "system", "content": joined(step.blocks)})
-        elif message := _assistant(draft, step):
-            messages.append(message)
+        messages.append(message)
         for result in step.results:
             text = joined(result.content, "\n")
             if media := [block for block in result.content if not isinstance(block, Text)]:
@@ -51,7 +54,8 @@ def _messages(draft: Draft) -> list[Json]:
                 text = text or "The output is attached below."
             messages.append({"role": "tool", "tool_call_id": result.call_id, "content": text})
     would_continue = profile.prefill == "plain" or profile.strict_turns
-    if would_continue and conversation.ends_with_assistant() and not conversation.is_prefilled:
+    ends_open = would_continue and conversation.ends_with_assistant() and not conversation.is_prefilled
+    if not attached and (ends_open or not messages):
         attached.append(Text(GO_ON))
     _add_user(draft, messages, attached)
     return messages

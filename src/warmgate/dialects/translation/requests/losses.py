@@ -12,20 +12,12 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]")
 
 # Fields that say how to bill, log, cache or trim a request, and not what to answer.
 HINT_FIELDS = frozenset(
-    {
-        "user",
-        "safety_identifier",
-        "metadata",
-        "client_metadata",
-        "store",
-        "service_tier",
-        "speed",
-        "diagnostics",
-    }
+    {"user", "safety_identifier", "metadata", "client_metadata", "store", "storage_routing", "diagnostics"}
+    | {"service_tier", "speed", "server_timeout_minutes", "fallbacks", "fallback_credit_token"}
     | {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cache_control", "prediction"}
     | {"context_management", "truncation", "max_tool_calls", "stream_options", "usage"}
     | {"reasoning.context", "reasoning.generate_summary", "reasoning.exclude", "reasoning.summary"}
-    | {"thinking.display", "thinking.keep", "output_config.task_budget"}
+    | {"thinking.display", "thinking.keep", "thinking.block_binding", "output_config.task_budget"}
 )
 
 
@@ -40,15 +32,16 @@ class Losses:
         self._issuer = issuer
         self._names: dict[str, None] = {}
 
-    def is_dropped(self, name: str) -> bool:
-        return any(name_matches(pattern, name) for pattern in self._patterns)
+    def is_withheld(self, name: str) -> bool:
+        """Whether to leave out what could be sent. That takes its exact name, so `*` only ends refusals."""
+        return name in self._patterns
 
     def drop(self, name: str) -> None:
         self._names[name] = None
 
     def refuse(self, name: str, param: str | None = None, problem: str = "") -> None:
         """Returns only if the profile says to do without `name`."""
-        if self.is_dropped(name):
+        if any(name_matches(pattern, name) for pattern in self._patterns):
             self.drop(name)
             return
         name = name[:_LONGEST_NAME]

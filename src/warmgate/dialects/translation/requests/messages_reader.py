@@ -1,6 +1,5 @@
 """Reads a Messages request."""
 
-import re
 from typing import Literal
 
 from msgspec import Raw, Struct
@@ -9,14 +8,8 @@ from msgspec.json import Decoder
 from warmgate.core.config.profiles import Effort
 from warmgate.dialects.translation.blocks import Block, File, Image, Reasoning, Text, ToolCall, ToolResult
 from warmgate.dialects.translation.requests.media import PDF
-from warmgate.dialects.translation.requests.model import (
-    Content,
-    OutputFormat,
-    Thinking,
-    Tool,
-    ToolChoice,
-    ToolKey,
-)
+from warmgate.dialects.translation.requests.messages_tools import change_tools, take_tools
+from warmgate.dialects.translation.requests.model import Content, OutputFormat, Thinking
 from warmgate.dialects.translation.requests.reading import (
     ABSENT,
     Reading,
@@ -31,15 +24,12 @@ from warmgate.dialects.translation.requests.reading import (
 
 # Claude Code's first system line changes with each request, which would defeat a prefix cache.
 _BILLING_LINE = "x-anthropic-billing-header:"
-_VERSION = re.compile(r"_[0-9]{8}\Z")
+_TOOL_CHANGES = ("tool_addition", "tool_removal")
 # Records of work that the provider did in earlier turns. What came of it is in the text that follows them.
 _PAST_WORK = frozenset(
     {"server_tool_use", "web_search_tool_result", "web_fetch_tool_result", "tool_search_tool_result"}
-    | {
-        "code_execution_tool_result",
-        "bash_code_execution_tool_result",
-        "text_editor_code_execution_tool_result",
-    }
+    | {"code_execution_tool_result", "bash_code_execution_tool_result", "advisor_tool_result"}
+    | {"text_editor_code_execution_tool_result", "fallback"}
 )
 
 
@@ -58,6 +48,9 @@ class _Block(Struct):
     tool_name: str | None = None
     content: Raw = ABSENT
     is_error: bool | None = None
+    status: str | None = None
+    tool: Raw = ABSENT
+    transformations: Raw = ABSENT
     source: Raw = ABSENT
     title: str | None = None
     context: str | None = None
@@ -73,28 +66,15 @@ class _Source(Struct):
     content: str | list[_Block] | None = None
 
 
+class _TurnConfig(Struct):
+    effort: Effort | None = None
+
+
 class _Message(Struct):
     role: Literal["user", "assistant", "system"]
     content: str | list[_Block] | None = None
     clear_at: str | None = None
-    output_config: Raw = ABSENT
-
-
-class _Tool(Struct):
-    type: str | None = None
-    name: str = ""
-    description: str | None = None
-    input_schema: Raw = ABSENT
-    strict: bool | None = None
-    input_examples: Raw = ABSENT
-    allowed_callers: list[str] | None = None
-    cache_control: Raw = ABSENT
-
-
-class _Choice(Struct):
-    type: Literal["auto", "any", "tool", "none"]
-    name: str | None = None
-    disable_parallel_tool_use: bool | None = None
+    output_config: _TurnConfig | None = None
 
 
 class _Format(Struct):
@@ -114,10 +94,11 @@ _TEXT = Decoder(str)
 
 def read_messages(reading: Reading) -> None:
     request = reading.request
+    take_tools(reading)
     _take_system(reading)
-    _take_messages(reading)
+    messages: list[_Message] = reading.require_some("messages", list[_Message])
+    _read_turns(reading, messages)
     reading.take_common()
-    _take_tools(reading)
     request.max_tokens = reading.take("max_tokens", Tokens)
     request.stop = tuple(reading.take("stop_sequences", Stops) or ())
     reading.open("output_config")
@@ -125,7 +106,7 @@ def read_messages(reading: Reading) -> None:
         if form := reading.take(name, _Format):
             schema = present(json_object(form.schema, f"{name}.schema"), name, "schema")
             request.output = OutputFormat(schema, strict=True)
-    _take_thinking(reading)
+    _take_thinking(reading, _latest_effort(messages))
 
 
 def _take_system(reading: Reading) -> None:
@@ -137,30 +118,35 @@ def _take_system(reading: Reading) -> None:
         reading.add("system", blocks)
 
 
-def _take_messages(reading: Reading) -> None:
-    messages: list[_Message] = reading.require("messages", list[_Message])
+def _read_turns(reading: Reading, messages: list[_Message]) -> None:
     reading.count(len(messages))
     last_user = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
+    changes = []
     for at, message in enumerate(messages):
-        if given(message.output_config):
-            reading.hint("messages.output_config")
-        if message.clear_at == "next_user_message" and at < last_user:
+        if message.role == "system" and message.clear_at == "next_user_message" and at < last_user:
             continue
         where = f"messages[{at}].content"
         if isinstance(message.content, list):
             reading.count(len(message.content))
             blocks: list[Block] = []
             for place, block in enumerate(message.content):
-                blocks += _blocks(reading, block, message.role, f"{where}[{place}]")
+                if message.role == "system" and block.type in _TOOL_CHANGES:
+                    changes.append((block.type, block.tool, f"{where}[{place}].tool"))
+                else:
+                    blocks += _blocks(reading, block, message.role, f"{where}[{place}]")
             reading.add(message.role, blocks)
         else:
             reading.add(message.role, _content(reading, message.content, where))
-    reading.request.is_prefilled = bool(
-        messages and messages[-1].role == "assistant" and messages[-1].content
-    )
+    change_tools(reading, changes)
+    reading.request.is_prefilled = messages[-1].role == "assistant" and bool(messages[-1].content)
 
 
-def _take_thinking(reading: Reading) -> None:
+def _latest_effort(messages: list[_Message]) -> Effort | None:
+    configs = (message.output_config for message in reversed(messages))
+    return next((config.effort for config in configs if config and config.effort), None)
+
+
+def _take_thinking(reading: Reading, later_effort: Effort | None) -> None:
     reading.open("thinking")
     kind = reading.take("thinking.type", Literal["enabled", "adaptive", "between_tools", "disabled"])
     budget = reading.take("thinking.budget_tokens", int)
@@ -168,44 +154,8 @@ def _take_thinking(reading: Reading) -> None:
     if reading.take("thinking.display", str) not in (None, "summarized"):
         reading.hint("thinking.display")
     on = None if kind is None else kind != "disabled"
-    reading.request.thinking = Thinking(on, effort, budget if budget and budget > 0 else None)
+    reading.request.thinking = Thinking(on, later_effort or effort, budget if budget and budget > 0 else None)
     reading.request.shows_reasoning = bool(on)
-
-
-def _take_tools(reading: Reading) -> None:
-    tools: list[_Tool] = reading.take("tools", list[_Tool]) or []
-    reading.count(len(tools))
-    for at, tool in enumerate(tools):
-        _read_tool(reading, tool, f"tools[{at}]")
-    choice: _Choice | None = reading.take("tool_choice", _Choice)
-    if choice is None:
-        return
-    if choice.disable_parallel_tool_use:
-        reading.request.parallel_calls = False
-    if choice.type == "tool":
-        reading.request.choice = ToolChoice(
-            "required", (ToolKey(None, present(choice.name, "tool_choice", "name")),)
-        )
-    else:
-        reading.request.choice = ToolChoice("required" if choice.type == "any" else choice.type)
-
-
-def _read_tool(reading: Reading, tool: _Tool, where: str) -> None:
-    if tool.type and tool.type.startswith("tool_search_tool"):
-        reading.hint("tools.tool_search")  # every deferred tool is offered at once instead
-        return
-    if tool.type and tool.type != "custom":
-        reading.need(f"tools.{_VERSION.sub('', tool.type)}", where)
-        return
-    if tool.allowed_callers and "direct" not in tool.allowed_callers:
-        reading.need("tools.allowed_callers", where)
-    if given(tool.input_examples):
-        reading.hint("tools.input_examples")
-    schema = json_object(tool.input_schema, f"{where}.input_schema")
-    mark = reading.breakpoint(tool.cache_control)
-    reading.add_tool(
-        Tool(tool.name, tool.description or "", schema, bool(tool.strict), cache_control=mark), where
-    )
 
 
 def _blocks(reading: Reading, block: _Block, role: str, where: str) -> list[Block]:
@@ -224,9 +174,10 @@ def _blocks(reading: Reading, block: _Block, role: str, where: str) -> list[Bloc
                 reading, decode(_CONTENT, block.content, f"{where}.content"), f"{where}.content"
             )
             call_id = present(block.tool_use_id, where, "tool_use_id")
-            return [
-                ToolResult(call_id, content, bool(block.is_error), reading.breakpoint(block.cache_control))
-            ]
+            if block.status == "running":
+                reading.need("content.status", where)
+            has_failed = block.is_error or block.status == "failed"
+            return [ToolResult(call_id, content, has_failed, reading.breakpoint(block.cache_control))]
         case "assistant", "thinking":
             return [Reasoning(block.thinking or "", reading.opaque(block.signature, "signature"))]
         case "assistant", "redacted_thinking":
@@ -258,7 +209,7 @@ def _parts(reading: Reading, block: _Block, where: str) -> list[Content]:
             return _attachment(reading, block, where)
         case "tool_reference":
             return [Text(f"The tool {present(block.tool_name, where, 'tool_name')} is available.")]
-        case kind if kind in _PAST_WORK or kind == "tool_addition":
+        case kind if kind in _PAST_WORK:
             reading.hint(f"content.{kind}")
         case kind:
             reading.need(f"content.{kind}", where)
@@ -268,6 +219,8 @@ def _parts(reading: Reading, block: _Block, where: str) -> list[Content]:
 def _attachment(reading: Reading, block: _Block, where: str) -> list[Content]:
     if (citations := decode(_CITATIONS, block.citations, f"{where}.citations")) and citations.enabled:
         reading.need("citations", f"{where}.citations")
+    if given(block.transformations):
+        reading.hint("image.transformations")
     if block.type == "search_result":
         heading = f"{block.title or ''} ({decode(_TEXT, block.source, f'{where}.source')})"
         return [Text(heading), *_texts(reading, decode(_CONTENT, block.content, where), f"{where}.content")]

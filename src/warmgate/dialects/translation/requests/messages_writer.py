@@ -9,7 +9,7 @@ from warmgate.dialects.translation.blocks import Block, File, Image, Reasoning, 
 from warmgate.dialects.translation.requests import efforts
 from warmgate.dialects.translation.requests.breakpoints import marked_fields
 from warmgate.dialects.translation.requests.model import Thinking
-from warmgate.dialects.translation.requests.signed_turns import thinks_in_open_turn
+from warmgate.dialects.translation.requests.signed_turns import THINKING_TYPES, thinks_in_open_turn
 from warmgate.dialects.translation.requests.writing import GO_ON, Draft, Json, Written, some, text_in
 
 
@@ -61,7 +61,11 @@ def _messages(draft: Draft) -> list[Json]:
             messages.append({"role": role, "content": content})
 
     for step in draft.conversation.steps:
-        add(step.role, _blocks(draft, step.blocks))
+        content = _blocks(draft, step.blocks)
+        while content and content[-1]["type"] in THINKING_TYPES:  # refused as the end of a message
+            content.pop()
+            draft.losses.drop("reasoning_history")
+        add(step.role, content)
         add("user", _blocks(draft, step.results))
     if not messages or messages[0]["role"] != "user":
         messages.insert(0, {"role": "user", "content": [{"type": "text", "text": GO_ON}]})
@@ -90,11 +94,13 @@ def _block(draft: Draft, block: Block) -> Json | None:
         return {"type": "tool_use", "id": block.id, "name": block.name, "input": _input(block.arguments)}
     if isinstance(block, ToolResult):
         content = _blocks(draft, block.content)
+        marks = [part.pop("cache_control") for part in content if "cache_control" in part]
         return some(
             type="tool_result",
             tool_use_id=block.call_id,
             content=content or None,
             is_error=block.is_error or None,
+            cache_control=marks[-1] if marks else None,  # Anthropic takes none inside a result
         )
     if isinstance(block, Image):
         if block.detail:

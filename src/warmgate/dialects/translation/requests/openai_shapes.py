@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from warmgate.core.config.profiles import Effort
 from warmgate.dialects.translation.requests.model import (
@@ -13,7 +13,7 @@ from warmgate.dialects.translation.requests.model import (
     ToolChoice,
     ToolKey,
 )
-from warmgate.dialects.translation.requests.reading import ABSENT, Reading, json_object, present
+from warmgate.dialects.translation.requests.reading import ABSENT, Reading, given, json_object, present
 
 # Codex's name for the tools that are in no namespace.
 PLAIN_NAMESPACE = "functions"
@@ -38,6 +38,9 @@ class ToolShape(Struct):
     custom: "ToolShape | None" = None
     tools: "list[ToolShape] | None" = None
     allowed_callers: list[str] | None = None
+    defer_loading: bool | None = None
+    is_async: bool | None = field(default=None, name="async")
+    output_schema: Raw = ABSENT
     external_web_access: bool | None = None
     cache_control: Raw = ABSENT
 
@@ -60,7 +63,7 @@ class _Schema(Struct):
     strict: bool | None = None
 
 
-class _Format(_Schema, kw_only=True):
+class FormatShape(_Schema, kw_only=True):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: _Schema | None = None
 
@@ -88,8 +91,14 @@ def _tool(reading: Reading, shape: ToolShape, group: ToolShape | None, where: st
     if shape.allowed_callers and "direct" not in shape.allowed_callers:
         reading.need("tools.allowed_callers", where)
     inner = shape.function or shape.custom or shape
-    if group and group.description:
-        reading.hint("tools.namespace.description")
+    for name, is_set in (
+        ("namespace.description", group and group.description),
+        ("defer_loading", shape.defer_loading),
+        ("async", shape.is_async),
+        ("output_schema", given(shape.output_schema)),
+    ):
+        if is_set:
+            reading.hint(f"tools.{name}")
     return Tool(
         inner.name,
         inner.description or "",
@@ -138,15 +147,16 @@ def _keys(reading: Reading, choices: list[_Choice]) -> tuple[ToolKey, ...]:
 
 
 def take_format(reading: Reading, name: str) -> None:
-    form: _Format | None = reading.take(name, _Format)
-    if form is None or form.type == "text":
-        return
-    if form.type == "json_object":
-        reading.request.output = OutputFormat()
-        return
+    if form := reading.take(name, FormatShape):
+        reading.request.output = output_of(form, name)
+
+
+def output_of(form: FormatShape, name: str) -> OutputFormat | None:
+    if form.type != "json_schema":
+        return None if form.type == "text" else OutputFormat()
     inner = form.json_schema or form
     schema = present(json_object(inner.schema, f"{name}.schema"), name, "schema")
-    reading.request.output = OutputFormat(schema, inner.name, inner.description, bool(inner.strict))
+    return OutputFormat(schema, inner.name, inner.description, bool(inner.strict))
 
 
 def thinking_at(effort: Effort | None) -> Thinking:

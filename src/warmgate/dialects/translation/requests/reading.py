@@ -80,6 +80,11 @@ class Reading:
             raise missing(name)
         return value
 
+    def require_some(self, name: str, kind: Any) -> Any:
+        if not (value := self.require(name, kind)):
+            raise invalid(name, "it is empty")
+        return value
+
     def open(self, name: str) -> None:
         """Makes fields of an object's members, with dotted names."""
         members = self.take(name, dict[str, Raw]) or {}
@@ -114,7 +119,7 @@ class Reading:
         self.request.needs.setdefault(name[:64], where)
 
     def breakpoint(self, raw: Raw) -> Raw | None:
-        mark = given(raw)
+        mark = json_object(raw, "cache_control")
         if mark is not None:
             self.request.has_breakpoints = True
         return mark

@@ -11,7 +11,9 @@ from warmgate.dialects.translation.requests.losses import UnsupportedError
 from warmgate.dialects.translation.requests.media import file_of, image_at
 from warmgate.dialects.translation.requests.model import Content, Role, Thinking
 from warmgate.dialects.translation.requests.openai_shapes import (
+    FormatShape,
     ToolShape,
+    output_of,
     read_tools,
     take_format,
     take_tools,
@@ -46,6 +48,15 @@ class _Part(Struct):
     prompt_cache_breakpoint: Raw = ABSENT
 
 
+class _ReasoningUpdate(Struct):
+    effort: Effort | None = None
+    experimental: Raw = ABSENT
+
+
+class _TextUpdate(Struct):
+    format: FormatShape
+
+
 class _Item(Struct):
     """Members are Raw where their type depends on the item's."""
 
@@ -63,12 +74,17 @@ class _Item(Struct):
     encrypted_content: str | None = None
     tools: Raw = ABSENT
     phase: str | None = None
+    reasoning: Raw = ABSENT
+    text: Raw = ABSENT
+    current_time: str | None = None
 
 
 _CONTENT: Decoder[str | list[_Part] | None] = Decoder(str | list[_Part] | None)
 _PARTS: Decoder[list[_Part] | None] = Decoder(list[_Part] | None)
 _TEXT: Decoder[str | None] = Decoder(str | None)
 _TOOLS = Decoder(list[ToolShape])
+_REASONING_UPDATE: Decoder[_ReasoningUpdate | None] = Decoder(_ReasoningUpdate | None)
+_TEXT_UPDATE: Decoder[_TextUpdate | None] = Decoder(_TextUpdate | None)
 
 
 def read_responses(reading: Reading) -> None:
@@ -78,7 +94,6 @@ def read_responses(reading: Reading) -> None:
             raise _stored_state(name)
     request.echo = {name: envelope.fields[name] for name in _ECHOED if name in envelope.fields}
     take_tools(reading)
-    _take_input(reading)
     reading.take_common()
     reading.open("text")
     take_format(reading, "text.format")
@@ -95,16 +110,13 @@ def read_responses(reading: Reading) -> None:
             reading.need("logprobs", "include")
         elif included != "reasoning.encrypted_content":
             reading.hint("include")
+    _take_input(reading)  # last, since its items may change the settings
 
 
 def _take_input(reading: Reading) -> None:
     if instructions := reading.take("instructions", str):
         reading.add("system", [Text(instructions)])
-    items = (
-        reading.take("input", str | list[_Item])
-        if instructions
-        else reading.require("input", str | list[_Item])
-    )
+    items = (reading.take if instructions else reading.require_some)("input", str | list[_Item])
     if isinstance(items, str):
         reading.add("user", [Text(items)])
     elif items:
@@ -132,12 +144,30 @@ def _read_item(reading: Reading, item: _Item, where: str) -> None:
             reading.add("assistant", [_reasoning(reading, item, where)])
         case "additional_tools" | "tool_search_output":
             read_tools(reading, decode(_TOOLS, item.tools, f"{where}.tools"), f"{where}.tools")
+        case "configuration_update":
+            _update(reading, item, where)
+        case "current_time_reminder":
+            reading.add(
+                "developer", [Text(f"The time is {present(item.current_time, where, 'current_time')}.")]
+            )
         case "item_reference":
             raise _stored_state(where)
         case kind if kind in _PAST_WORK:
             reading.hint(f"input.{kind}")
         case kind:
             reading.need(f"input.{kind}", where)
+
+
+def _update(reading: Reading, item: _Item, where: str) -> None:
+    if reasoning := decode(_REASONING_UPDATE, item.reasoning, f"{where}.reasoning"):
+        if reasoning.effort:
+            reading.request.thinking = thinking_at(reasoning.effort)
+        if given(reasoning.experimental):
+            reading.need("reasoning.experimental", where)
+    if text := decode(_TEXT_UPDATE, item.text, f"{where}.text"):
+        reading.request.output = output_of(text.format, f"{where}.text.format")
+    if given(item.tools):
+        reading.need("input.configuration_update.tools", where)
 
 
 def _call(item: _Item, where: str) -> ToolCall:
@@ -176,6 +206,8 @@ def _part(reading: Reading, part: _Part, where: str) -> Content | None:
         reading.hint("citations")
     if given(part.prompt_cache_breakpoint):
         reading.hint("prompt_cache_breakpoint")
+    if part.type == "input_file" and part.detail not in (None, "auto"):
+        reading.hint("file.detail")
     match part.type:
         case "input_text" | "output_text" | "text":
             return Text(present(part.text, where, "text"))

@@ -6,7 +6,7 @@ from warmgate.dialects.translation.blocks import Block, File, Image, Reasoning, 
 from warmgate.dialects.translation.requests.media import inline_file, url_of
 from warmgate.dialects.translation.requests.model import Content, Tool
 from warmgate.dialects.translation.requests.steps import Step, joined
-from warmgate.dialects.translation.requests.writing import Draft, Json, Written, some, text_in
+from warmgate.dialects.translation.requests.writing import GO_ON, Draft, Json, Written, some, text_in
 
 _LEAST_OUTPUT = 16
 
@@ -25,7 +25,7 @@ def write_responses(draft: Draft) -> Written:
             items += _assistant(draft, step)
         else:
             items.append(_message(step.role, [_part(block) for block in step.blocks]))
-    body.update(input=items, store=False)
+    body.update(input=items or [_message("user", GO_ON)], store=False)
     _add_tools(draft)
     _add_reasoning(draft)
     if text := some(format=_format(draft), verbosity=draft.verbosity()):

@@ -35,6 +35,7 @@ class Step(Struct):
     blocks: list[Block]
     results: list[ToolResult] = []
     call_ids: dict[str, str] = {}  # the target's, by the caller's
+    has_text: bool = False
 
 
 class Conversation:
@@ -54,7 +55,11 @@ class Conversation:
                 self._add_user(turn)
             else:
                 self._add_instructions(turn)
-        self.is_prefilled = request.is_prefilled and self.ends_with_assistant() and self._keeps_prefill()
+        for step in self.steps:
+            if len(step.results) > 1:
+                _sort_results(step)
+        has_start = self.ends_with_assistant() and self.steps[-1].has_text
+        self.is_prefilled = request.is_prefilled and has_start and self._keeps_prefill()
 
     def ends_with_assistant(self) -> bool:
         """Whether the last word is the assistant's own, and no call."""
@@ -98,13 +103,19 @@ class Conversation:
         return texts
 
     def _add_assistant(self, turn: Turn) -> None:
+        is_first_text = True
         for block in turn.blocks:
             if isinstance(block, ToolCall):
                 self._add_call(block)
             elif isinstance(block, Reasoning):
                 self._step("assistant").blocks.append(block)
             elif texts := self._texts([Text(block.text) if isinstance(block, Refusal) else block]):
-                self._step("assistant").blocks += texts
+                step = self._step("assistant")
+                # The pieces of one message run on. OpenAI's APIs get one text, so two messages need a break.
+                if is_first_text and step.has_text and self._api != "messages":
+                    step.blocks.append(Text("\n\n"))
+                step.blocks += texts
+                step.has_text, is_first_text = True, False
 
     def _add_call(self, call: ToolCall) -> None:
         step, call_id, toolbox = self._step("assistant"), self._ids.new(call.id), self._toolbox
@@ -154,7 +165,7 @@ class Conversation:
             if isinstance(block, Image)
             else ("file", self._takes_file(block))
         )
-        if is_taken and not self._losses.is_dropped(f"{kind}s"):
+        if is_taken and not self._losses.is_withheld(f"{kind}s"):
             return block
         self._losses.refuse(f"{kind}s", self._param, f"its model cannot read this {kind}")
         return Text(f"[{kind} left out]")
@@ -168,6 +179,12 @@ class Conversation:
         if file.url is not None:
             return self._profile.files and self._api != "chat"
         return self._profile.files and (self._api == "responses" or file.media_type == PDF)
+
+
+def _sort_results(step: Step) -> None:
+    """Agents report calls as they finish, but many chat templates pair results with calls by position."""
+    places = {block.id: at for at, block in enumerate(step.blocks) if isinstance(block, ToolCall)}
+    step.results.sort(key=lambda result: places[result.call_id])
 
 
 def _as_text(file: File) -> Text:

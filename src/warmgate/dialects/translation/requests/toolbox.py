@@ -34,7 +34,7 @@ class Toolbox:
         self.output: OutputFormat | None = None
         self.schema_tool: str | None = None
         self.tools = list({tool.name: tool for tool in map(self._offered, request.tools)}.values())
-        if self.tools and (not profile.tools or losses.is_dropped("tools")):
+        if self.tools and (not profile.tools or losses.is_withheld("tools")):
             losses.refuse("tools", problem="its model cannot call tools")
             self.tools, self.mode = [], "auto"
         else:
@@ -47,7 +47,7 @@ class Toolbox:
     def _offered(self, tool: Tool) -> Tool:
         name = self.names.of(tool.namespace, tool.name)
         if not tool.is_custom:
-            return structs.replace(tool, name=name, parameters=schemas.as_parameters(tool.parameters))
+            return self._with_plain_root(structs.replace(tool, name=name))
         if self.has_custom_tools:
             return structs.replace(tool, name=name)
         description = tool.description
@@ -55,6 +55,15 @@ class Toolbox:
             self._losses.drop("tools.format")  # the model is told the grammar, but not held to it
             description += f"\n\n`input` must match this {grammar.syntax} grammar:\n{grammar.definition}"
         return Tool(name, description, _RAW_INPUT, cache_control=tool.cache_control)
+
+    def _with_plain_root(self, tool: Tool) -> Tool:
+        if self._api == "messages" and tool.parameters and (parts := schemas.split_root(tool.parameters)):
+            self._losses.drop("tools.parameters")  # the model is told the rule, but not held to it
+            tool.parameters, rule = parts
+            tool.description += f"\n\nThe input must also match this JSON Schema: {rule}"
+            tool.strict = False
+        tool.parameters = schemas.as_parameters(tool.parameters)
+        return tool
 
     def _narrow(self) -> None:
         among = {self.names.of(*key) for key in self._request.choice.among}
@@ -78,6 +87,8 @@ class Toolbox:
         if not is_sure and can_force and schemas.describes_object(schema or schemas.ANY_OBJECT):
             self._add_answer_tool(output)
         elif is_native:
+            if schema is not None and not is_sure:
+                schema = schemas.closed(schema)
             strict = output.strict and schema is not None and self._stays_strict(schema)
             self.output = OutputFormat(
                 schema, fitted_name(output.name or "answer"), output.description, strict

@@ -27,7 +27,7 @@ GO_ON = "Continue."
 _NEUTRAL_SAMPLING = MappingProxyType(
     {"temperature": 1, "top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
 )
-# No profile drops or passes these: the gateway depends on them, or they reach objects of other tenants.
+# No profile withholds or passes these: the gateway depends on them, or they reach objects of other tenants.
 _FIXED = frozenset(
     {"model", "messages", "input", "system", "instructions", "stream", "store", "tools", "tool_choice"}
     | {"previous_response_id", "conversation", "prompt", "background", "container", "thread"}
@@ -81,9 +81,12 @@ class Draft:
         return {}
 
     def thinking(self) -> Thinking:
-        """What the caller asked for, unless it would stand in the way of a forced call."""
+        """What the caller asked for, unless it would stand in the way of a call."""
         thinking = self.request.thinking
-        if self.toolbox.mode == "required" and not self.profile.thinks_when_forced:
+        is_barred = self.toolbox.mode == "required" and not self.profile.thinks_when_forced
+        if self.destination.api == "chat" and self.toolbox.tools and not self.profile.thinks_with_chat_tools:
+            is_barred = True
+        if is_barred:
             if thinking.on:
                 self.losses.drop(self.names.thinking)
             return Thinking(on=False)
@@ -146,7 +149,8 @@ class Draft:
             body["stream"] = True
         self._add_extras()
         if self.profile.drop_fields:
-            for name in [name for name in body if name not in _FIXED and self.losses.is_dropped(name)]:
+            fixed = _FIXED | {"max_tokens"} if self.destination.api == "messages" else _FIXED
+            for name in [name for name in body if name not in fixed and self.losses.is_withheld(name)]:
                 del body[name]
                 self.losses.drop(name)
         return Written(_encode(body), headers, self.losses.listed(), self._terms())
