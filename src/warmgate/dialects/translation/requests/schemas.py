@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from warmgate.dialects.translation.requests.raw_objects import elements, encoded, members
+from warmgate.dialects.translation.requests.raw_objects import Members, elements, encoded, members
 
 ANY_OBJECT = Raw(b'{"type":"object"}')
 NO_PARAMETERS = Raw(b'{"type":"object","properties":{}}')
@@ -61,7 +61,7 @@ def as_parameters(schema: Raw | None) -> Raw:
     root = _root(schema)
     if len(root.type) and len(root.properties):
         return schema
-    return encoded({**members(NO_PARAMETERS), **members(schema)})
+    return encoded({**members(NO_PARAMETERS), **msgspec.json.decode(schema, type=Members)})
 
 
 def is_enforceable(schema: Raw, api: str) -> bool:
