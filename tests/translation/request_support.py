@@ -159,12 +159,16 @@ def gist(api, body):
         role = turn.role.replace("developer", "system")
         for block in turn.blocks:
             words += [(role, word) for word in _words(block)]
-    return words, {each.name: each.description for each in request.tools}
+    return words, {_full_name(each): each.description for each in request.tools}
+
+
+def _full_name(named):
+    return f"{named.namespace}__{named.name}" if named.namespace else named.name
 
 
 def _words(block):
     if isinstance(block, ToolCall):
-        return [(block.name, json.loads(block.arguments or "{}"))]
+        return [(_full_name(block), json.loads(block.arguments or "{}"))]
     if isinstance(block, ToolResult):
         return ["result:", *(word for part in block.content for word in _words(part))]
     if isinstance(block, Reasoning):

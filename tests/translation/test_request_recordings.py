@@ -10,7 +10,14 @@ from warmgate.dialects.profiles import PRESETS
 from warmgate.dialects.providers import PROVIDERS
 from warmgate.dialects.translation.requests import estimate_tokens, read_request
 
-ROUNDED = {}
+LISTED = {
+    "deepseek-chat-plain-reason-replay": ("reasoning_effort",),  # DeepSeek itself takes `medium` as `high`
+    "openai-responses-stream-toolresult": (
+        "input.tool_search_call",
+        "tools.defer_loading",
+        "tools.tool_search",
+    ),
+}
 REFUSED = {
     "anthropic-messages-plain-replay-toolresult": "tools.web_search",
     "anthropic-messages-stream-cite-server": "tools.web_search",
@@ -39,7 +46,10 @@ def test_each_request_says_the_same_in_the_other_apis(subtests):
                 body = sent(caller, request, upstream, drop_fields=lacking)
                 assert_acceptable(upstream, body)
                 body["tools"] = [each for each in body.get("tools", ()) if each.get("name") != "final_answer"]
-                assert gist(upstream, body) == gist(caller, request)
+                words, tools = gist(upstream, body)
+                if words[0] == ("user", "Continue."):  # the user must begin, and in one recording did not
+                    del words[0]
+                assert (words, tools) == gist(caller, request)
                 assert body.get("stream", False) == bool(request.get("stream"))
                 directions.add((caller, upstream))
     assert len(directions) == 6
@@ -54,7 +64,7 @@ def test_a_preset_lets_through_all_that_its_provider_accepted(subtests):
                 model = f"{provider}/{request['model'].rpartition('/')[2]}"
                 assert api in PROVIDERS[provider].apis
                 dropped = translate(api, request, api, model)[1]
-                assert set(dropped) <= set(ROUNDED.get(name, ()))
+                assert dropped == LISTED.get(name, ())
                 providers.add(provider)
     assert providers <= PRESETS.keys()
     assert len(providers) == 10
