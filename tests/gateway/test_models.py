@@ -24,9 +24,9 @@ def test_an_exact_name_beats_a_long_pattern_which_beats_a_short_one(start, upstr
 
 
 def test_an_api_that_no_target_speaks_is_a_clear_400(start, upstream):
-    reply = start(upstreams={"main": {"url": upstream.url}}).post(ask(), MESSAGES)
+    reply = start(upstreams={"main": {"url": upstream.url, "apis": ["embeddings"]}}).post(ask(), MESSAGES)
     assert reply.status == 400
-    assert "only through: chat, embeddings" in reply.message
+    assert "served through: embeddings." in reply.message
 
 
 def test_both_sdks_list_the_models_with_patterns_filled_in(start, upstream, dead_url):

@@ -109,7 +109,7 @@ def test_connection_close_and_http_1_0(gateway, upstream):
     assert wire.reply()[1]["connection"] == "close"
     assert wire.is_closed()
     upstream.script = lambda turn: turn.stream(*chat_stream("a"))
-    old = gateway.wire().send(request_bytes(ask(stream=True)).replace(b"HTTP/1.1", b"HTTP/1.0"))
+    old = gateway.wire().send(request_bytes(ask("Old", stream=True)).replace(b"HTTP/1.1", b"HTTP/1.0"))
     assert old.reply()[0] == 200
     assert old.reader.read() == b"".join(chat_stream("a"))
 

@@ -101,11 +101,11 @@ class Journey:
         return prompt.tokens - prompt.tokens_at(depth)
 
     def has_tried_all_of(self, stage: Stage) -> bool:
-        return all(member.replica in self._tried for member in stage.targets)
+        return all(member.identity in self._tried for member in stage.targets)
 
     def _ready(self, stage: Stage, now: float) -> list[Member]:
         tried = self._tried
-        return [member for member in stage.targets if member.is_ready(now) and member.replica not in tried]
+        return [member for member in stage.targets if member.is_ready(now) and member.identity not in tried]
 
     def _last_resort(self, now: float) -> Step | Stage | None:
         left = [
@@ -113,7 +113,7 @@ class Journey:
             for stage in self.stages
             if stage not in self.passed
             for member in stage.targets
-            if member.replica not in self._tried and not (self._is_retrying and _is_hopeless(member, now))
+            if member.identity not in self._tried and not (self._is_retrying and _is_hopeless(member, now))
         ]
         if not left:
             return None
@@ -144,7 +144,7 @@ class Journey:
             costs = COSTS[pool.settings.strategy](pool, members, prompt.tokens, holdings, speeds, now)
             at = lowest(members, costs)
         member = members[at]
-        self._tried.add(member.replica)
+        self._tried.add(member.identity)
         lease = Lease(pool, member, prompt, holdings, at, speeds, self.kind == STREAM, now)
         return Step(stage, stage.targets[member], lease)
 

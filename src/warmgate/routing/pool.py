@@ -1,7 +1,7 @@
 """A model's targets, and what has been learned about them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import count
 
 from warmgate.core.config.routing import RoutingConfig, TargetConfig
@@ -19,11 +19,23 @@ _FIRST_SHARE = 0.1
 class Member:
     """One target of one pool."""
 
-    __slots__ = ("breaker", "calls", "config", "errors", "number", "outcomes", "rank", "replica", "turn")
+    __slots__ = (
+        "breaker",
+        "calls",
+        "config",
+        "errors",
+        "identity",
+        "number",
+        "outcomes",
+        "rank",
+        "replica",
+        "turn",
+    )
 
     def __init__(self, number: int, replica: Replica, config: TargetConfig, breaker: Breaker) -> None:
         self.number = number
         self.replica = replica
+        self.identity: Hashable = replica  # a call tries each once, whichever pool it stands in
         self.config = config
         self.breaker = breaker
         self.rank = (0.0, 0)  # only the lowest that is ready is used
@@ -79,7 +91,7 @@ class Pool:
 
     def configure(self, settings: RoutingConfig, targets: list[tuple[TargetConfig, Replica]]) -> None:
         """Members that stay keep what is known of them."""
-        known = {member.replica: member for member in self.members}
+        known = {member.identity: member for member in self.members}
         self.settings, self.members = settings, []
         for position, (config, replica) in enumerate(targets):
             member = known.pop(replica, None) or Member(
@@ -87,6 +99,8 @@ class Pool:
             )
             member.config, member.breaker.settings = config, settings.breaker
             member.rank = _rank(settings, config, position)
+            is_repeat = any(each.replica is replica for each in self.members)
+            member.identity = member if is_repeat else replica  # a target listed twice is tried twice
             self.members.append(member)
         for member in known.values():
             self.forget_speed(member)

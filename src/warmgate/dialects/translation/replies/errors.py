@@ -9,6 +9,7 @@ import msgspec
 
 from warmgate.core.errors import ApiError
 from warmgate.core.units import KB
+from warmgate.dialects.complaints import OVERFLOW
 from warmgate.dialects.dialect import UNREADABLE
 from warmgate.dialects.translation.replies.apis import APIS
 from warmgate.dialects.translation.replies.reader import at, count_at, text_at
@@ -44,13 +45,6 @@ _PRIVATE_STATUSES = MappingProxyType(
 
 _OVERFLOW_CODE = "context_length_exceeded"
 _OVERFLOW_WORDS = "prompt is too long"
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|(prompt|input) is too long|maximum (context|prompt) length"
-    r"|exceeds? (the )?(model's |available )?(context (window|size|length|limit)|maximum number of tokens)"
-    r"|longer than the (model's context|maximum model) length|exceeded model token limit"
-    r"|reduce the length of the messages|range of input length",
-    re.IGNORECASE,
-)
 _OVERFLOW_SIZES = re.compile(
     r"maximum (?:context|prompt) length is (\d{1,12})\D{1,80}(\d{1,12}) (?:input )?tokens"
 )
@@ -82,7 +76,7 @@ def restated(report: Any, terms: ReplyTerms, status: int | None = None) -> ApiEr
     code, kind = text_at(fields, "code"), text_at(fields, "type")
     message = _message(fields) or f"The upstream failed with status {status or 200} and gave no reason."
     status = status or _implied_status(fields, code, kind)
-    if status != 429 and _OVERFLOW.search(f"{code} {kind} {message}"):
+    if status != 429 and OVERFLOW.search(f"{code} {kind} {message}"):
         status, code = 400, _OVERFLOW_CODE
         if terms.caller_api == "messages":
             message = _in_anthropics_words(message)
