@@ -22,7 +22,7 @@ def pieces_of(tokens, stops=(), may_call=True, must_call=False):
     pieces = []
     for number, token in enumerate(tokens, 1):
         pieces += reader.feed(token, last=number == len(tokens))
-        if reader.stopped:
+        if reader.stopped_by:
             break
     return [*pieces, Finish(0, "stop", 1, 1)]
 

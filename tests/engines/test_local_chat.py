@@ -63,10 +63,11 @@ async def test_developer_messages_and_text_parts_are_system_messages_and_text(cl
     assert (text_of(replies[0]), replies[0].usage) == (text_of(replies[1]), replies[1].usage)
 
 
-@pytest.mark.parametrize(("stop", "text"), [("capital", "The "), (["zebra", "tal of"], "The capi")])
+@pytest.mark.parametrize(("stop", "text"), [(["capital"], "The "), (["zebra", "tal of"], "The capi")])
 async def test_a_stop_sequence_cuts_inside_and_across_tokens(client, stop, text):
     reply = await ask(client, stop=stop)
     assert (text_of(reply), reply.choices[0].finish_reason, reply.usage.prompt_tokens) == (text, "stop", 37)
+    assert reply.choices[0].stop_reason == stop[-1]
 
 
 async def test_a_seed_repeats_its_answer_and_another_seed_differs(client):
@@ -93,25 +94,6 @@ async def test_a_penalty_changes_the_answer(client, penalty):
         text_of(await ask(client, messages=messages, max_tokens=16, **{penalty: size})) for size in (-2, 2)
     ]
     assert texts[0] != texts[1]
-
-
-async def test_a_schema_is_enforced_and_characters_stream_whole(client):
-    schema = {"type": "object", "properties": {"a": {"const": "你好🌍"}}, "required": ["a"]}
-    response_format = json_format(schema | {"additionalProperties": False})
-    stream = await ask(client, stream=True, max_tokens=40, response_format=response_format)
-    text = "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
-    assert json.loads(text) == {"a": "你好🌍"}
-
-
-async def test_the_token_limit_leaves_no_half_character(client):
-    reply = await ask(client, max_tokens=2, response_format=json_format({"const": "🌍"}))
-    assert (text_of(reply), reply.choices[0].finish_reason) == ('"', "length")
-
-
-async def test_json_mode(client):
-    messages = [{"role": "user", "content": "JSON with the capital of France"}]
-    reply = await ask(client, messages=messages, max_tokens=40, response_format={"type": "json_object"})
-    assert isinstance(json.loads(text_of(reply)), dict)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.engines.harness import ask, json_format, object_of, refusal, runnable_snapshot, serving, tool
-from warmgate.engines.limits import LONGEST_SCHEMA
+from warmgate.engines.limits import LONGEST_SCHEMA, MOST_TOOLS
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -120,9 +120,16 @@ async def test_a_long_chain_of_references_does_not_overflow_the_stack(client):
     assert reply.usage.completion_tokens == 1
 
 
-async def test_a_schema_that_fails_partway_is_the_callers_fault(client):
-    schema = object_of(a={"$ref": "#/d"}) | {"d": {"$ref": "#/d"}}
-    assert (await refusal(client, response_format=json_format(schema))).param == "response_format"
+async def test_the_most_tools_compile_together(client):
+    tools = [tool(f"t{number}", CITY, strict=True) for number in range(MOST_TOOLS)]
+    # The context is checked after the schemas.
+    assert (await refusal(client, tools=tools)).code == "context_length_exceeded"
+
+
+async def test_arguments_are_an_object_even_behind_a_reference(client):
+    schema = {"$ref": "#/$defs/text", "$defs": {"text": {"type": "string"}}}
+    error = await refusal(client, tools=[tool("a", schema, strict=True)])
+    assert error.param == "tools[0].function.parameters"
 
 
 async def test_tools_count_toward_the_context(client):

@@ -29,14 +29,14 @@ class AnswerReader:
         self.calls = 0
 
     @property
-    def stopped(self) -> bool:
-        return self._stops.stopped
+    def stopped_by(self) -> str | None:
+        return self._stops.matched
 
     def feed(self, text: str, *, last: bool) -> Iterator[Content]:
         self._held += text
         if self._in_text and (passed := self._take_text(last)):
             yield Text(self._choice, passed)
-        if not self._in_text and not self.stopped:
+        if not self._in_text and not self.stopped_by:
             yield from self._take_calls()
 
     def _take_text(self, last: bool) -> str:

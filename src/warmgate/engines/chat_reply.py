@@ -37,6 +37,7 @@ class Finish:
     reason: str
     prompt_tokens: int
     completion_tokens: int
+    stop_sequence: str | None = None
 
 
 Content = Text | CallStart | Arguments
@@ -63,7 +64,7 @@ class ChatReply:
         if not isinstance(piece, Finish):
             return opening + self._delta(piece.choice, _change(piece))
         self._finishes.append(piece)
-        return opening + self._delta(piece.choice, {}, piece.reason)
+        return opening + self._delta(piece.choice, {}, piece)
 
     def last_events(self) -> bytes:
         usage = self._chunk([], _usage(self._finishes)) if self._request.include_usage else b""
@@ -75,8 +76,9 @@ class ChatReply:
         self._opened.add(choice)
         return self._delta(choice, {"role": "assistant", "content": "", "refusal": None})
 
-    def _delta(self, choice: int, delta: dict[str, Any], reason: str | None = None) -> bytes:
-        return self._chunk([{"index": choice, "delta": delta, "logprobs": None, "finish_reason": reason}])
+    def _delta(self, choice: int, delta: dict[str, Any], finish: Finish | None = None) -> bytes:
+        ending = _ending(finish) if finish else {"finish_reason": None}
+        return self._chunk([{"index": choice, "delta": delta, "logprobs": None} | ending])
 
     def _chunk(self, choices: list[dict[str, Any]], usage: dict[str, int] | None = None) -> bytes:
         chunk = self._envelope("chat.completion.chunk", choices)
@@ -114,7 +116,13 @@ def _call(name: str, arguments: str) -> dict[str, Any]:
 
 def _whole_choice(finish: Finish, pieces: list[Piece]) -> dict[str, Any]:
     message = _message([piece for piece in pieces if piece.choice == finish.choice])
-    return {"index": finish.choice, "message": message, "logprobs": None, "finish_reason": finish.reason}
+    return {"index": finish.choice, "message": message, "logprobs": None} | _ending(finish)
+
+
+def _ending(finish: Finish) -> dict[str, str]:
+    """`stop_reason` is vLLM's field. A Messages answer must say which sequence ended it."""
+    named = {"stop_reason": finish.stop_sequence} if finish.stop_sequence else {}
+    return {"finish_reason": finish.reason} | named
 
 
 def _message(pieces: list[Piece]) -> dict[str, Any]:

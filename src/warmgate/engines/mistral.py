@@ -24,6 +24,9 @@ from warmgate.engines.source import vocabulary_size
 # Far above any real text. Tokenizing megabytes only to refuse them would hold up every other caller.
 MOST_CHARACTERS_PER_TOKEN = 32
 GREEDY = Sampling(0.0, 1.0, {})
+# A finished grammar allows whichever of these tokens the model has, but the engine stops only at the end of
+# a turn. Unless told to stop here too, it repeats the token until the limit.
+ENDS_OF_TEXT = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,6 @@ class Run:
     grammar: str | None = None
     max_tokens: int = 1
     sampling: Sampling = GREEDY
-    stop: list[str] | None = None
 
 
 class Engine:
@@ -45,6 +47,7 @@ class Engine:
         self._runner_lock = threading.Lock()
         self._context_length = self._runner.max_sequence_length() or 0
         self._vocabulary_size = vocabulary_size(folder)
+        self._ends_of_text = [text for text in ENDS_OF_TEXT if self._count(text) == 1]
         self._has_system_role = not self._complaint(Run([_said("system"), _said("user")]))
 
     def pieces(self, request: ChatRequest) -> Generator[Piece]:
@@ -69,21 +72,22 @@ class Engine:
             grammar != grammars.answer,
             grammar is not None and grammar == grammars.only_calls,
         )
-        # The engine's own stops would cut a call, and miss a sequence that comes as part of another token.
+        # The engine's own stops would cut a call, miss part of a token, and not say which one was met.
         reader = AnswerReader(choice, request.stop, may_call=may_call, must_call=must_call)
-        run = replace(run, grammar=grammar, stop=None if may_call else request.stop)
+        run = replace(run, grammar=grammar)
         written = []
         for chunk in self._send(run):
             text, reason = _content(chunk), chunk.choices[0].finish_reason
             written.append(text)
             yield from reader.feed(text, last=reason is not None)
             if reason is not None and chunk.usage:
-                reason = _finish_reason(reason, reader)
-                yield Finish(choice, reason, chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
+                tokens = chunk.usage.prompt_tokens, chunk.usage.completion_tokens
+                yield Finish(choice, _finish_reason(reason, reader), *tokens, reader.stopped_by)
                 return
-            if reader.stopped:
+            if reader.stopped_by:
                 break
-        yield Finish(choice, "stop", self._count_prompt(run), self._count("".join(written)))
+        tokens = self._count_prompt(run), self._count("".join(written))
+        yield Finish(choice, "stop", *tokens, reader.stopped_by)
 
     def _grammar(self, request: ChatRequest, run: Run, grammars: Grammars) -> str | None:
         if request.toolbox is None:
@@ -123,7 +127,7 @@ class Engine:
             logit_bias=run.sampling.logit_bias or None,
             presence_penalty=run.sampling.presence_penalty or None,
             frequency_penalty=run.sampling.frequency_penalty or None,
-            stop_seqs=run.stop or None,
+            stop_seqs=(self._ends_of_text or None) if run.grammar else None,
             grammar=run.grammar,
             grammar_type="lark" if run.grammar else None,
             enable_thinking=False,
@@ -133,8 +137,14 @@ class Engine:
         return cast(Iterator[mistralrs.ChatCompletionChunkResponse], stream)
 
     def _count_prompt(self, run: Run) -> int:
-        """The engine reports usage only for answers that it ends itself, so ask for the shortest."""
-        return sum(chunk.usage.prompt_tokens for chunk in self._send(Run(run.messages)) if chunk.usage)
+        """The engine reports usage only for answers that it ends itself, and would read the prompt again.
+
+        So it is given only the template's frame, and the texts are counted apart.
+        """
+        frame = Run([_said(message["role"]) for message in run.messages])
+        framing = sum(chunk.usage.prompt_tokens for chunk in self._send(frame) if chunk.usage)
+        placeholders = sum(self._count(message["content"]) for message in frame.messages)
+        return framing - placeholders + sum(self._count(message["content"]) for message in run.messages)
 
     def _count(self, text: str) -> int:
         with self._runner_lock:
@@ -171,7 +181,7 @@ def _content(chunk: mistralrs.ChatCompletionChunkResponse) -> str:
 
 
 def _finish_reason(reason: str, reader: AnswerReader) -> str:
-    if reader.stopped:
+    if reader.stopped_by:
         return "stop"
     if reason not in ("stop", "length"):
         raise ApiError(500, "local_model_failed", f"The local model ended its answer with {reason!r}.")

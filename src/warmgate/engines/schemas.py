@@ -8,20 +8,28 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from warmgate.core.errors import ApiError
+from warmgate.engines.closing import COMPOSING, closed, objects_in
 from warmgate.engines.limits import LONGEST_SCHEMA, MOST_COUNTED_ITEMS
 from warmgate.engines.tools import Tool
 
 # Given free rein between JSON tokens, a small model can fill its whole allowance with blank lines.
 JSON_LAYOUT = (("whitespace_flexible", False), ("item_separator", ", "), ("key_separator", ": "))
 COUNTS = frozenset({"minItems", "maxItems", "minProperties", "maxProperties"})
-# Keywords through which an object can gain properties that its own `properties` does not list.
-COMPOSING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "patternProperties", "minProperties"})
 FAULTY_LINE = re.compile(r"Invalid grammar\. at (\d+)\(")
 # Where a complaint goes on to quote the grammar, a backtrace or the text so far.
 DETAILS = re.compile(r"\n(?: *\d+ \||<)")
+# Complaints that name the engine's insides, by how they begin.
+PLAINER = MappingProxyType(
+    {
+        "oneOf constraints": "the branches of a `oneOf` may overlap; use `anyOf`",
+        "NoExtensionBias": "no text can complete it, as when a `$ref` leads only to itself",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -31,11 +39,11 @@ class Constraint:
     lenient: bool = False
     is_loosened: bool = False
 
-    @property
+    @cached_property
     def rule(self) -> str:
         """The body of a Lark rule, on one line. The caller's own options for the engine are overwritten."""
         options = dict(JSON_LAYOUT, lenient=self.lenient, coerce_one_of=self.lenient)
-        return "%json " + json.dumps(self.schema | {"x-guidance": options})
+        return "%json " + json.dumps(closed(self.schema) | {"x-guidance": options})
 
     @property
     def may_loosen(self) -> bool:
@@ -48,9 +56,9 @@ class Constraint:
 
 
 def arguments_constraint(tool: Tool) -> Constraint:
-    schema = tool.parameters if "$ref" in tool.parameters else {"type": "object"} | tool.parameters
-    if _lists_every_property(schema):
-        # A small model goes on inventing arguments for as long as it may.
+    schema = {"type": "object"} | tool.parameters
+    if schema.get("properties") == {} and not schema.get("required") and not COMPOSING & schema.keys():
+        # Elsewhere an object that lists nothing is free-form. Here it is a tool without arguments.
         schema = {"additionalProperties": False} | schema
     return Constraint(f"{tool.path}.function.parameters", schema, lenient=not tool.strict)
 
@@ -58,15 +66,21 @@ def arguments_constraint(tool: Tool) -> Constraint:
 def enforceable(constraints: list[Constraint], complaint_about: Callable[[str], str]) -> list[Constraint]:
     """`complaint_about` tries a grammar, and gives the engine's complaint or an empty string."""
     settled = [each.loosened(excess) if (excess := _excess(each.schema)) else each for each in constraints]
-    while settled and (complaint := complaint_about(_any_of(settled))):
-        for index in _suspects(settled, complaint):
+    first = 0
+    while settled and (complaint := complaint_about(_any_of(settled[first:]))):
+        suspects = [first + index for index in _suspects(settled[first:], complaint)]
+        for index in suspects:
             settled[index] = settled[index].loosened(complaint)
+        if FAULTY_LINE.match(complaint):
+            # The engine compiles in order, so the earlier ones have passed.
+            first = suspects[0]
     return settled
 
 
 def unenforceable(param: str, complaint: str) -> ApiError:
     summary = DETAILS.split(complaint, maxsplit=1)[0].rpartition("failed to compile JSON schema: ")[2]
     reason = " ".join(summary.split())[:300]
+    reason = next((plain for start, plain in PLAINER.items() if reason.startswith(start)), reason)
     message = f"`{param}` has a schema that the local model cannot enforce: {reason}"
     return ApiError(400, "invalid_value", message, param=param)
 
@@ -74,7 +88,9 @@ def unenforceable(param: str, complaint: str) -> ApiError:
 def _any_of(constraints: list[Constraint]) -> str:
     """A grammar with a line for each constraint, in order, so that a complaint's line number names one."""
     rules = [f"schema{index}: {each.rule}" for index, each in enumerate(constraints)]
-    return "\n".join([*rules, "start: " + " | ".join(f"schema{index}" for index in range(len(rules)))])
+    # As a tool's name does, the number spares the parser from opening every schema at once.
+    choices = (f'"{index} " schema{index}' for index in range(len(rules)))
+    return "\n".join([*rules, "start: " + " | ".join(choices)])
 
 
 def _suspects(constraints: list[Constraint], complaint: str) -> list[int]:
@@ -84,13 +100,6 @@ def _suspects(constraints: list[Constraint], complaint: str) -> list[int]:
         return suspects
     remaining = [each.param for each in constraints if not each.is_loosened]
     raise unenforceable(remaining[0] if len(remaining) == 1 else "tools", complaint)
-
-
-def _lists_every_property(schema: dict[str, Any]) -> bool:
-    properties, required = schema.get("properties"), schema.get("required", [])
-    if not isinstance(properties, dict) or not isinstance(required, list) or COMPOSING & schema.keys():
-        return False
-    return all(isinstance(name, str) and name in properties for name in required)
 
 
 def _excess(schema: dict[str, Any]) -> str:
@@ -103,12 +112,6 @@ def _excess(schema: dict[str, Any]) -> str:
 
 
 def _counts(schema: dict[str, Any]) -> Iterator[float]:
-    pending: list[object] = [schema]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, list):
-            pending.extend(node)
-        elif isinstance(node, dict):
-            pending.extend(node.values())
-            counts = (node[name] for name in COUNTS & node.keys())
-            yield from (min(abs(n), MOST_COUNTED_ITEMS + 1) for n in counts if isinstance(n, int | float))
+    for node in objects_in(schema):
+        counts = (node[name] for name in COUNTS & node.keys())
+        yield from (min(abs(n), MOST_COUNTED_ITEMS + 1) for n in counts if isinstance(n, int | float))

@@ -7,13 +7,13 @@ class StopFilter:
     def __init__(self, stops: list[str]) -> None:
         self._stops = stops
         self._held = ""
-        self.stopped = False
+        self.matched: str | None = None
 
     def feed(self, text: str, *, last: bool) -> str:
         text = self._held + text
-        if found := [text.index(stop) for stop in self._stops if stop in text]:
-            self.stopped = True
-            return text[: min(found)]
+        if found := [(text.index(stop), stop) for stop in self._stops if stop in text]:
+            start, self.matched = min(found)
+            return text[:start]
         safe = len(text) if last else self._start_of_possible_stop(text)
         self._held = text[safe:]
         return text[:safe]
