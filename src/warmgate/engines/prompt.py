@@ -13,17 +13,18 @@ from warmgate.engines.calls import written_call
 from warmgate.engines.messages import Call, Turn
 from warmgate.engines.tools import Tool, Toolbox
 
-# A small model calls nothing on instructions alone, nor on examples within the system message.
+# A small model calls nothing on instructions alone, nor on examples within the system message. If the
+# examples' names begin alike, it calls whichever tool begins that way.
 EXAMPLES = (
     Turn("user", "What time is it in Lima?"),
-    Turn("assistant", "", (Call("get_time", '{"city": "Lima"}'),)),
-    Turn("tool", "14:05", result_of="get_time"),
+    Turn("assistant", "", (Call("tell_time", '{"city": "Lima"}'),)),
+    Turn("tool", "14:05", result_of="tell_time"),
     Turn("assistant", "It is 14:05."),
     Turn("user", "Good morning!"),
     Turn("assistant", "Good morning! How can I help?"),
     Turn("user", "Find the price of 2 stamps."),
-    Turn("assistant", "", (Call("get_price", '{"item": "stamp", "count": 2}'),)),
-    Turn("tool", '{"euros": 3}', result_of="get_price"),
+    Turn("assistant", "", (Call("find_price", '{"item": "stamp", "count": 2}'),)),
+    Turn("tool", '{"euros": 3}', result_of="find_price"),
     Turn("assistant", "The price is 3 euros."),
     Turn("user", "Those were examples. The conversation starts now."),
     Turn("assistant", "OK."),
