@@ -2,20 +2,25 @@
 
 Reading a prefix again costs more than this call's wait: it delays the calls behind it, and evicts what others
 would reuse. So a conversation's own prefix is worth many times its tokens. A prefix that many conversations
-share is copied once and then serves them all, so its worth falls as its holder gets more than its share.
+share is copied once and then serves them all, so its worth falls with their number and its holder's load.
 
 A conversation only grows. A prompt that matches at a node and is no longer than the last one that did belongs
 to another, and is counted in `Pool.sharing`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from msgspec import Struct
 
 from warmgate.routing.pool import Member, Pool
 from warmgate.routing.prompts import Prompt
 
-_WORTH = 16.0
+_WORTH = 256.0
+_SLOW = 3.0  # times the fastest member's wait; a prefix held by a slower one is worth less
+_FEW_SHARERS = 8
+_CHEAP_TO_COPY = 1024.0  # tokens
+# So that a prefix which everybody shares reaches the other members in light traffic too.
+_IDLE_EXCESS = 0.02
 # Keeps a short conversation from moving for a difference in speed that is only noise.
 _LEAST_TOKENS = 256.0
 _MOST_SHARERS = 1024
@@ -41,19 +46,20 @@ def holdings_of(pool: Pool, members: Sequence[Member], prompt: Prompt) -> Holdin
     return holdings
 
 
-def penalties(pool: Pool, members: Sequence[Member], holdings: Holdings) -> list[float]:
+def penalties(
+    pool: Pool, members: Sequence[Member], holdings: Holdings, lag: Mapping[Hashable, float]
+) -> list[float]:
     """For each member, in tokens, the cost of leaving the one that holds the most."""
     most = max(holdings.tokens)
-    if not most:
+    if most == min(holdings.tokens):
         return [0.0] * len(members)
-    worth = _WORTH
+    holders = [member for member, held in zip(members, holdings.tokens, strict=True) if held == most]
+    worth = _WORTH / max(min([lag.get(each, 1.0) for each in holders]) / _SLOW, 1) ** 2
     if sharers := pool.sharing.get(holdings.node) % _MOST_SHARERS:
-        loads = [member.replica.in_flight for member in members]
-        mean = sum(loads) / len(loads)
-        lightest_holder = min(
-            [load for load, held in zip(loads, holdings.tokens, strict=True) if held == most]
-        )
-        worth /= (1 + sharers * max(lightest_holder - mean, 0) / (mean + 2)) ** 2
+        mean = sum([member.replica.in_flight for member in members]) / len(members)
+        excess = max(min([each.replica.in_flight for each in holders]) - mean, 0) / (mean + 2)
+        crowd = (sharers / _FEW_SHARERS) ** 2 * max(_CHEAP_TO_COPY / most, 1)
+        worth /= (1 + crowd * (excess + _IDLE_EXCESS)) ** 2
     return [worth * max(most - held, _LEAST_TOKENS) if held < most else 0 for held in holdings.tokens]
 
 

@@ -9,10 +9,11 @@ class Recent:
     It holds only integers, so the garbage collector never walks it.
     """
 
-    __slots__ = ("_generation_size", "_newer", "_older")
+    __slots__ = ("_generation_size", "_has_filled", "_newer", "_older")
 
     def __init__(self, generation_size: int) -> None:
         self._generation_size = generation_size
+        self._has_filled = False
         self._newer: dict[int, int] = {}
         self._older: dict[int, int] = {}
 
@@ -28,7 +29,7 @@ class Recent:
 
     def put_all(self, entries: dict[int, int]) -> None:
         if len(self._newer) >= self._generation_size:
-            self.age()
+            self._older, self._newer, self._has_filled = self._newer, {}, True
         self._newer.update(entries)
 
     def depth(self, path: Sequence[int]) -> int:
@@ -51,7 +52,10 @@ class Recent:
             self._older.pop(key, None)
 
     def age(self) -> None:
-        self._older, self._newer = self._newer, {}
+        """Called now and then. A generation that began since the last call is too young to end."""
+        if not self._has_filled:
+            self._older, self._newer = self._newer, {}
+        self._has_filled = False
 
     def clear(self) -> None:
         self._older, self._newer = {}, {}

@@ -15,6 +15,7 @@ WINDOW_SECONDS = 60.0
 # In light traffic a sample is kept until this many others have come, so a slow member is seldom tried again.
 _LEAST_SPAN = 32
 _TRUSTED_SAMPLES = 20
+_LAST_FEW = 4
 _REFIT_SECONDS = 0.25
 _LEAST_OVERHEAD, _MOST_OVERHEAD = 512.0, 1e6
 _LEAST_SECONDS = 0.001
@@ -29,6 +30,7 @@ class Speeds:
     def __init__(self) -> None:
         self.overhead = _LEAST_OVERHEAD
         self.slowness: dict[Hashable, float] = {}  # 1 for the fastest, and for a member that is absent
+        self.lag: dict[Hashable, float] = {}  # the same, but by the best of its last few calls
         self._p95_pace: dict[Hashable, float] = {}
         self._windows: dict[Hashable, deque[_Sample]] = {}
         self._count = self._fitted_count = self._fitted_size = 0
@@ -56,7 +58,7 @@ class Speeds:
         return max(self._p95_pace.values(), default=0) * (self.overhead + work) or None
 
     def forget(self, member: Hashable) -> None:
-        for table in (self._windows, self.slowness, self._p95_pace):
+        for table in (self._windows, self.slowness, self.lag, self._p95_pace):
             table.pop(member, None)
 
     def _fit(self, now: float) -> None:
@@ -71,9 +73,14 @@ class Speeds:
                 self.forget(member)
         self.overhead = overhead = _fit_overhead(list(columns.values()))
         paces = {
-            member: sorted([each / (overhead + work) for each, work in zip(seconds, works, strict=True)])
+            member: [each / (overhead + work) for each, work in zip(seconds, works, strict=True)]
             for member, (seconds, works) in columns.items()
         }
+        latest = {member: min(each[-_LAST_FEW:]) for member, each in paces.items() if len(each) >= _LAST_FEW}
+        for each in paces.values():
+            each.sort()
+        usual = min(each[len(each) // 2] for each in paces.values())
+        self.lag = {member: pace / usual for member, pace in latest.items()}
         self._p95_pace = {
             member: _p95(each) for member, each in paces.items() if len(each) >= _TRUSTED_SAMPLES
         }

@@ -12,7 +12,9 @@ _TOKENS_PER_CALL_IN_FLIGHT = 512
 # However little a prompt's size seems to matter, load still does.
 _MOST_OVERHEAD = 4096.0
 # Members whose speeds are this close share light traffic, by how much each has had to read lately.
-_BALANCE = 0.5
+_LIGHT_BALANCE = 0.5
+# Once that is enough to fill a cache, room counts for more than a difference in speed.
+_HEAVY_BALANCE, _HEAVY_TOKENS = 1.0, 200_000
 
 Costs = Callable[[Pool, Sequence[Member], float, Holdings, Speeds, float], list[float]]
 
@@ -25,8 +27,12 @@ def _soonest(
     heaviest = max([member.config.weight for member in members]) or 1
     sizes = [member.config.weight / heaviest or 1 for member in members]
     recent = [member.replica.recent_tokens / size for member, size in zip(members, sizes, strict=True)]
-    per_recent_token, slowness = _BALANCE / (max(recent) + 1), speeds.slowness
-    costs = penalties(pool, members, holdings)
+    most = max(recent)
+    per_recent_token, slowness = (
+        _LIGHT_BALANCE / (most + 1) + _HEAVY_BALANCE / (most + _HEAVY_TOKENS),
+        speeds.slowness,
+    )
+    costs = penalties(pool, members, holdings, speeds.lag)
     for at, member in enumerate(members):
         replica = member.replica
         load = (replica.queued_tokens + _TOKENS_PER_CALL_IN_FLIGHT * replica.in_flight) / sizes[at]
