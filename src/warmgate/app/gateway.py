@@ -51,7 +51,7 @@ class Gateway:
         self._origin, self._lasting = origin, lasting
         self._one_at_a_time = asyncio.Lock()
         self._retiring: list[_Retiring] = []
-        self._watch = None if origin.path is None else FileWatch(origin.path, self.try_reload, lasting.tasks)
+        self._watch = None if origin.file is None else FileWatch(origin.file, self.try_reload, lasting.tasks)
         admin_key = config.admin_key or self.folder.ensure_admin_key()
         upstreams = Upstreams(config, origin.environ, self.sweeper, tls_contexts(config))
         self.edition = publish(config, admin_key, upstreams, lasting, [reload_route(self.reload)], None)
@@ -95,8 +95,6 @@ class Gateway:
         await self.edition.upstreams.close()
 
     def _read(self) -> _Reading:
-        if self._watch is not None:
-            self._watch.note_reading()
         config, needs_restart = self._origin.read_again(self.edition.config)
         admin_key = config.admin_key or self.folder.ensure_admin_key()
         return _Reading(config, needs_restart, admin_key, tls_contexts(config))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from warmgate.access.gate import check_exposure, check_keys
+from warmgate.app.file_watch import WatchedFile
 from warmgate.core.config.conversion import BadValueError
 from warmgate.core.config.loading import ConfigSource, load_config, source_name
 from warmgate.core.config.schema import Config
@@ -31,30 +31,40 @@ def settle(config: Config, source: ConfigSource, environ: Mapping[str, str]) -> 
         raise SetupError(str(error) if source is None else f"{source_name(source)}: {error}") from None
 
 
-class Origin(NamedTuple):
+class Origin:
     """Where a gateway's configuration comes from."""
 
-    source: ConfigSource
-    environ: Mapping[str, str]
-    with_flags: Callable[[Config], Config] = lambda config: config
-
-    @property
-    def path(self) -> Path | None:
-        return None if self.source is None or isinstance(self.source, Mapping) else Path(self.source)
+    def __init__(
+        self,
+        source: ConfigSource,
+        environ: Mapping[str, str],
+        with_flags: Callable[[Config], Config] = lambda config: config,
+    ) -> None:
+        self.source, self.environ, self.with_flags = source, environ, with_flags
+        self.file = None if source is None or isinstance(source, Mapping) else WatchedFile(Path(source))
+        self._given_at_start: list[str] = []
 
     def read(self) -> Config:
-        return settle(self.with_flags(load_config(self.source, self.environ)), self.source, self.environ)
+        config = self._load()
+        self._given_at_start = [name for name in ("upstreams", "models") if getattr(config, name)]
+        return settle(self.with_flags(config), self.source, self.environ)
 
     def read_again(self, running: Config) -> tuple[Config, list[str]]:
         """With the keys that only a restart can change, which keep their values. Raises SetupError."""
-        config, name = load_config(self.source, self.environ), source_name(self.source)
-        # A file that is caught half written must not open the gateway, or leave it with no models.
-        if self.path is not None and config == Config():
+        config, name = self._load(), source_name(self.source)
+        # A file that is caught half written must not open the gateway, or turn it to the default models.
+        if self.file is not None and config == Config():
             raise SetupError(f"{name}: it sets nothing; to run on the defaults, restart")
-        if running.keys and not config.keys:
-            raise SetupError(f"{name}: it has no `keys`; to run without any, restart")
+        for section in self._given_at_start + ["keys"] * bool(running.keys):
+            if not getattr(config, section):
+                raise SetupError(f"{name}: it has no `{section}`; to run without that section, restart")
         config, changed = _with_fixed_keys(self.with_flags(config), running)
         return settle(config, self.source, self.environ), changed
+
+    def _load(self) -> Config:
+        if self.file is not None:
+            self.file.note_reading()
+        return load_config(self.source, self.environ)
 
 
 def _with_fixed_keys(config: Config, running: Config) -> tuple[Config, list[str]]:

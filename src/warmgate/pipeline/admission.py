@@ -58,7 +58,7 @@ class Place:
     def push_out(self) -> None:
         self._is_in_line = False
         # The queue is in the middle of a change.
-        asyncio.get_running_loop().call_soon(self._give_up, self, self.refusal())
+        asyncio.get_running_loop().call_soon(lambda: self._give_up(self, self.refusal()))
 
     def check_deadlines(self, now: float) -> None:
         if self._is_in_line and now >= self._until:

@@ -100,30 +100,28 @@ class PooledRelay(Relay):
         if self.flight.source is self:
             super().check_deadlines(now)
 
+    def _keep_alive(self, attempt: Attempt | None) -> None:
+        # Passing on what a stalled attempt has sent would tie the call to it.
+        is_stalled = not (self._is_decided or self._reckoning.has_a_live_attempt())
+        super()._keep_alive(None if is_stalled else attempt)
+
     # Steps
 
     def _goes_on_after(self, setback: Setback, stage: Stage, now: float) -> bool:
-        journey, plan, has_others = self._journey, self.call.plan, bool(self._reckoning.steps)
+        journey, plan, reckoning = self._journey, self.call.plan, self._reckoning
         if stage.is_on_trial and setback in (Setback.TOO_LONG, Setback.REFUSED, Setback.DENIED):
             # The model's own targets show whether the canary was right to refuse.
-            journey.turn_to(plan.stages[1:])
-            return len(plan.stages) > 1 and (has_others or self._go_on(now))
-        if setback is Setback.TOO_LONG:
-            roomier = tuple(each for each in plan.roomier if each.pool is not stage.pool)
-            journey.turn_to(
-                tuple(each for each in roomier if each in journey.stages)
-                if stage in plan.roomier
-                else roomier
-            )
-            return has_others or self._go_on(now)
-        if setback is Setback.REFUSED:
+            journey.turn_to(tuple(each for each in plan.stages if not each.is_on_trial))
+        elif setback is Setback.TOO_LONG:
+            journey.turn_to(journey.larger_than(stage, plan))
+        elif setback is Setback.REFUSED:
             return False
-        if self._reckoning.has_a_live_attempt():
+        if reckoning.has_a_live_attempt():
             return True
-        if has_others:
-            self._take(lambda: journey.next(now))
-            return True
-        if setback is Setback.DENIED:
+        if reckoning.steps:  # which have stalled, and are not worth more than a word on the prompt's size
+            return bool(self._take(lambda: journey.next(now))) or setback is not Setback.TOO_LONG
+        is_a_second_best = stage.is_on_trial or stage.is_fallback() or reckoning.has_met_an_outage
+        if setback is Setback.DENIED and not is_a_second_best:
             return self._take(lambda: journey.next(now, stage)) is True
         return self._go_on(now)
 
@@ -199,7 +197,7 @@ class PooledRelay(Relay):
             self._timer = asyncio.get_running_loop().call_later(delay, self._hedge_if_due)
             return
         self._hedge_at = None
-        if len(self._reckoning.steps) == 1:
+        if len(self._reckoning.steps) == 1 and self._journey.stages:
             self._take(lambda: self._journey.hedge(at))
 
     # Endings

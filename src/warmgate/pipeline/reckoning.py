@@ -62,7 +62,8 @@ class Reckoning:
     def note_winner(self, attempt: Attempt, now: float) -> None:
         step = self.steps.pop(attempt, None)
         if self.steps:
-            self.end_all(now, Outcome.BLAMELESS if step is None else Outcome.OVERTAKEN)
+            outcome = Outcome.BLAMELESS if step is None else Outcome.OVERTAKEN
+            self.end_all(now, outcome, step.lease if step else None)
         if step is None:
             return
         self.steps[attempt] = step
@@ -86,11 +87,11 @@ class Reckoning:
             if self._arm is not None:
                 self._arm.add_success(self._kind, self._waited)
 
-    def end_all(self, now: float, outcome: Outcome) -> None:
+    def end_all(self, now: float, outcome: Outcome, winner: Lease | None = None) -> None:
         while self.steps:
             attempt, step = self.steps.popitem()
             attempt.transfer.cancel()
-            if step.lease.is_stalled and not step.lease.is_answered:
+            if step.lease.is_stalled and _was_stuck(step.lease, winner):
                 if step.stage is self._first:
                     self.note_lost_call()
                 step.lease.end(now, Outcome.FAILED)
@@ -108,3 +109,9 @@ class Reckoning:
     def had_all_the_time(self) -> bool:
         """Whether the attempts under way began with the call, rather than after a wait or a failure."""
         return any(step.lease.started == self.started for step in self.steps.values())
+
+
+def _was_stuck(stalled: Lease, winner: Lease | None) -> bool:
+    """A long silence may be the request's doing, unless another target needed less time for it."""
+    was_overtaken = winner is not None and winner.started > stalled.started
+    return not stalled.is_answered and (was_overtaken or stalled.member.replica.pulse.is_frozen)

@@ -91,6 +91,16 @@ class Journey:
         """Go on with other stages, after a refusal that was no target's fault."""
         self.stages, self._is_retrying = stages, False
 
+    def larger_than(self, stage: Stage, plan: Plan) -> tuple[Stage, ...]:
+        """Where a prompt may fit that did not fit at this stage."""
+        if stage in plan.roomier:
+            left = self.stages
+        elif stage.is_fallback():  # whose size says nothing of the fallbacks after it
+            left = plan.stages[plan.stages.index(stage) + 1 :] + plan.roomier
+        else:
+            left = plan.roomier
+        return tuple(each for each in left if each.pool is not stage.pool)
+
     def need(self) -> Hashable:
         """Equal for calls that would take the same step."""
         return self.stages, self.passed, frozenset(self._tried), self._has_free_move

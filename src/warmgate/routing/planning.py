@@ -44,7 +44,7 @@ class Planner:
         """None if no target can serve the route."""
         stages, roomier = self._fitted(reach.stages, dialect), self._fitted(reach.roomier, dialect)
         if dialect.counts_tokens:  # another model would count differently
-            stages, roomier = tuple(each for each in stages[:1] if not _is_fallback(each)), ()
+            stages, roomier = tuple(each for each in stages[:1] if not each.is_fallback()), ()
         if not stages:
             return None
         arm, shadow = (reach.arm, self._shadow(reach, dialect)) if dialect.is_conversation else (None, None)
@@ -87,10 +87,6 @@ class Planner:
         if api in self._translated_apis or (api == "messages" and target.profile.cache_breakpoints):
             return replace(target, passage=Passage.RETOUCHED)
         return target
-
-
-def _is_fallback(stage: Stage) -> bool:
-    return any(target.is_fallback for target in stage.targets.values())
 
 
 def _is_limited(stage: Stage) -> bool:

@@ -41,6 +41,9 @@ class Stage(Struct, frozen=True, eq=False):
     targets: dict[Member, Target]
     is_on_trial: bool = False  # its targets are a canary's own
 
+    def is_fallback(self) -> bool:
+        return any(target.is_fallback for target in self.targets.values())
+
 
 class Shadow:
     """A target that gets copies, and how it has done."""

@@ -24,15 +24,17 @@ class Pulse:
         self.heard_at = self.back_at = -math.inf
         self._failed_checks = 0
         self._patience = 0.0
-        self._asking: _Question | None = None
-        self._asked_at = -math.inf
+        # Apart, since checks that hang one after another would leave no turn for a suspicion.
+        self._suspicion: _Question | None = None
+        self._check: _Question | None = None
+        self._suspected_at = self._checked_at = -math.inf
         self._is_closed = False
 
     def suspect(self, now: float, patience: float) -> None:
         """Find out whether it is frozen."""
-        if self._asking is None and now - self._asked_at >= patience and not self._is_closed:
-            self._patience = patience
-            self._ask(now, patience, is_check=False)
+        if self._suspicion is None and now - self._suspected_at >= patience and not self._is_closed:
+            self._patience, self._suspected_at = patience, now
+            self._suspicion = _Question(self.upstream, now, patience)
 
     def hear(self, now: float) -> None:
         self.heard_at = now
@@ -41,38 +43,34 @@ class Pulse:
             self._update(now)
 
     def check_deadlines(self, now: float) -> None:
-        question, check = self._asking, self.upstream.config.health_check
-        if question is not None and (question.is_over or now >= question.give_up_at):
-            self._asking = None
-            question.transfer.cancel()
-            self._conclude(question, now)
-        if check is None and self._failed_checks:
+        settings = self.upstream.config.health_check
+        if (question := self._suspicion) is not None and self._has_ended(question, now):
+            self._suspicion = None
+            # A server that refuses connections may be finishing its last calls, so only silence counts.
+            self.is_frozen |= not question.is_over and self.heard_at < question.asked_at
+        if (question := self._check) is not None and self._has_ended(question, now):
+            self._check = None
+            self._failed_checks = 0 if question.has_passed() else self._failed_checks + 1
+        if settings is None:
             self._failed_checks = 0
-            self._update(now)
+        self._update(now)
         if self.is_frozen:
             self.suspect(now, self._patience)
-        elif check is not None and self._asking is None and now - self._asked_at >= check.every:
-            self._ask(now, check.timeout, is_check=True)
+        elif settings is not None and self._check is None and now - self._checked_at >= settings.every:
+            self._check, self._checked_at = _Question(self.upstream, now, settings.timeout), now
 
     def close(self) -> None:
         self._is_closed = True
-        if self._asking is not None:
-            self._asking.transfer.cancel()
+        for question in filter(None, (self._suspicion, self._check)):
+            question.transfer.cancel()
 
-    def _ask(self, now: float, patience: float, *, is_check: bool) -> None:
-        check = self.upstream.config.health_check
-        self._asking = _Question(self.upstream, check.path if check else None, now, patience, is_check)
-        self._asked_at = now
-
-    def _conclude(self, question: "_Question", now: float) -> None:
+    def _has_ended(self, question: "_Question", now: float) -> bool:
+        if not question.is_over and now < question.give_up_at:
+            return False
+        question.transfer.cancel()
         if question.status:
             self.hear(now)
-        elif not question.is_check and not question.is_over and self.heard_at < question.asked_at:
-            # A server that refuses connections may be finishing its last calls, so only silence counts.
-            self.is_frozen = True
-        if question.is_check:
-            self._failed_checks = 0 if question.has_passed() else self._failed_checks + 1
-        self._update(now)
+        return True
 
     def _update(self, now: float) -> None:
         is_up = not self.is_frozen and self._failed_checks < _FAILED_CHECKS_TO_GO_DOWN
@@ -86,8 +84,8 @@ class Pulse:
 
 
 class _Question:
-    def __init__(self, upstream: Upstream, path: str | None, now: float, patience: float, is_check: bool):
-        self.is_check = is_check
+    def __init__(self, upstream: Upstream, now: float, patience: float) -> None:
+        path = upstream.config.health_check.path if upstream.config.health_check else None
         self.asked_at, self.give_up_at = now, now + patience
         self.status = 0
         self.is_over = False

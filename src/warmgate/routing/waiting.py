@@ -76,7 +76,7 @@ class WaitingLine:
 
     def _next_to_go(self, stuck: set[Hashable]) -> Waiter | None:
         for waiter in self._in_order():
-            if stuck.issuperset(self._by_need):
+            if len(stuck) == len(self._by_need):
                 break
             if (need := self._places[waiter][2]) not in stuck:
                 if waiter.resume():
