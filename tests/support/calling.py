@@ -61,6 +61,10 @@ class Reply:
         return self.headers["cache-status"]
 
     @property
+    def upstream(self):
+        return self.headers["x-warmgate-upstream"]
+
+    @property
     def json(self):
         return json.loads(self.body)
 
@@ -146,6 +150,12 @@ class Caller:
         reply = self.post(body or {}, f"/admin/cache/{action}", ADMIN)
         assert reply.status == 200, reply.body
         return reply.json
+
+    def routing(self, model="m"):
+        return self.get("/admin/routing", ADMIN).json["models"][model]
+
+    def targets(self, field, model="m"):
+        return [each[field] for each in self.routing(model)["targets"]]
 
     def wire(self):
         self._opened.append(wire := Wire(self.port))

@@ -85,10 +85,20 @@ class Upstream:
     def calls(self):
         return len(self.turns)
 
-    def hold(self):
-        """From now on the test answers each request itself, taking it from `next_turn`."""
+    @property
+    def posts(self):
+        return [turn for turn in self.turns if turn.method == "POST"]
+
+    def hold(self, is_alive=False):
+        """From now on the test answers each request itself, taking it from `next_turn`.
+
+        One that `is_alive` goes on listing its models.
+        """
 
         def script(turn):
+            if is_alive and turn.method == "GET":
+                samples.answer(turn)
+                return
             turn.extra_headers = {"connection": "close"}  # this thread reads no further request
             self._held.put(turn)
             self._released.wait()
