@@ -108,6 +108,9 @@ class Upstream:
     def next_turn(self):
         return self._held.get(timeout=PATIENCE)
 
+    def waiting_turns(self, most):
+        return [self._held.get() for _ in range(min(most, self._held.qsize()))]
+
     def close(self):
         self._released.set()
         for each in (self._listener, *self.connections):

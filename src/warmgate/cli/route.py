@@ -122,7 +122,7 @@ def _print_status(result: Any) -> None:
         for label, pool in ((name, model), (f"{name} (canary)", canary)):
             rows += [[label, *_target_cells(each)] for each in (pool["targets"] if pool else ())]
         if counts := [
-            f"{model[key]:,} {key}" for key in ("waiting", "retries", "hedges", "refused") if model[key]
+            f"{key} {model[key]:,}" for key in ("waiting", "retries", "hedges", "refused") if model[key]
         ]:
             notes.append(f"{name}: {', '.join(counts)}.")
         if canary:

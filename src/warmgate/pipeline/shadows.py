@@ -20,7 +20,7 @@ def send_copy(context: RelayContext, call: Call, shadow: Shadow, target: Target)
         return
     flight = Flight(context.sweeper.clock.monotonic, 0, False)
     flight.needs_callers = False
-    copy = replace(call, plan=Plan(only=target), key=None, leaves_objects=False)
+    copy = replace(call, plan=Plan(only=target, arm=shadow.calls), key=None, leaves_objects=False)
     _ShadowRelay(context, copy, flight, shadow).start()
 
 

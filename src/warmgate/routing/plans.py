@@ -63,7 +63,7 @@ class Plan(Struct, frozen=True, eq=False):
     # prefixes would change no decision.
     owner: bytes = b""
     may_be_bound: bool = False  # a request may hold reasoning that only one of its upstreams can read
-    arm: Arm | None = None  # where a trial counts this call
+    arm: Arm | None = None  # where a trial or a shadow counts this call
     shadow: tuple[Shadow, Target] | None = None
 
     def narrowed(self, keeps: Callable[[Target], bool]) -> "Plan | None":
