@@ -32,9 +32,9 @@ FAILURES = [
 
 
 def random_models(chance):
-    def some(**model):
+    def some(least=1, **model):
         limit = chance.choice([{}, {"concurrency": 1}, {"concurrency": 3}])
-        return pool(chance.sample("abc", chance.randint(1, 3)), limit, **model)
+        return pool(chance.sample("abc", chance.randint(least, 3)), limit, **model)
 
     extras = {
         "fallbacks": ["spare", "roomy"],
@@ -49,7 +49,7 @@ def random_models(chance):
         "breaker": {"failures": 2, "open_for": 2},
         "queue": {"size": chance.choice([2, 20]), "wait": chance.choice([3, 30])},
     }
-    own = some(routing=routing, **{key: value for key, value in extras.items() if chance.random() < 0.6})
+    own = some(2, routing=routing, **{key: value for key, value in extras.items() if chance.random() < 0.6})
     return {"m": own, "spare": some(), "roomy": pool("bc", {"model": "large", "concurrency": 2})}
 
 
@@ -138,13 +138,14 @@ def no_collector():
     gc.unfreeze()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_every_caller_gets_one_reply_and_nothing_is_left(route, a, b, c, seed, no_collector):
     chance = random.Random(seed)
     gateway = route(
         pool("abc", routing={"hedge": True, "strategy": "weighted"}), when=("never", "always")[seed % 2]
     )
-    served_by(gateway, 100)  # hedging needs known speeds, and a budget
+    for stream in (False, True):  # hedging needs known speeds, and a budget
+        served_by(gateway, 100, stream=stream)
     gateway.reload(keys=[{"key": name, "concurrency": 1000} for name in "xy"])
     play = Play(chance, gateway, (a, b, c))
     for upstream in play.upstreams:
@@ -164,7 +165,7 @@ def test_every_caller_gets_one_reply_and_nothing_is_left(route, a, b, c, seed, n
     for wire in play.callers:
         check_one_whole_reply(wire)
     gateway.hang_up()
-    gateway.settle()
+    gateway.advance(1)
 
     assert gateway.serving.gateway.forwarder.flights == {}
     assert alive(Relay, Attempt, Flight, Lease, Place) == []

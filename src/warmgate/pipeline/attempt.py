@@ -252,7 +252,9 @@ class Attempt:
 
     def _end_plain(self, body: bytes) -> None:
         call, status, verdict, tokens = self._call, self.status, Verdict.UNSURE, 0
-        if status == 200 and (call.key is not None or call.leaves_objects or call.plan.only is None or call.plan.arm):
+        if status == 200 and (
+            call.key is not None or call.leaves_objects or call.plan.only is None or call.plan.arm
+        ):
             reading = call.ticket.dialect.judge(body)
             verdict, tokens = reading.verdict, reading.tokens
             if call.leaves_objects:
