@@ -16,7 +16,7 @@ from warmgate.routing.pool import Member, Pool
 from warmgate.routing.prompts import Prompt
 
 _WORTH = 256.0
-_SLOW = 3.0  # times the fastest member's wait; a prefix held by a slower one is worth less
+_SLOW = 4.0  # times the fastest member's wait; a prefix held by a slower one is worth less
 _FEW_SHARERS = 8
 _CHEAP_TO_COPY = 1024.0  # tokens
 # So that a prefix which everybody shares reaches the other members in light traffic too.

@@ -9,6 +9,7 @@ import math
 from collections import deque
 from collections.abc import Hashable
 from operator import mul
+from statistics import median_low
 
 WINDOW_SAMPLES = 200
 WINDOW_SECONDS = 60.0
@@ -30,7 +31,7 @@ class Speeds:
     def __init__(self) -> None:
         self.overhead = _LEAST_OVERHEAD
         self.slowness: dict[Hashable, float] = {}  # 1 for the fastest, and for a member that is absent
-        self.lag: dict[Hashable, float] = {}  # the same, but by the best of its last few calls
+        self.lag: dict[Hashable, float] = {}  # its best pace of late, over a usual member's
         self._p95_pace: dict[Hashable, float] = {}
         self._windows: dict[Hashable, deque[_Sample]] = {}
         self._count = self._fitted_count = self._fitted_size = 0
@@ -79,7 +80,7 @@ class Speeds:
         latest = {member: min(each[-_LAST_FEW:]) for member, each in paces.items() if len(each) >= _LAST_FEW}
         for each in paces.values():
             each.sort()
-        usual = min(each[len(each) // 2] for each in paces.values())
+        usual = median_low(each[len(each) // 2] for each in paces.values())
         self.lag = {member: pace / usual for member, pace in latest.items()}
         self._p95_pace = {
             member: _p95(each) for member, each in paces.items() if len(each) >= _TRUSTED_SAMPLES
