@@ -13,7 +13,7 @@ from warmgate.dialects.issued_reasoning import last_encrypted_in, last_sealer_in
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.histories import ForgottenError, Histories, is_own
 from warmgate.pipeline.purging import Purger
-from warmgate.routing.plans import narrow
+from warmgate.routing.plans import Passage, Target, narrow
 from warmgate.routing.routes import Route
 
 
@@ -29,6 +29,10 @@ def prefer_sealer(call: Call, history: bytes) -> None:
         )
         call.plan = replace(call.plan, stages=first[:1] + call.plan.stages, arm=None)
         call.may_be_copied = False
+
+
+def _is_translated_fallback(target: Target) -> bool:
+    return target.is_fallback and target.passage is Passage.TRANSLATED
 
 
 class Bindings:
@@ -53,8 +57,12 @@ class Bindings:
             return routes[0]
         for route in routes:
             plan = route.plans.get(call.ticket.dialect)
-            if plan and (plan := plan.narrowed(lambda target: target.upstream.name == issuer.upstream)):
-                call.plan, call.is_bound, call.may_be_copied = plan, True, False
+            if plan and (bound := plan.narrowed(lambda target: target.upstream.name == issuer.upstream)):
+                if not holder and bound.stages:
+                    # If the issuer fails, a translation can do without its reasoning.
+                    spare = narrow(plan.stages, _is_translated_fallback)
+                    bound = replace(bound, stages=bound.stages + spare)
+                call.plan, call.is_bound, call.may_be_copied = bound, True, False
                 return route
         if holder:
             message = f"The request continues from the upstream `{issuer.upstream}`, which lacks this model."

@@ -75,6 +75,9 @@ class CachedCalls:
             return False
         return self._serve_with(exchange, keyed, None)
 
+    def will_miss(self, keyed: KeyedCall) -> bool:
+        return keyed.controls.no_cache or not self._tiers.might_hold(keyed.key)
+
     def _twins_held(self, keyed: KeyedCall) -> list[bytes]:
         if not keyed.call.ticket.dialect.is_conversation:
             return []

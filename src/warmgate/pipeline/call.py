@@ -11,8 +11,8 @@ from warmgate.cache.controls import Controls
 from warmgate.core.envelope import Envelope
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect
-from warmgate.dialects.translation.requests import Request
 from warmgate.dialects.translation.terms import ReplyTerms
+from warmgate.pipeline.wordings import Wordings
 from warmgate.routing.plans import Plan
 from warmgate.routing.routes import Route
 
@@ -56,8 +56,14 @@ class Call(Struct):
     conversations: Sequence[ProviderId] = ()  # which become the tenant's once the upstream accepts them
     is_bound: bool = False  # to the upstream that issued something in it
     may_be_copied: bool = True  # as a hedge or to a shadow; not if it changes anything at the provider
-    request: Request | None = None  # the envelope in no API's words, once a target has needed that
+    request: Wordings | None = None  # once a target has needed the envelope read
     turn: Turn | None = None  # set if the gateway has filled in the history
+
+    def wordings(self) -> Wordings:
+        if self.request is None:
+            assert self.envelope is not None
+            self.request = Wordings(self.ticket.dialect.api, self.envelope)
+        return self.request
 
 
 class KeyedCall(Struct):

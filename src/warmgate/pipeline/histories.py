@@ -9,7 +9,14 @@ from msgspec import Raw
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import ProviderId
-from warmgate.dialects.responses_history import OWN_RESPONSE, id_of, input_items, origin_of, output_items
+from warmgate.dialects.responses_history import (
+    OWN_RESPONSE,
+    id_of,
+    in_full,
+    input_items,
+    origin_of,
+    output_items,
+)
 from warmgate.dialects.translation.requests.raw_objects import members, text
 from warmgate.pipeline.call import Turn
 from warmgate.stores.response_store import ResponseStore, StoredTurn
@@ -96,7 +103,7 @@ def _items_of(history: list[StoredTurn]) -> list[Raw]:
 
 def _listing(name: str, turn: StoredTurn, is_ascending: bool) -> bytes:
     stem = name.replace("resp_", "in_")
-    data = [{"id": f"{stem}_{at}", **members(item)} for at, item in enumerate(input_items(turn.input))]
+    data = [{"id": f"{stem}_{at}", **in_full(item)} for at, item in enumerate(input_items(turn.input))]
     if not is_ascending:
         data.reverse()
     first, last = (data[0]["id"], data[-1]["id"]) if data else (None, None)

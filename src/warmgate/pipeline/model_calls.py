@@ -24,6 +24,7 @@ from warmgate.pipeline.call import Call, KeyedCall, Ticket
 from warmgate.pipeline.counting import ESTIMATED, estimate
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.headers import HeaderRules
+from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
 from warmgate.routing.choices import Choice
@@ -160,16 +161,28 @@ class ModelCalls:
                 # Purging one key would leave a batch's vectors behind, so embeddings do not name theirs.
                 is_named = ticket.dialect.api != "embeddings"
                 named = b"x-warmgate-cache-key: %b\r\n" % hexlify(key) if is_named else b""
-                self._serve_keyed(exchange, KeyedCall(call, key, named, route, controls, len(body)), body)
+                keyed = KeyedCall(call, key, named, route, controls, len(body))
+                if len(body) > SHORT_BYTES and is_laborious(call) and self._cached_calls.will_miss(keyed):
+                    go_on = partial(self._serve_keyed, exchange, keyed, body)
+                    self._responder.defer(exchange, work_ahead(exchange, call, go_on))
+                else:
+                    self._serve_keyed(exchange, keyed, body)
                 return
             reason = "stateful"
         if only_to_store:
             raise ApiError(400, "not_cacheable", f"This request bypasses the cache ({reason}).")
         if controls.only_if_cached:
             raise not_cached()
+        if (len(body) > SHORT_BYTES or call.turn is not None) and is_laborious(call):
+            go_on = partial(self._pass_on, exchange, call, reason)
+            self._responder.defer(exchange, work_ahead(exchange, call, go_on))
+        else:
+            self._pass_on(exchange, call, reason)
+
+    def _pass_on(self, exchange: Exchange, call: Call, reason: str) -> None:
         if call.plan is _ESTIMATE:
             marks = bypassed(reason) + REQUEST_ID % self._responder.new_id()
-            exchange.respond(200, ESTIMATED + marks, estimate(ticket.dialect.api, envelope))
+            exchange.respond(200, ESTIMATED + marks, estimate(call.ticket.dialect.api, call.wordings()))
         else:
             self._forwarder.forward(exchange, call, bypassed(reason))
 

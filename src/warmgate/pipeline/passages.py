@@ -4,7 +4,7 @@ from warmgate.core.envelope import Envelope
 from warmgate.dialects.translation.requests import with_cache_breakpoints, without_sealed
 from warmgate.pipeline.attempt import Attempt, Owner
 from warmgate.pipeline.counting import CountingAttempt
-from warmgate.pipeline.translating import send_translated
+from warmgate.pipeline.translating import TranslatedAttempt
 from warmgate.routing.plans import Passage, Target
 
 
@@ -16,12 +16,12 @@ def send(owner: Owner, target: Target) -> Attempt:
     if passage is Passage.UNTOUCHED:
         return Attempt(owner, target).send(envelope.body(target.model))
     if passage is Passage.TRANSLATED:
-        return send_translated(owner, target, envelope)
+        return TranslatedAttempt(owner, target, envelope)
     api = owner.call.ticket.dialect.api
     if (unsealed := without_sealed(api, envelope)) is not None:
         envelope = Envelope(unsealed)
     if passage is Passage.COUNTED:
-        return CountingAttempt(owner, target, envelope).send(envelope.body(target.model))
+        return CountingAttempt(owner, target).send(envelope.body(target.model))
     if (
         api == "messages"
         and target.profile.cache_breakpoints

@@ -12,17 +12,9 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
 from warmgate.core.units import format_size
-from warmgate.dialects.dialect import Dialect
-from warmgate.dialects.endpoints import CHAT, MESSAGES, RESPONSES
+from warmgate.dialects.endpoints import RESPONSES
 from warmgate.dialects.responses_history import response_in_stream
 from warmgate.dialects.translation.replies import StreamTranslator, translate_error, translate_reply
-from warmgate.dialects.translation.requests import (
-    Destination,
-    UnsupportedError,
-    Written,
-    read_request,
-    write_request,
-)
 from warmgate.pipeline.attempt import MAX_HELD_REPLY, Attempt, Owner
 from warmgate.pipeline.call import Turn
 from warmgate.pipeline.stream_watch import StreamWatch
@@ -31,44 +23,24 @@ from warmgate.routing.plans import Target
 _HEADERS_OF_AN_API = re.compile(rb"^(anthropic-[^:]*|openai-beta):[^\n]*\n", re.MULTILINE)
 
 
-def send_translated(owner: Owner, target: Target, envelope: Envelope) -> Attempt:
-    """Raises UnsupportedError if none of the target's APIs can say what the caller did."""
-    call, refusals = owner.call, []
-    if call.request is None:
-        call.request = read_request(call.ticket.dialect.api, envelope)
-    for dialect in _by_preference(target):
-        destination = Destination(dialect.api, target.upstream.name, target.name, target.profile)
-        try:
-            written = write_request(call.request, destination)
-        except UnsupportedError as refusal:
-            refusals.append(refusal)
-        else:
-            return _TranslatedAttempt(owner, target, dialect, written, envelope)
-    raise refusals[0]
-
-
-def _by_preference(target: Target) -> list[Dialect]:
-    """Chat is what most servers do best, but only Responses carries OpenAI's reasoning from turn to turn."""
-    order = (RESPONSES, CHAT, MESSAGES) if target.profile.encrypted_reasoning else (CHAT, RESPONSES, MESSAGES)
-    return [dialect for dialect in order if dialect.api in target.upstream.apis]
-
-
 def _marks(api: Api, dropped: Sequence[str]) -> bytes:
     marks = f"x-warmgate-translated: {api}\r\n"
     return (marks + f"x-warmgate-dropped: {', '.join(dropped)}\r\n" if dropped else marks).encode()
 
 
-class _TranslatedAttempt(Attempt):
+class TranslatedAttempt(Attempt):
     __slots__ = ("_dropped", "_is_faithful", "_terms", "_translator", "_turn")
 
-    def __init__(
-        self, owner: Owner, target: Target, dialect: Dialect, written: Written, envelope: Envelope
-    ) -> None:
+    def __init__(self, owner: Owner, target: Target, envelope: Envelope) -> None:
+        """Raises ApiError, with nothing sent, if the request cannot be written for this target."""
         super().__init__(owner, target)
         call, ticket = owner.call, owner.call.ticket
+        dialect, written = call.wordings().written_for(target)
         self.marks += _marks(dialect.api, written.dropped)
         self._dropped = written.dropped
-        self._terms = written.terms(secrets.token_hex(16), int(owner.context.sweeper.clock.wall()))
+        self._terms = written.terms(
+            secrets.token_hex(16), int(owner.context.sweeper.clock.wall()), target.upstream.name
+        )
         self._translator: StreamTranslator | None = None
         self._is_faithful = False
         self._turn = None

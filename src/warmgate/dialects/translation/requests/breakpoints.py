@@ -11,6 +11,7 @@ from msgspec import Raw
 
 from warmgate.core.envelope import Envelope
 from warmgate.dialects.translation.requests.raw_objects import Members, elements, encoded, members, text
+from warmgate.dialects.translation.requests.reading import has_too_many_values
 
 _MARK = Raw(b'{"type":"ephemeral"}')
 # Quotes inside a string are escaped, so text that only speaks of marks does not match.
@@ -20,7 +21,7 @@ _MARKABLE = frozenset({"text", "image", "document", "tool_result", "search_resul
 
 def with_cache_breakpoints(envelope: Envelope) -> bytes | None:
     """None if the Messages body has marks of its own, or no place for one."""
-    if _CALLERS_MARK.search(envelope.body()):
+    if _CALLERS_MARK.search(envelope.body()) or has_too_many_values(envelope):
         return None
     changed = marked_fields(envelope.fields)
     return bytes(encoded({**envelope.fields, **changed})) if changed else None

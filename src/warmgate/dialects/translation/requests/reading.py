@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 MAX_BLOCKS = 20_000  # messages, blocks and tools together
 MAX_STOPS = 256
+# Counted by their commas, those in text included. No thread helps with more, since a decoder holds the GIL.
+MAX_VALUES = 1_000_000
 
 ABSENT = Raw()
 Tokens = Annotated[int, Meta(ge=1, le=2**31)]
@@ -60,6 +62,7 @@ _SWITCHED_ON_WHEN_EMPTY = frozenset({"web_search_options"})
 
 class Reading:
     def __init__(self, api: Api, envelope: Envelope) -> None:
+        check_values(envelope)
         self.request = Request(api=api)
         self.envelope = envelope
         self._left = dict(envelope.fields)
@@ -101,8 +104,7 @@ class Reading:
     def count(self, blocks: int) -> None:
         self._blocks += blocks
         if self._blocks > MAX_BLOCKS:
-            message = f"A translated request holds at most {MAX_BLOCKS:,} messages, blocks and tools."
-            raise ApiError(400, "too_many_blocks", message, param=FIELD_NAMES[self.request.api].turns)
+            raise too_many_blocks(FIELD_NAMES[self.request.api].turns)
 
     def add(self, role: Role, blocks: list[Any] | list[Block]) -> None:
         self.request.turns.append(Turn(role, blocks))
@@ -133,6 +135,22 @@ class Reading:
     def finish(self) -> Request:
         self.request.extras = {name: raw for name, raw in self._left.items() if not _is_idle(name, raw)}
         return self.request
+
+
+def has_too_many_values(envelope: Envelope) -> bool:
+    is_large = sum(map(len, envelope.fields.values())) > 2 * MAX_VALUES
+    return is_large and envelope.body().count(b",") > MAX_VALUES
+
+
+def check_values(envelope: Envelope) -> None:
+    if has_too_many_values(envelope):
+        message = f"A translated request holds at most {MAX_VALUES:,} values or commas."
+        raise ApiError(400, "too_many_values", message)
+
+
+def too_many_blocks(where: str) -> ApiError:
+    message = f"A translated request holds at most {MAX_BLOCKS:,} messages, blocks and tools."
+    return ApiError(400, "too_many_blocks", message, param=where)
 
 
 def _is_idle(name: str, raw: Raw) -> bool:

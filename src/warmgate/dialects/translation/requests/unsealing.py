@@ -8,7 +8,15 @@ from msgspec import Raw
 from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
 from warmgate.dialects.translation.requests.model import FIELD_NAMES
-from warmgate.dialects.translation.requests.raw_objects import Members, elements, encoded, members, text
+from warmgate.dialects.translation.requests.raw_objects import (
+    Members,
+    all_elements,
+    elements,
+    encoded,
+    members,
+    text,
+)
+from warmgate.dialects.translation.requests.reading import check_values
 from warmgate.dialects.translation.requests.signed_turns import thinks_in_open_turn
 from warmgate.dialects.translation.sealing import SEAL
 
@@ -18,13 +26,14 @@ _NOT_ANSWERED = re.compile(rb'null|""|\[\s*\]|')
 
 
 def without_sealed(api: Api, envelope: Envelope) -> bytes | None:
-    """None if the request holds nothing sealed."""
+    """None if the request holds nothing sealed. Raises ApiError."""
     if api not in FIELD_NAMES or _SEALED_STRING not in envelope.body():
         return None
     name = FIELD_NAMES[api].turns
     if name not in envelope.fields:
         return None
-    turns = elements(envelope.require(name, Raw))
+    check_values(envelope)
+    turns = all_elements(envelope.require(name, Raw), name)
     if api == "responses":
         kept = _unsealed(turns)
     else:
@@ -51,7 +60,7 @@ def _without(raw: Raw, slot: str) -> Raw | None:
     if _SEALED_STRING not in bytes(raw):
         return raw
     message = members(raw)
-    blocks = elements(message.get(slot))
+    blocks = all_elements(message.get(slot), slot)
     kept = _unsealed(blocks)
     if len(kept) == len(blocks):
         return raw

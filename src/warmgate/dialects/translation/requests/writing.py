@@ -48,8 +48,11 @@ class Written(Struct, frozen=True):
     dropped: tuple[str, ...]
     _terms: ReplyTerms
 
-    def terms(self, unique: str, created: int) -> ReplyTerms:
-        return structs.replace(self._terms, unique=unique, created=created)
+    def terms(self, unique: str, created: int, issuer: str = "") -> ReplyTerms:
+        """`issuer` names a replica that is sent the body in the destination's place."""
+        return structs.replace(
+            self._terms, unique=unique, created=created, issuer=issuer or self._terms.issuer
+        )
 
 
 class Draft:
