@@ -1,6 +1,7 @@
 """A new user's first run: `warmgate serve` with no configuration, the official SDKs, and real models."""
 
 import inspect
+import json
 import os
 import signal
 import subprocess
@@ -14,6 +15,9 @@ from tests.support.calling import HIT, MISS, eventually
 from tests.support.command import ServeProcess, run
 from tests.support.needs import model_snapshot
 from tests.support.ollama import running_ollama
+from tests.translation.reply_readers import gist, sdks_at
+from tests.translation.reply_support import APIS
+from tests.translation.request_support import SCHEMA, ask, formatted, tool, user
 
 pytestmark = pytest.mark.timeout(300)
 
@@ -131,12 +135,38 @@ async def test_messages(ollama, kind, stream):
     assert "Paris" in "".join(part.text for part in parts)
 
 
-@pytest.mark.parametrize("kind", [anthropic.Anthropic, anthropic.AsyncAnthropic])
-async def test_the_embedded_model_tells_anthropic_clients_what_it_speaks(embedded, kind):
-    client = kind(base_url=embedded.url, api_key="none")
-    with pytest.raises(anthropic.BadRequestError, match="only through: chat"):
-        await done(client.messages.create(model="local", messages=question(), max_tokens=16))
-    await done(client.close())
+def asked(gateway, api, **fields):
+    """The gist of the embedded model's answer about Paris, by the SDK's stream helper or its plain call."""
+    request = ask(
+        api, user("What's the weather in Paris?"), model="local", extra_body={"temperature": 0}, **fields
+    )
+    request["max_output_tokens" if api == "responses" else "max_tokens"] = 40
+    with sdks_at(gateway.url, None) as sdks:
+        if api == "messages":
+            with sdks.anthropic.messages.stream(**request) as helper:
+                return gist(api, helper.get_final_message())
+        if api == "responses":
+            with sdks.openai.responses.stream(**request) as helper:
+                return gist(api, helper.get_final_response())
+        return gist(api, sdks.openai.chat.completions.create(**request))
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_the_embedded_model_calls_a_tool_in_every_api(embedded, api):
+    answer = asked(
+        embedded, api, tools=[tool(api, "get_weather", description="Get the current weather for a city.")]
+    )
+    assert [call[1:] for call in answer.calls] == [("get_weather", {"city": "Paris"})]
+    assert answer.stop == "tools"
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_the_embedded_model_keeps_to_a_schema_in_every_api(embedded, api):
+    schema = SCHEMA | {"properties": {"city": {"type": "string", "enum": ["Paris", "Rome"]}}}
+    assert json.loads(asked(embedded, api, **formatted(api, schema)).text) in (
+        {"city": "Paris"},
+        {"city": "Rome"},
+    )
 
 
 def test_ollamas_models_are_listed_and_its_errors_pass(ollama):
@@ -147,9 +177,9 @@ def test_ollamas_models_are_listed_and_its_errors_pass(ollama):
 
 def test_the_first_run_says_that_its_model_is_small(embedded):
     assert "for trying things out" in embedded.banner
-    asked = run("ask", "--url", embedded.url, "--max-tokens", 8, "Say hello.")
-    assert asked.stdout.strip()
-    assert "[local | cache: fwd=miss" in asked.stderr
+    said = run("ask", "--url", embedded.url, "--max-tokens", 8, "Say hello.")
+    assert said.stdout.strip()
+    assert "[local | cache: fwd=miss" in said.stderr
 
 
 def test_the_gateway_outlives_its_model(embedded):

@@ -12,6 +12,7 @@ from tests.translation.reply_support import DONE, parsed
 
 FAILURES = (openai.APIError, anthropic.APIError)
 _ASKED = [{"role": "user", "content": "hi"}]
+_WITH_THINKING = {"messages": _ASKED, "max_tokens": 9, "thinking": {"type": "adaptive"}}
 
 
 @dataclass
@@ -24,41 +25,50 @@ class Gist:
 
 
 class Sdks:
-    def __init__(self, server):
+    def __init__(self, url, server):
         self._server = server
         options = {"api_key": "none", "max_retries": 0}
-        self.openai = openai.OpenAI(base_url=server.url, **options)
-        self.anthropic = anthropic.Anthropic(base_url=server.url.removesuffix("/v1"), **options)
+        self.openai = openai.OpenAI(base_url=f"{url}/v1", **options)
+        self.anthropic = anthropic.Anthropic(base_url=url, **options)
 
-    def body(self, api, body, status=200):
+    def body(self, api, body, status=200, model="m"):
         self._server.script = lambda turn: turn.reply(body, status)
         if api == "chat":
-            return self.openai.chat.completions.create(model="m", messages=_ASKED)
+            return self.openai.chat.completions.create(model=model, messages=_ASKED)
         if api == "responses":
-            return self.openai.responses.create(model="m", input="hi")
-        return self.anthropic.messages.create(model="m", messages=_ASKED, max_tokens=9)
+            return self.openai.responses.create(model=model, input="hi")
+        return self.anthropic.messages.create(model=model, **_WITH_THINKING)
 
-    def stream(self, api, stream):
+    def stream(self, api, stream, model="m"):
         """The final object of the SDK's stream helper."""
         self._server.script = lambda turn: turn.reply(stream, 200, {"content-type": "text/event-stream"})
         if api == "chat":
-            with self.openai.chat.completions.stream(model="m", messages=_ASKED) as helper:
+            usage = {"include_usage": True}
+            with self.openai.chat.completions.stream(
+                model=model, messages=_ASKED, stream_options=usage
+            ) as helper:
                 list(helper)
                 return helper.current_completion_snapshot
         if api == "responses":
-            with self.openai.responses.stream(model="m", input="hi") as helper:
+            with self.openai.responses.stream(model=model, input="hi") as helper:
                 return list(helper)[-1].response
-        with self.anthropic.messages.stream(model="m", messages=_ASKED, max_tokens=9) as helper:
+        with self.anthropic.messages.stream(model=model, **_WITH_THINKING) as helper:
             list(helper)
             return helper.get_final_message()
 
 
 @contextmanager
+def sdks_at(url, server):
+    """`server` is at `url`, or behind it."""
+    readers = Sdks(url, server)
+    with readers.openai, readers.anthropic:
+        yield readers
+
+
+@contextmanager
 def running_sdks():
-    with closing(Upstream()) as server:
-        readers = Sdks(server)
-        with readers.openai, readers.anthropic:
-            yield readers
+    with closing(Upstream()) as server, sdks_at(server.url.removesuffix("/v1"), server) as readers:
+        yield readers
 
 
 def readable(name, stream):

@@ -12,6 +12,7 @@ from warmgate.core.exchange import Exchange
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.keeper import Keeper
+from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
 from warmgate.pipeline.reshaped import reshaped
 from warmgate.pipeline.responder import HIT, MISS, REPLAYED, Responder, bypassed, not_cached
 
@@ -75,9 +76,6 @@ class CachedCalls:
             return False
         return self._serve_with(exchange, keyed, None)
 
-    def will_miss(self, keyed: KeyedCall) -> bool:
-        return keyed.controls.no_cache or not self._tiers.might_hold(keyed.key)
-
     def _twins_held(self, keyed: KeyedCall) -> list[bytes]:
         if not keyed.call.ticket.dialect.is_conversation:
             return []
@@ -118,9 +116,12 @@ class CachedCalls:
             return False
         if controls.only_if_cached:
             raise not_cached()
-        self._forwarder.share(
-            exchange, keyed, bypassed("no-cache") if controls.no_cache else MISS, self._keep, rescue
-        )
+        status = bypassed("no-cache") if controls.no_cache else MISS
+        if keyed.request_bytes > SHORT_BYTES and is_laborious(keyed.call):
+            go_on = partial(self._forwarder.share, exchange, keyed, status, self._keep, rescue)
+            self._responder.defer(exchange, work_ahead(exchange, keyed.call, go_on))
+        else:
+            self._forwarder.share(exchange, keyed, status, self._keep, rescue)
         return False
 
     def _read(self, keyed: KeyedCall, packed: bytes) -> tuple[Entry, float] | None:

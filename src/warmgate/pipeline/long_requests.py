@@ -22,7 +22,7 @@ def is_laborious(call: Call) -> bool:
     return len(body) > _MOST_BYTES_ON_THE_LOOP or body.count(b"{") > _MOST_OBJECTS_ON_THE_LOOP
 
 
-async def work_ahead(exchange: Exchange, call: Call, go_on: Callable[[], object]) -> None:
+async def work_ahead(exchange: Exchange, call: Call, go_on: Callable[[], None]) -> None:
     await asyncio.to_thread(call.wordings().work_ahead, _first_targets(call))
     if not exchange.done:
         go_on()

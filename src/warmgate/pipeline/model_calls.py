@@ -161,12 +161,7 @@ class ModelCalls:
                 # Purging one key would leave a batch's vectors behind, so embeddings do not name theirs.
                 is_named = ticket.dialect.api != "embeddings"
                 named = b"x-warmgate-cache-key: %b\r\n" % hexlify(key) if is_named else b""
-                keyed = KeyedCall(call, key, named, route, controls, len(body))
-                if len(body) > SHORT_BYTES and is_laborious(call) and self._cached_calls.will_miss(keyed):
-                    go_on = partial(self._serve_keyed, exchange, keyed, body)
-                    self._responder.defer(exchange, work_ahead(exchange, call, go_on))
-                else:
-                    self._serve_keyed(exchange, keyed, body)
+                self._serve_keyed(exchange, KeyedCall(call, key, named, route, controls, len(body)), body)
                 return
             reason = "stateful"
         if only_to_store:
