@@ -1,6 +1,5 @@
 """Targets that say nothing: health checks, freezes, thinking and hedging."""
 
-
 import pytest
 
 from tests.support.calling import eventually

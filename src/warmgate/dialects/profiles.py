@@ -189,7 +189,14 @@ PRESETS = MappingProxyType(
         "llama.cpp": structs.replace(
             _SELF_HOSTED, prefill="plain", tool_choices=("none", "required"), counts_tokens=True
         ),
-        LOCAL: Profile(images=False, late_system=True, call_ids="any"),
+        LOCAL: Profile(
+            images=False,
+            late_system=True,
+            call_ids="any",
+            strict_tools=True,
+            sampling=ALL_SAMPLING,
+            max_stops=16,
+        ),
     }
 )
 

@@ -79,6 +79,11 @@ def _is_stream(content_type: bytes, was_asked_for: bool) -> bool:
     return content_type.find(b"event-stream") >= 0 or (was_asked_for and content_type.find(b"json") < 0)
 
 
+def _may_report_failure(body: bytes) -> bool:
+    """Much cheaper than judging it."""
+    return body.find(b'"error"') >= 0 or body.find(b'"failed"') >= 0
+
+
 class Attempt:
     __slots__ = (
         "_body",
@@ -253,7 +258,10 @@ class Attempt:
     def _end_plain(self, body: bytes) -> None:
         call, status, verdict, tokens = self._call, self.status, Verdict.UNSURE, 0
         if status == 200 and (
-            call.key is not None or call.leaves_objects or call.plan.only is None or call.plan.arm
+            call.key is not None
+            or call.leaves_objects
+            or (call.plan.stages and _may_report_failure(body))
+            or call.plan.arm
         ):
             reading = call.ticket.dialect.judge(body)
             verdict, tokens = reading.verdict, reading.tokens

@@ -55,7 +55,9 @@ class PooledRelay(Relay):
         context.sweeper.watched.add(self)
 
     def start(self) -> None:
-        if not self._go_on(self._reckoning.started):
+        now = self._reckoning.started
+        step = self._journey.first(now)
+        if not (step is not None and self._begin(step)) and not self._go_on(now):
             self._fail_for_want_of_a_target()
 
     # What an attempt reports
@@ -78,7 +80,8 @@ class PooledRelay(Relay):
         self._reckoning.note_winner(attempt, self._now())
 
     def finish(self, answer: Answer | None, tokens: int) -> None:
-        self._stop_looking()
+        if not self._is_decided:
+            self._stop_looking()
         self._reckoning.close(self._now())
         # One target's refusal says nothing of what another will answer once it is back.
         if answer is not None and answer.status != 200 and not self._was_refused_by_all():
@@ -139,19 +142,23 @@ class PooledRelay(Relay):
     def _take(self, propose: Callable[[], Step | Stage | None]) -> bool | Stage:
         """Whether an attempt has begun, or else the stage at which to wait."""
         while isinstance(step := propose(), Step):
-            try:
-                attempt = send(self, step.target)
-            except ApiError as error:
-                self._journey.skip(step)
-                self._obstacle = self._obstacle or error
-                continue
-            is_first = self._attempt is None
-            self._attempt = attempt
-            self._reckoning.steps[attempt] = step
-            if is_first and step.stage.pool.settings.hedge:
-                self._plan_hedge(step)
-            return True
+            if self._begin(step):
+                return True
         return step or False
+
+    def _begin(self, step: Step) -> bool:
+        try:
+            attempt = send(self, step.target)
+        except ApiError as error:
+            self._journey.skip(step)
+            self._obstacle = self._obstacle or error
+            return False
+        is_first = self._attempt is None
+        self._attempt = attempt
+        self._reckoning.steps[attempt] = step
+        if is_first and step.stage.pool.settings.hedge:
+            self._plan_hedge(step)
+        return True
 
     def _leave_the_queue(self) -> bool:
         place, now = self._place, self._now()

@@ -16,7 +16,7 @@ from warmgate.routing.pool import Member, Pool
 from warmgate.routing.prompts import Prompt
 
 _WORTH = 256.0
-_SLOW = 4.0  # times the fastest member's wait; a prefix held by a slower one is worth less
+SLOW = 4.0  # times the fastest member's wait; a prefix held by a slower one is worth less
 _FEW_SHARERS = 8
 _CHEAP_TO_COPY = 1024.0  # tokens
 # So that a prefix which everybody shares reaches the other members in light traffic too.
@@ -24,6 +24,14 @@ _IDLE_EXCESS = 0.02
 # Keeps a short conversation from moving for a difference in speed that is only noise.
 _LEAST_TOKENS = 256.0
 _MOST_SHARERS = 1024
+# Of leaving a sole holder that keeps pace.
+LEAST_PENALTY = _WORTH * _LEAST_TOKENS
+
+
+class Placement(Struct, gc=False):
+    member: Member
+    depth: int  # of the prompt's path that it holds
+    node: int
 
 
 class Holdings(Struct, gc=False):
@@ -33,10 +41,17 @@ class Holdings(Struct, gc=False):
 
 
 def holdings_of(pool: Pool, members: Sequence[Member], prompt: Prompt) -> Holdings:
-    path = prompt.path
-    depths = [member.replica.prefixes.depth(path) for member in members]
-    deepest = max(depths)
-    holdings = Holdings(depths, list(map(prompt.tokens_at, depths)), deepest and path[deepest - 1])
+    path, bits = prompt.path, [member.bit for member in members]
+    others = sum(bits)
+    depth, holders = pool.prefixes.deepest(path, others)
+    count = len(members)
+    holdings = Holdings([depth] * count, [prompt.tokens_at(depth)] * count, depth and path[depth - 1])
+    while others := others & ~holders:
+        depth, holders = pool.prefixes.deepest(path[: depth - 1], others)
+        tokens = prompt.tokens_at(depth)
+        for at, bit in enumerate(bits):
+            if bit & holders:
+                holdings.depths[at], holdings.tokens[at] = depth, tokens
     if prompt.session and (number := pool.sessions.get(prompt.session)):
         for at, member in enumerate(members):
             # The blocks know better where a session's prompts differ, as those of an agent's helpers do.
@@ -54,7 +69,7 @@ def penalties(
     if most == min(holdings.tokens):
         return [0.0] * len(members)
     holders = [member for member, held in zip(members, holdings.tokens, strict=True) if held == most]
-    worth = _WORTH / max(min([lag.get(each, 1.0) for each in holders]) / _SLOW, 1) ** 2
+    worth = _WORTH / max(min([lag.get(each, 1.0) for each in holders]) / SLOW, 1) ** 2
     if sharers := pool.sharing.get(holdings.node) % _MOST_SHARERS:
         mean = sum([member.replica.in_flight for member in members]) / len(members)
         excess = max(min([each.replica.in_flight for each in holders]) - mean, 0) / (mean + 2)
@@ -63,11 +78,24 @@ def penalties(
     return [worth * max(most - held, _LEAST_TOKENS) if held < most else 0 for held in holdings.tokens]
 
 
-def remember(pool: Pool, member: Member, prompt: Prompt, node: int) -> None:
-    member.replica.prefixes.put_all(dict.fromkeys(prompt.path, 1))
+def sole_holder(pool: Pool, prompt: Prompt) -> Placement | None:
+    """The one member that holds this conversation, if no other conversation is known to share it."""
+    depth, holders = pool.prefixes.deepest(prompt.path, pool.every_bit)
+    if not depth or (member := pool.by_bit.get(holders)) is None:
+        return None
+    if prompt.session and pool.sessions.get(prompt.session) != member.number:
+        return None
+    node = prompt.session or prompt.path[depth - 1]
+    return None if pool.sharing.get(node) % _MOST_SHARERS else Placement(member, depth, node)
+
+
+def remember(pool: Pool, prompt: Prompt, placement: Placement) -> None:
+    member, node = placement.member, placement.node
+    pool.prefixes.add(prompt.path, member.bit, placement.depth)
     if prompt.session:
         pool.sessions.put(prompt.session, member.number)
     if node:
         last_size, sharers = divmod(pool.sharing.get(node), _MOST_SHARERS)
-        sharers = min(sharers + (prompt.size <= last_size), _MOST_SHARERS - 1)
+        if prompt.size <= last_size and sharers + 1 < _MOST_SHARERS:
+            sharers += 1
         pool.sharing.put(node, prompt.size * _MOST_SHARERS + sharers)

@@ -12,12 +12,12 @@ from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.endpoints import MODEL_ROUTES
 from warmgate.routing.affinity import holdings_of
 from warmgate.routing.choices import Choice
-from warmgate.routing.journey import kind_of, lowest
+from warmgate.routing.journey import kind_of
 from warmgate.routing.models import ModelTable
 from warmgate.routing.plans import Passage, Plan, Stage, Target
 from warmgate.routing.prompts import Prompt, prompt_for, session_of
 from warmgate.routing.reports import Json, state_of
-from warmgate.routing.strategies import COSTS, of_best_rank
+from warmgate.routing.strategies import COSTS, lowest, of_best_rank
 
 
 class Question(Struct, forbid_unknown_fields=True):

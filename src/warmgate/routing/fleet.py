@@ -85,8 +85,6 @@ class Fleet:
             pulse.check_deadlines(now)
         for replica in self._replicas.values():
             replica.recent_tokens *= fading
-            if ages:
-                replica.prefixes.age()
         for served in self.served.values():
             for pool in (served.pool, served.canary):
                 if pool is not None:
@@ -156,6 +154,8 @@ def _tend(pool: Pool, now: float, ages: bool) -> None:
     for member in pool.members:
         member.outcomes.slide(now)
     if ages:
+        pool.prefixes.age()
         pool.sessions.age()
         pool.sharing.age()
+    pool.take_stock(now)
     pool.line.serve()  # a member may have become ready

@@ -10,12 +10,13 @@ from collections.abc import Hashable, Sequence
 from msgspec import Struct
 
 from warmgate.dialects.dialect import Dialect
-from warmgate.routing.affinity import holdings_of
+from warmgate.routing.affinity import Placement
 from warmgate.routing.lease import Lease
 from warmgate.routing.plans import Plan, Stage, Target
 from warmgate.routing.pool import Member
 from warmgate.routing.prompts import Prompt
-from warmgate.routing.strategies import COSTS, of_best_rank
+from warmgate.routing.speeds import Speeds
+from warmgate.routing.strategies import cheapest, obvious, of_best_rank
 from warmgate.routing.tally import may_retry
 
 STREAM, PLAIN = "stream", "plain"
@@ -50,11 +51,27 @@ class Journey:
         self.kind = kind
         self.passed: tuple[Stage, ...] = ()  # where it will wait no more
         self._prompt = prompt
-        self._tried: set[Hashable] = set()
+        self._tried: tuple[Hashable, ...] = ()
         self._is_retrying = False
         self._has_free_move = True
         self._home = plan.stages[0].pool
         self._home.calls.count += 1
+
+    def first(self, now: float) -> Step | None:
+        """The first step as `next` would take it, for less work. None unless all is well."""
+        stage, pool, prompt = self.stages[0], self._home, self._prompt
+        if not pool.is_calm:
+            return None
+        speeds = pool.speeds_of(self.kind)
+        placement = obvious(pool, prompt, speeds) or cheapest(
+            pool, of_best_rank(pool, list(stage.targets), now), prompt, speeds, now
+        )
+        member, replica = placement.member, placement.member.replica
+        if member not in stage.targets or not member.is_ready(now) or replica.in_flight >= replica.limit:
+            return None
+        self._before = False, True, pool.retries, pool.calls.marked
+        self._is_retrying = True
+        return self._step(stage, placement, speeds, now)
 
     def next(self, now: float, within: Stage | None = None) -> Step | Stage | None:
         """A step to take, or a stage at which to wait, or nothing."""
@@ -107,7 +124,7 @@ class Journey:
 
     def uncached_tokens(self, stage: Stage) -> float:
         prompt = self._prompt
-        depth = max(member.replica.prefixes.depth(prompt.path) for member in stage.targets)
+        depth, _ = stage.pool.prefixes.deepest(prompt.path, sum(member.bit for member in stage.targets))
         return prompt.tokens - prompt.tokens_at(depth)
 
     def has_tried_all_of(self, stage: Stage) -> bool:
@@ -148,23 +165,13 @@ class Journey:
         return self._lease(stage, healthy or members, now)
 
     def _lease(self, stage: Stage, members: Sequence[Member], now: float) -> Step:
-        pool, prompt, at = stage.pool, self._prompt, 0
-        holdings, speeds = holdings_of(pool, members, prompt), pool.speeds_of(self.kind)
-        if len(members) > 1:
-            costs = COSTS[pool.settings.strategy](pool, members, prompt.tokens, holdings, speeds, now)
-            at = lowest(members, costs)
-        member = members[at]
-        self._tried.add(member.identity)
-        lease = Lease(pool, member, prompt, holdings, at, speeds, self.kind == STREAM, now)
-        return Step(stage, stage.targets[member], lease)
+        speeds = stage.pool.speeds_of(self.kind)
+        return self._step(stage, cheapest(stage.pool, members, self._prompt, speeds, now), speeds, now)
 
-
-def lowest(members: Sequence[Member], costs: list[float]) -> int:
-    """The place of the lowest cost. Equals take turns."""
-    least = min(costs)
-    if costs.count(least) == 1:
-        return costs.index(least)
-    return min(range(len(costs)), key=lambda at: (costs[at], members[at].turn))
+    def _step(self, stage: Stage, placement: Placement, speeds: Speeds, now: float) -> Step:
+        self._tried += (placement.member.identity,)
+        lease = Lease(stage.pool, self._prompt, placement, speeds, self.kind == STREAM, now)
+        return Step(stage, stage.targets[placement.member], lease)
 
 
 def _with_room(members: list[Member]) -> list[Member]:

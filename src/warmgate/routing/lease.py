@@ -3,8 +3,8 @@
 import logging
 from enum import Enum
 
-from warmgate.routing.affinity import Holdings, remember
-from warmgate.routing.pool import Member, Pool
+from warmgate.routing.affinity import Placement, remember
+from warmgate.routing.pool import Pool
 from warmgate.routing.prompts import Prompt
 from warmgate.routing.speeds import Speeds
 
@@ -45,26 +45,22 @@ class Lease:
     )
 
     def __init__(
-        self,
-        pool: Pool,
-        member: Member,
-        prompt: Prompt,
-        holdings: Holdings,
-        at: int,
-        speeds: Speeds,
-        is_stream: bool,
-        now: float,
+        self, pool: Pool, prompt: Prompt, placement: Placement, speeds: Speeds, is_stream: bool, now: float
     ) -> None:
-        """`at` is the member's place in `holdings`."""
+        member = self.member = placement.member
         replica, breaker = member.replica, member.breaker
-        self.pool, self.member = pool, member
+        self.pool = pool
+        self.started = now
         self.is_answered = self.is_stalled = False
-        self._prompt, self._depth = prompt, holdings.depths[at]
-        self._speeds, self.started, self._epoch = speeds, now, breaker.epoch
+        self._prompt = prompt
+        self._depth = placement.depth
+        self._speeds = speeds
+        self._epoch = breaker.epoch
         self._is_probe = not breaker.is_closed and breaker.admits(now)
-        breaker.is_probing |= self._is_probe
+        if self._is_probe:
+            breaker.is_probing = True
 
-        uncached = prompt.tokens - prompt.tokens_at(self._depth)
+        uncached = prompt.tokens - prompt.tokens_at(placement.depth)
         self._work = uncached + replica.queued_tokens
         self._queued = int(uncached if is_stream else uncached * _PLAIN_SHARE_QUEUED)
         replica.queued_tokens += self._queued
@@ -72,9 +68,10 @@ class Lease:
         replica.in_flight += 1
         replica.unanswered += 1
         member.calls += 1
-        pool.turn = max(pool.turn, member.turn)
-        member.turn = pool.turn + 1 / member.weight(now)
-        remember(pool, member, prompt, holdings.node)
+        if member.turn > pool.turn:
+            pool.turn = member.turn
+        member.turn = pool.turn + 1 / (member.config.weight or 1 if pool.is_calm else member.weight(now))
+        remember(pool, prompt, placement)
 
     def hedge_at(self) -> float | None:
         p95 = self._speeds.p95(self.member, self._work)
@@ -139,6 +136,7 @@ class Lease:
 
     def blame(self, now: float) -> None:
         member, breaker = self.member, self.member.breaker
+        self.pool.is_calm = False
         member.errors += 1
         member.outcomes.count += 1
         member.outcomes.marked += 1
@@ -156,12 +154,11 @@ class Lease:
             pulse.suspect(now, patience)
 
     def _end_unanswered(self, now: float, outcome: Outcome) -> None:
-        prefixes = self.member.replica.prefixes
+        member = self.member
         self._stop_waiting()
-        if outcome is Outcome.UNREACHABLE:
-            prefixes.clear()
-        else:
-            prefixes.forget(self._prompt.path[self._depth :])
+        self.pool.prefixes.forget(self._prompt.path[self._depth :], member.bit)
+        if outcome is Outcome.UNREACHABLE and member.is_healthy():  # once for an outage
+            self.pool.forget_prefixes(member)
         # It would have taken at least this long, which is worth knowing only if that is long for it.
         if outcome is Outcome.OVERTAKEN and now >= (self.hedge_at() or now + 1):
             self._speeds.add(self.member, now, now - self.started, self._work)

@@ -6,6 +6,7 @@ from itertools import count
 
 from warmgate.core.config.routing import RoutingConfig, TargetConfig
 from warmgate.routing.breaker import Breaker
+from warmgate.routing.prefixes import Prefixes
 from warmgate.routing.recent import Recent
 from warmgate.routing.replica import Replica
 from warmgate.routing.speeds import Speeds
@@ -20,6 +21,7 @@ class Member:
     """One target of one pool."""
 
     __slots__ = (
+        "bit",
         "breaker",
         "calls",
         "config",
@@ -29,6 +31,7 @@ class Member:
         "outcomes",
         "rank",
         "replica",
+        "size",
         "turn",
     )
 
@@ -38,6 +41,8 @@ class Member:
         self.identity: Hashable = replica  # a call tries each once, whichever pool it stands in
         self.config = config
         self.breaker = breaker
+        self.bit = 0  # in the pool's prefixes
+        self.size = 1.0  # its weight, over the heaviest
         self.rank = (0.0, 0)  # only the lowest that is ready is used
         self.outcomes = Tally()  # with a mark for each failure
         self.turn = 0.0  # its place in a rotation by weight
@@ -80,6 +85,11 @@ class Pool:
         self.chance = chance
         self.members: list[Member] = []
         self.speeds: dict[str, Speeds] = {}  # by the kind of call
+        self.prefixes = Prefixes()
+        self.by_bit: dict[int, Member] = {}
+        self.every_bit = 0
+        # Whether every member is in full health. It may lag by a sweep, but for a failure in this pool.
+        self.is_calm = False
         self.sessions = Recent(_SESSIONS_PER_GENERATION)  # to a member's number
         self.sharing = Recent(_SESSIONS_PER_GENERATION)  # see `affinity`
         self.line = WaitingLine()
@@ -104,6 +114,27 @@ class Pool:
             self.members.append(member)
         for member in known.values():
             self.forget_speed(member)
+            self.prefixes.retire(member.bit)
+            member.bit = 0  # calls that are under way may still use it
+        heaviest = max(member.config.weight for member in self.members)
+        for member in self.members:
+            member.size = member.config.weight / heaviest if member.config.weight else 1.0
+            member.bit = member.bit or self.prefixes.new_bit()
+        self.prefixes.size_for(len(self.members))
+        self._index_bits()
+        self.is_calm = False
+
+    def take_stock(self, now: float) -> None:
+        self.is_calm = all(
+            each.is_ready(now) and each.breaker.is_closed and not each.outcomes.marked and each.ramp(now) == 1
+            for each in self.members
+        )
+
+    def forget_prefixes(self, member: Member) -> None:
+        if member.bit:
+            self.prefixes.retire(member.bit)
+            member.bit = self.prefixes.new_bit()
+            self._index_bits()
 
     def speeds_of(self, kind: str) -> Speeds:
         if (speeds := self.speeds.get(kind)) is None:
@@ -113,6 +144,10 @@ class Pool:
     def forget_speed(self, member: Member) -> None:
         for speeds in self.speeds.values():
             speeds.forget(member)
+
+    def _index_bits(self) -> None:
+        self.by_bit = {member.bit: member for member in self.members}
+        self.every_bit = sum(self.by_bit)
 
 
 def _rank(settings: RoutingConfig, target: TargetConfig, position: int) -> tuple[float, int]:

@@ -73,33 +73,44 @@ def session_of(envelope: Envelope, from_header: bytes | None) -> bytes | None:
 
 
 def prompt_for(envelope: Envelope, model: bytes, tenant: str, session_header: bytes | None) -> Prompt:
-    """`model` is empty where prefixes would change no decision."""
+    """`model` is empty where prefixes would change no decision.
+
+    No two tenants share a node, so where a call goes tells its sender nothing of another's prompts.
+    """
     if not model:
-        return without_prefix(envelope)
-    return read_prompt(envelope, b"%b\0%b" % (model, tenant.encode()), session_of(envelope, session_header))
-
-
-def read_prompt(envelope: Envelope, owner: bytes, session: bytes | None) -> Prompt:
-    """No two owners share a node, so where a call goes tells its sender nothing of another's prompts."""
+        return _without_prefix(envelope)
     fields = envelope.fields
-    parts = [_without_billing_line(fields[name]) for name in _PROMPT_FIELDS if name in fields]
+    parts = [fields[name] for name in _PROMPT_FIELDS if name in fields]
     text = b"".join(parts)
-    view, size = memoryview(text), len(text)
-    node = root = xxh3_64_intdigest(owner)
+    if _may_have_billing_line(text, parts):
+        text = b"".join(map(_without_billing_line, parts))
+    size = len(text)
+    view = text if size < _SAMPLED_BYTES else memoryview(text)  # a short slice is cheaper copied
+    node = root = xxh3_64_intdigest(tenant.encode(), xxh3_64_intdigest(model))
     blocks = _BLOCKS[: bisect_right(_OFFSETS, size) - 1]
     path = [node := xxh3_64_intdigest(view[block], node) for block in blocks]
     tokens = size / _BYTES_PER_TOKEN if size < _SAMPLED_BYTES else _tokens_among_images(text)
+    session = session_of(envelope, session_header) if "prompt_cache_key" in fields else session_header
     return Prompt(path, size, tokens, xxh3_64_intdigest(session, root) if session else 0)
 
 
-def without_prefix(envelope: Envelope) -> Prompt:
+def _without_prefix(envelope: Envelope) -> Prompt:
     """For a call that neither uses nor fills a replica's cache, such as one for embeddings."""
     size = sum(map(len, envelope.fields.values()))
     return Prompt((), size, size / _BYTES_PER_TOKEN)
 
 
-def _without_billing_line(part: Raw) -> memoryview | bytes:
-    view = memoryview(part)[:MAX_HASHED_BYTES]
+def _may_have_billing_line(text: bytes, parts: Sequence[Raw]) -> bool:
+    start = 0
+    for part in parts:
+        if text.find(_BILLING_MARK, start, start + _BILLING_WINDOW) >= 0:
+            return True
+        start += len(part)
+    return False
+
+
+def _without_billing_line(part: Raw) -> memoryview:
+    view = memoryview(part)
     at = bytes(view[:_BILLING_WINDOW]).find(_BILLING_MARK)
     if at < 0 or (line := _BILLING_LINE.match(view, at)) is None:
         return view

@@ -3,11 +3,7 @@
 import math
 
 from warmgate.routing.pulse import Pulse
-from warmgate.routing.recent import Recent
 from warmgate.routing.waiting import WaitingLine
-
-# A generation covers two million tokens of long conversations, or half a million of short prompts.
-_BLOCKS_PER_GENERATION = 20_000
 
 
 class Replica:
@@ -17,7 +13,6 @@ class Replica:
         "in_flight",
         "limit",
         "lines",
-        "prefixes",
         "pulse",
         "queued_tokens",
         "recent_tokens",
@@ -32,7 +27,6 @@ class Replica:
         self.queued_tokens = 0  # that it has yet to read for them
         self.recent_tokens = 0.0  # that it was given to read, fading
         self.cool_until = self.answered_at = -math.inf
-        self.prefixes = Recent(_BLOCKS_PER_GENERATION)
         self.lines: dict[WaitingLine, None] = {}  # that may hold a call for it, in turn
 
     @property

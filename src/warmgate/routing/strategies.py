@@ -4,17 +4,29 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 
 from warmgate.core.config.routing import Strategy
-from warmgate.routing.affinity import Holdings, penalties
+from warmgate.routing.affinity import (
+    LEAST_PENALTY,
+    SLOW,
+    Holdings,
+    Placement,
+    holdings_of,
+    penalties,
+    sole_holder,
+)
 from warmgate.routing.pool import Member, Pool
+from warmgate.routing.prompts import Prompt
 from warmgate.routing.speeds import Speeds
 
-_TOKENS_PER_CALL_IN_FLIGHT = 512
+_LEAST_TOKENS_PER_CALL = 512
+_CALLS_THAT_DOUBLE_A_WAIT = 4
 # However little a prompt's size seems to matter, load still does.
 _MOST_OVERHEAD = 4096.0
 # Members whose speeds are this close share light traffic, by how much each has had to read lately.
-_LIGHT_BALANCE = 0.5
+_LIGHT_BALANCE = 0.25
 # Once that is enough to fill a cache, room counts for more than a difference in speed.
-_HEAVY_BALANCE, _HEAVY_TOKENS = 1.0, 200_000
+_HEAVY_BALANCE, _HEAVY_TOKENS = 1.25, 200_000
+_MOST_PER_CALL = _MOST_OVERHEAD / _CALLS_THAT_DOUBLE_A_WAIT
+_SURELY_CHEAPEST = LEAST_PENALTY / (1 + _LIGHT_BALANCE + _HEAVY_BALANCE)
 
 Costs = Callable[[Pool, Sequence[Member], float, Holdings, Speeds, float], list[float]]
 
@@ -23,22 +35,22 @@ def _soonest(
     pool: Pool, members: Sequence[Member], tokens: float, holdings: Holdings, speeds: Speeds, now: float
 ) -> list[float]:
     """The expected time to the first token, in tokens that the fastest member would read meanwhile."""
-    own_work = min(speeds.overhead, _MOST_OVERHEAD) + max(tokens - max(holdings.tokens), 0)
-    heaviest = max([member.config.weight for member in members]) or 1
-    sizes = [member.config.weight / heaviest or 1 for member in members]
-    recent = [member.replica.recent_tokens / size for member, size in zip(members, sizes, strict=True)]
-    most = max(recent)
-    per_recent_token, slowness = (
-        _LIGHT_BALANCE / (most + 1) + _HEAVY_BALANCE / (most + _HEAVY_TOKENS),
-        speeds.slowness,
-    )
+    overhead = min(speeds.overhead, _MOST_OVERHEAD)
+    own_work, per_call = overhead + max(tokens - max(holdings.tokens), 0), _tokens_per_call(overhead)
+    most = max([member.replica.recent_tokens / member.size for member in members])
+    balance, slowness = _LIGHT_BALANCE / (most + 1) + _HEAVY_BALANCE / (most + _HEAVY_TOKENS), speeds.slowness
     costs = penalties(pool, members, holdings, speeds.lag)
     for at, member in enumerate(members):
-        replica = member.replica
-        load = (replica.queued_tokens + _TOKENS_PER_CALL_IN_FLIGHT * replica.in_flight) / sizes[at]
-        wait = (own_work + load) * slowness.get(member, 1.0) * (1 + recent[at] * per_recent_token)
-        costs[at] += wait / (member.success_rate() ** 2 * member.ramp(now))
+        replica, size = member.replica, member.size
+        load = (replica.queued_tokens + per_call * replica.in_flight) / size
+        wait = (own_work + load) * slowness.get(member, 1.0) * (1 + balance * replica.recent_tokens / size)
+        costs[at] += wait if pool.is_calm else wait / (member.success_rate() ** 2 * member.ramp(now))
     return costs
+
+
+def _tokens_per_call(overhead: float) -> float:
+    """What a call in flight counts for."""
+    return max(_LEAST_TOKENS_PER_CALL, overhead / _CALLS_THAT_DOUBLE_A_WAIT)
 
 
 def _in_rotation(pool: Pool, members: Sequence[Member], *_: object) -> list[float]:
@@ -61,6 +73,34 @@ COSTS: Mapping[Strategy, Costs] = MappingProxyType(
         "cheapest": _soonest,
     }
 )
+
+
+def cheapest(pool: Pool, members: Sequence[Member], prompt: Prompt, speeds: Speeds, now: float) -> Placement:
+    holdings, at = holdings_of(pool, members, prompt), 0
+    if len(members) > 1:
+        at = lowest(
+            members, COSTS[pool.settings.strategy](pool, members, prompt.tokens, holdings, speeds, now)
+        )
+    return Placement(members[at], holdings.depths[at], holdings.node)
+
+
+def obvious(pool: Pool, prompt: Prompt, speeds: Speeds) -> Placement | None:
+    """What `cheapest` would say in a calm pool, where that shows without a look at the other members."""
+    if pool.settings.strategy != "auto" or (placement := sole_holder(pool, prompt)) is None:
+        return None
+    member = placement.member
+    load = (member.replica.queued_tokens + _MOST_PER_CALL * member.replica.in_flight) / member.size
+    work = _MOST_OVERHEAD + prompt.tokens - prompt.tokens_at(placement.depth) + load
+    is_quick = work * speeds.slowness.get(member, 1.0) < _SURELY_CHEAPEST
+    return placement if is_quick and speeds.lag.get(member, 1.0) <= SLOW else None
+
+
+def lowest(members: Sequence[Member], costs: list[float]) -> int:
+    """The place of the lowest cost. Equals take turns."""
+    least = min(costs)
+    if costs.count(least) == 1:
+        return costs.index(least)
+    return min(range(len(costs)), key=lambda at: (costs[at], members[at].turn))
 
 
 def of_best_rank(pool: Pool, members: list[Member], now: float) -> list[Member]:
