@@ -87,7 +87,7 @@ def test_a_target_that_got_the_long_prompts_does_not_look_slow():
         for member, longest, pace in (("short", 2000, 1), ("long", 40_000, 1), ("slow", 2000, 3)):
             work = random.randrange(longest)
             speeds.add(member, at / 10, pace * (0.1 + work / 10_000), work)
-    assert speeds.slowness["long"] == pytest.approx(speeds.slowness["short"], rel=0.4)
+    assert speeds.slowness["long"] == pytest.approx(speeds.slowness["short"], rel=0.1)
     assert speeds.slowness["slow"] == pytest.approx(3 * speeds.slowness["short"], rel=0.1)
 
 

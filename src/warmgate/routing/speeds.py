@@ -106,12 +106,15 @@ def _slowness(paces: dict[Hashable, list[float]]) -> dict[Hashable, float]:
 
 def _fit_overhead(columns: list[tuple[tuple[float, ...], tuple[float, ...]]]) -> float:
     """Least squares, with the slope taken within each member so that their differences do not count."""
-    count = all_seconds = all_work = spread = joint = 0.0
+    all_seconds = all_work = spread = joint = 0.0
     for seconds, works in columns:
-        own_seconds, own_work = sum(seconds), sum(works)
-        spread += sum(map(mul, works, works)) - own_work * own_work / len(works)
-        joint += sum(map(mul, works, seconds)) - own_work * own_seconds / len(works)
-        count, all_seconds, all_work = count + len(works), all_seconds + own_seconds, all_work + own_work
+        mean_seconds, mean_work = sum(seconds) / len(works), sum(works) / len(works)
+        own_spread = sum(map(mul, works, works)) - len(works) * mean_work * mean_work
+        joint += sum(map(mul, works, seconds)) - len(works) * mean_work * mean_seconds
+        # A member counts in the means as much as it does in the slope.
+        spread += own_spread
+        all_seconds += own_spread * mean_seconds
+        all_work += own_spread * mean_work
     if joint <= 0 or spread < 1:
         return _MOST_OVERHEAD
-    return min(max((all_seconds * spread / joint - all_work) / count, _LEAST_OVERHEAD), _MOST_OVERHEAD)
+    return min(max(all_seconds / joint - all_work / spread, _LEAST_OVERHEAD), _MOST_OVERHEAD)
