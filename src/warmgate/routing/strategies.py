@@ -24,7 +24,7 @@ _MOST_OVERHEAD = 4096.0
 # Members whose speeds are this close share light traffic, by how much each has had to read lately.
 _LIGHT_BALANCE = 0.25
 # Once that is enough to fill a cache, room counts for more than a difference in speed.
-_HEAVY_BALANCE, _HEAVY_TOKENS = 1.25, 200_000
+_HEAVY_BALANCE, _HEAVY_TOKENS = 2.0, 200_000
 _MOST_PER_CALL = _MOST_OVERHEAD / _CALLS_THAT_DOUBLE_A_WAIT
 _SURELY_CHEAPEST = LEAST_PENALTY / (1 + _LIGHT_BALANCE + _HEAVY_BALANCE)
 
