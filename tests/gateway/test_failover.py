@@ -190,6 +190,13 @@ def test_a_first_move_to_a_healthy_target_needs_no_budget(route, a):
     assert (served_by(gateway, 30), a.calls) == ("b" * 30, 30)
 
 
+def test_the_move_to_a_healthy_fallback_needs_no_budget_either(route, a, b):
+    routing = {"retry_budget": 0, "breaker": {"failures": 1000}}
+    gateway = route(pool("ab", fallbacks=["spare"]), {"spare": pool("c")}, routing=routing)
+    a.script = b.script = failing(500)
+    assert served_by(gateway, 30) == "c" * 30
+
+
 def test_one_deadline_covers_every_try(route, a, b, c):
     gateway = route(pool("abc"), routing={"deadline": 10, "stall_after": 0})
     a.hold()

@@ -75,6 +75,21 @@ def test_an_engine_that_hangs_behind_a_live_server_loses_its_calls(route, a):
     assert gateway.targets("state")[0] == "open"
 
 
+def test_one_silent_call_is_raced_only_when_the_next_is_silent_too(route, a, b):
+    gateway = route(pool("ab"), routing={"strategy": "least_busy"})
+    served_by(gateway, 8)
+    a.hold(is_alive=True)
+    first, calls = gateway.begin(ask("First")), b.calls
+    a.next_turn()
+    for _ in range(10):
+        gateway.advance(1)
+    assert b.calls == calls
+    second = gateway.begin(ask("Second"))
+    a.next_turn()  # though it is the busier
+    tick(gateway, 1, lambda: gateway.targets("in_flight") == [0, 0])
+    assert (first.upstream, second.upstream) == ("b", "b")
+
+
 def test_a_prompt_that_is_too_long_does_not_wait_for_a_frozen_target(route, a, b):
     gateway, b.script = route(pool("ab")), failing(400, error=OVERFLOW)
     a.hold()

@@ -3,7 +3,7 @@
 import heapq
 import json
 from collections import Counter
-from itertools import count
+from itertools import count, cycle
 from random import Random
 from statistics import fmean
 
@@ -18,8 +18,10 @@ from warmgate.routing.prompts import prompt_for
 from warmgate.routing.strategies import cheapest, obvious
 
 
-def prompt(*texts, tenant="t", **fields):
-    messages = [{"role": "user", "content": text} for text in texts]
+def prompt(*texts, tenant="t", system=None, **fields):
+    roles = cycle(("user", "assistant"))
+    messages = [{"role": "system", "content": system}] if system else []
+    messages += [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
     return prompt_for(Envelope(json.dumps({"messages": messages, **fields}).encode()), b"m", tenant, None)
 
 
@@ -54,7 +56,8 @@ def test_heavy_traffic_goes_where_there_is_room(new_pool):
 def test_a_prompt_that_everybody_shares_spreads_under_load(new_pool, size):
     pool, random = new_pool(4), Random(2)
     steps = [
-        pool.begin(prompt(text(0, size), text(seed, random.randrange(200, 400)))) for seed in range(1, 201)
+        pool.begin(prompt(text(seed, random.randrange(200, 400)), system=text(0, size)))
+        for seed in range(1, 201)
     ]
     chosen = Counter(step.target for step in steps)
     assert min(chosen[target] for target in range(4)) >= 25
@@ -68,11 +71,49 @@ def test_a_conversation_leaves_only_a_holder_that_has_become_far_slower(new_pool
     home = pool.call(prompt(*turns))
 
     def go_on(slowness):
-        turns.append(text(len(turns) + 100, 200))
+        turns.extend((text(len(turns) + 100, 200), "Go on."))
         return pool.call(prompt(*turns), lambda target: 0.1 * (slowness if target == home else 1))
 
     assert {go_on(2) for _ in range(10)} == {home}
     assert [go_on(50) for _ in range(10)][-3:] == [1 - home] * 3
+
+
+def test_conversations_that_begin_together_spread_though_they_share_a_system_prompt(new_pool):
+    pool = new_pool(3)
+    chosen = Counter(pool.begin(prompt(text(seed, 4000), system=text("all"))).target for seed in range(12))
+    assert min(chosen[target] for target in range(3)) >= 3
+
+
+def test_questions_on_one_document_go_to_its_holder(new_pool):
+    pool = new_pool(3)
+    homes = [
+        {pool.call(prompt(f"Question {number}?", system=text(document, 4000))) for number in range(40)}
+        for document in range(3)
+    ]
+    assert sorted(map(list, homes)) == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("system", [None, "Be brief. " * 15])
+def test_a_conversation_shorter_than_a_block_stays_where_it_began(new_pool, system):
+    pool = new_pool(4)
+    homes = [pool.call(prompt(f"你好 {number}", system=system)) for number in range(9)]
+    assert len(set(homes)) == 4
+    for number in reversed(range(9)):
+        assert pool.call(prompt(f"你好 {number}", "Hello.", "And?", system=system)) == homes[number]
+
+
+def test_a_target_that_turns_slow_is_left_within_a_few_calls(new_pool):
+    pool = new_pool(2)
+    for seed in range(100):
+        pool.call(prompt(text(seed)), [0.02, 0.15].__getitem__)
+    chosen = [pool.call(prompt(text(seed)), [0.8, 0.15].__getitem__) for seed in range(100, 130)]
+    assert chosen.count(0) <= 5
+
+
+def test_one_cold_start_is_forgiven(new_pool):
+    pool = new_pool(2)
+    cold = pool.call(prompt(text("cold")), lambda _: 2)
+    assert [pool.call(prompt(text(seed))) for seed in range(60)].count(cold) >= 20
 
 
 def test_a_failing_target_gets_less_before_its_breaker_opens(new_pool):

@@ -80,7 +80,7 @@ def _stage(stage: Stage, prompt: Prompt, kind: str, now: float, *, is_next: bool
     costs, chosen = {}, None
     if ready:
         ready = of_best_rank(pool, ready, now)
-        ready = [member for member in ready if not member.breaker.is_closed] or ready  # a probe is due
+        ready = [member for member in ready if member.needs_a_probe()] or ready
         holdings, speeds = holdings_of(pool, ready, prompt), pool.speeds_of(kind)
         figures = COSTS[pool.settings.strategy](pool, ready, prompt.tokens, holdings, speeds, now)
         costs, chosen = dict(zip(ready, figures, strict=True)), ready[lowest(ready, figures)]

@@ -156,6 +156,7 @@ def _tend(pool: Pool, now: float, ages: bool) -> None:
     if ages:
         pool.prefixes.age()
         pool.sessions.age()
+        pool.openings.age()
         pool.sharing.age()
     pool.take_stock(now)
     pool.line.serve()  # a member may have become ready

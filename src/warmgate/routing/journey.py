@@ -2,7 +2,7 @@
 
 - A stage is used while it has a member that is ready. If all of those are full, the call waits for one.
 - A target is tried once. Where none is ready anywhere, the one that is due back first is tried.
-- Every try after the first is paid from the retry budget, but for one move to a healthy target.
+- Every try after the first is paid from the retry budget, but for one move to a healthy target in each pool.
 """
 
 from collections.abc import Hashable, Sequence
@@ -13,7 +13,7 @@ from warmgate.dialects.dialect import Dialect
 from warmgate.routing.affinity import Placement
 from warmgate.routing.lease import Lease
 from warmgate.routing.plans import Plan, Stage, Target
-from warmgate.routing.pool import Member
+from warmgate.routing.pool import Member, Pool
 from warmgate.routing.prompts import Prompt
 from warmgate.routing.speeds import Speeds
 from warmgate.routing.strategies import cheapest, obvious, of_best_rank
@@ -36,7 +36,7 @@ class Step(Struct, frozen=True):
 class Journey:
     __slots__ = (
         "_before",
-        "_has_free_move",
+        "_entered",
         "_home",
         "_is_retrying",
         "_prompt",
@@ -53,7 +53,7 @@ class Journey:
         self._prompt = prompt
         self._tried: tuple[Hashable, ...] = ()
         self._is_retrying = False
-        self._has_free_move = True
+        self._entered: tuple[Pool, ...] = ()  # by their free move
         self._home = plan.stages[0].pool
         self._home.calls.count += 1
 
@@ -69,7 +69,7 @@ class Journey:
         member, replica = placement.member, placement.member.replica
         if member not in stage.targets or not member.is_ready(now) or replica.in_flight >= replica.limit:
             return None
-        self._before = False, True, pool.retries, pool.calls.marked
+        self._before = False, self._entered, pool.retries, pool.calls.marked
         self._is_retrying = True
         return self._step(stage, placement, speeds, now)
 
@@ -80,7 +80,9 @@ class Journey:
         for stage in self.stages if within is None else (within,):
             ready = self._ready(stage, now)
             if not has_budget:
-                ready = [member for member in ready if self._has_free_move and member.is_healthy()]
+                ready = [
+                    member for member in ready if stage.pool not in self._entered and member.is_healthy()
+                ]
             if with_room := _with_room(ready):
                 return self._take(stage, with_room, now)
             if ready and stage not in self.passed:
@@ -93,7 +95,7 @@ class Journey:
         healthy = [member for member in _with_room(self._ready(stage, now)) if member.is_healthy()]
         if not healthy or stage.pool.hedges.saved < 1:
             return None
-        self._before = self._is_retrying, self._has_free_move, self._home.retries, self._home.calls.marked
+        self._before = self._is_retrying, self._entered, self._home.retries, self._home.calls.marked
         stage.pool.hedges.saved -= 1
         stage.pool.hedged += 1
         return self._lease(stage, healthy, now)
@@ -101,7 +103,7 @@ class Journey:
     def skip(self, step: Step) -> None:
         """Take back the step that was just taken, whose target cannot be sent this request."""
         step.lease.withdraw()
-        self._is_retrying, self._has_free_move, retries, marked = self._before
+        self._is_retrying, self._entered, retries, marked = self._before
         self._home.retries, self._home.calls.marked = retries, marked
 
     def turn_to(self, stages: tuple[Stage, ...]) -> None:
@@ -120,7 +122,7 @@ class Journey:
 
     def need(self) -> Hashable:
         """Equal for calls that would take the same step."""
-        return self.stages, self.passed, frozenset(self._tried), self._has_free_move
+        return self.stages, self.passed, frozenset(self._tried), self._entered
 
     def uncached_tokens(self, stage: Stage) -> float:
         prompt = self._prompt
@@ -149,17 +151,14 @@ class Journey:
 
     def _take(self, stage: Stage, members: list[Member], now: float) -> Step:
         members = of_best_rank(stage.pool, members, now)
-        self._before = self._is_retrying, self._has_free_move, self._home.retries, self._home.calls.marked
+        self._before = self._is_retrying, self._entered, self._home.retries, self._home.calls.marked
         if not self._is_retrying:
             self._is_retrying = True
-            # A member that is half-open has a poor record, and would never win a call on merit.
-            return self._lease(
-                stage, [each for each in members if not each.breaker.is_closed] or members, now
-            )
+            return self._lease(stage, [each for each in members if each.needs_a_probe()] or members, now)
         self._home.retries += 1
         healthy = [member for member in members if member.is_healthy()]
-        if healthy and self._has_free_move:
-            self._has_free_move = False
+        if healthy and stage.pool not in self._entered:
+            self._entered += (stage.pool,)
         else:
             self._home.calls.marked += 1
         return self._lease(stage, healthy or members, now)

@@ -1,6 +1,7 @@
 """One call's place at one member, and what its outcome teaches."""
 
 import logging
+import math
 from enum import Enum
 
 from warmgate.routing.affinity import Placement, remember
@@ -82,6 +83,7 @@ class Lease:
         member, breaker = self.member, self.member.breaker
         self._stop_waiting()
         member.replica.answered_at = now
+        member.replica.overdue.clear()
         member.replica.pulse.hear(now)
         if not breaker.is_closed and breaker.epoch == self._epoch:
             breaker.on_answer(now)
@@ -97,15 +99,18 @@ class Lease:
         patience, replica = self.pool.settings.stall_after, self.member.replica
         if not patience:
             return False
-        p95 = self._speeds.p95(self.member, self._work) or self._speeds.slowest_p95(self._work)
+        p95 = self._usual_limit()
         heard_at = max(replica.pulse.heard_at, self.started)
         if now - heard_at >= max(patience, _USUAL_SILENCE_IN_P95S * (p95 or 0), heard_at - self.started):
             replica.pulse.suspect(now, patience)
-        # A server can go on listing its models while its engine hangs.
-        is_doubted = replica.unanswered >= _CALLS_THAT_SHOW_A_STALL or not self.member.is_healthy()
+        # A server can go on listing its models while its engine hangs. One long call does not show that.
         silence = now - max(replica.answered_at, self.started)
-        is_endless = p95 is not None and silence >= max(2 * patience, _ENDLESS_SILENCE_IN_P95S * p95)
-        self.is_stalled |= replica.pulse.is_frozen or (is_doubted and is_endless)
+        if p95 is not None and silence >= max(2 * patience, _ENDLESS_SILENCE_IN_P95S * p95):
+            if len(replica.overdue) < 2:
+                replica.overdue.add((self.started, id(self)))
+            is_one_of_many = len(replica.overdue) > 1 or replica.unanswered >= _CALLS_THAT_SHOW_A_STALL
+            self.is_stalled |= is_one_of_many or not self.member.is_healthy()
+        self.is_stalled |= replica.pulse.is_frozen
         return self.is_stalled
 
     def cool(self, now: float, seconds: float) -> None:
@@ -152,6 +157,15 @@ class Lease:
         patience, pulse = self.pool.settings.stall_after, self.member.replica.pulse
         if patience and now - max(self.started, pulse.heard_at) >= _LEAST_SILENCE_WORTH_ASKING_ABOUT:
             pulse.suspect(now, patience)
+        self._note_wait(now)
+
+    def _usual_limit(self) -> float | None:
+        return self._speeds.p95(self.member, self._work) or self._speeds.slowest_p95(self._work)
+
+    def _note_wait(self, now: float) -> None:
+        """It would have taken at least this long, which is worth knowing only if that is long for it."""
+        if now - self.started >= (self._usual_limit() or math.inf):
+            self._speeds.add(self.member, now, now - self.started, self._work)
 
     def _end_unanswered(self, now: float, outcome: Outcome) -> None:
         member = self.member
@@ -159,9 +173,8 @@ class Lease:
         self.pool.prefixes.forget(self._prompt.path[self._depth :], member.bit)
         if outcome is Outcome.UNREACHABLE and member.is_healthy():  # once for an outage
             self.pool.forget_prefixes(member)
-        # It would have taken at least this long, which is worth knowing only if that is long for it.
-        if outcome is Outcome.OVERTAKEN and now >= (self.hedge_at() or now + 1):
-            self._speeds.add(self.member, now, now - self.started, self._work)
+        if outcome is Outcome.OVERTAKEN:
+            self._note_wait(now)
 
     def _stop_waiting(self) -> None:
         replica = self.member.replica

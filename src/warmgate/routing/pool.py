@@ -57,6 +57,10 @@ class Member:
             and self.config.weight > 0
         )
 
+    def needs_a_probe(self) -> bool:
+        """It is half-open, or silent on its one call. It would not win the next on merit."""
+        return not self.breaker.is_closed or len(self.replica.overdue) == 1 == self.replica.unanswered
+
     def is_healthy(self) -> bool:
         return not self.breaker.failures
 
@@ -91,6 +95,7 @@ class Pool:
         # Whether every member is in full health. It may lag by a sweep, but for a failure in this pool.
         self.is_calm = False
         self.sessions = Recent(_SESSIONS_PER_GENERATION)  # to a member's number
+        self.openings = Recent(_SESSIONS_PER_GENERATION)  # the same, for conversations that have just begun
         self.sharing = Recent(_SESSIONS_PER_GENERATION)  # see `affinity`
         self.line = WaitingLine()
         self.calls = Tally()  # with a mark for each retry
@@ -126,7 +131,10 @@ class Pool:
 
     def take_stock(self, now: float) -> None:
         self.is_calm = all(
-            each.is_ready(now) and each.breaker.is_closed and not each.outcomes.marked and each.ramp(now) == 1
+            each.is_ready(now)
+            and not each.needs_a_probe()
+            and not each.outcomes.marked
+            and each.ramp(now) == 1
             for each in self.members
         )
 

@@ -34,6 +34,8 @@ _PROMPT_FIELDS = ("tools", "system", "instructions", "messages", "input")
 _BILLING_MARK = b"billing-header:"
 _BILLING_LINE = re.compile(rb'billing-header:[^"\\]*')
 _BILLING_WINDOW = 256
+_MODELS_TURN = b'"assistant"'
+_OPENING_BYTES = 256
 _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/]{128}")
 _SAMPLED_BYTES = 32 * KB
 _SAMPLES = 16
@@ -56,6 +58,19 @@ class Prompt(Struct, frozen=True, gc=False):
     size: int
     tokens: float
     session: int = 0
+    opening: bytes = b""  # the end of what comes before the model's first turn
+    opening_size: int = 0
+    root: int = 0
+
+    @property
+    def is_first_turn(self) -> bool:
+        return self.size - self.opening_size < len(_MODELS_TURN)
+
+    def opening_key(self) -> int:
+        return xxh3_64_intdigest(self.opening, self.root ^ self.opening_size)
+
+    def is_past_opening(self, depth: int) -> bool:
+        return _OFFSETS[depth] > self.opening_size and not self.is_first_turn
 
     def tokens_at(self, depth: int) -> float:
         """The tokens in the first `depth` blocks."""
@@ -91,7 +106,11 @@ def prompt_for(envelope: Envelope, model: bytes, tenant: str, session_header: by
     path = [node := xxh3_64_intdigest(view[block], node) for block in blocks]
     tokens = size / _BYTES_PER_TOKEN if size < _SAMPLED_BYTES else _tokens_among_images(text)
     session = session_of(envelope, session_header) if "prompt_cache_key" in fields else session_header
-    return Prompt(path, size, tokens, xxh3_64_intdigest(session, root) if session else 0)
+    # A guess at where a message ends, which can only be wrong about a short conversation's home.
+    turn = text.find(_MODELS_TURN)
+    end = size - 1 if turn < 0 else text.rfind(b"},", 0, turn) + 1
+    opening = text[end - _OPENING_BYTES : end] if end > _OPENING_BYTES else text[:end]
+    return Prompt(path, size, tokens, xxh3_64_intdigest(session, root) if session else 0, opening, end, root)
 
 
 def _without_prefix(envelope: Envelope) -> Prompt:

@@ -13,6 +13,7 @@ class Replica:
         "in_flight",
         "limit",
         "lines",
+        "overdue",
         "pulse",
         "queued_tokens",
         "recent_tokens",
@@ -27,6 +28,9 @@ class Replica:
         self.queued_tokens = 0  # that it has yet to read for them
         self.recent_tokens = 0.0  # that it was given to read, fading
         self.cool_until = self.answered_at = -math.inf
+        self.overdue: set[object] = (
+            set()
+        )  # calls that have been far too long since its last answer; two at most
         self.lines: dict[WaitingLine, None] = {}  # that may hold a call for it, in turn
 
     @property

@@ -17,6 +17,10 @@ WINDOW_SECONDS = 60.0
 _LEAST_SPAN = 32
 _TRUSTED_SAMPLES = 20
 _LAST_FEW = 4
+_ENOUGH_FOR_A_GUESS = 5
+_CALLS_BEFORE_A_SECOND_CHANCE = 8
+# A fit takes time by the sample, so the members of a large pool keep fewer.
+_MOST_SAMPLES = 3200
 _REFIT_SECONDS = 0.25
 _LEAST_OVERHEAD, _MOST_OVERHEAD = 512.0, 1e6
 _LEAST_SECONDS = 0.001
@@ -36,6 +40,7 @@ class Speeds:
         self._windows: dict[Hashable, deque[_Sample]] = {}
         self._count = self._fitted_count = self._fitted_size = 0
         self._fitted_at = -math.inf
+        self._slowest_pace = 0.0
 
     def add(self, member: Hashable, now: float, seconds: float, work: float) -> None:
         if (window := self._windows.get(member)) is None:
@@ -56,15 +61,17 @@ class Speeds:
         return _p95(sorted(sample[2] for sample in window)) if window else None
 
     def slowest_p95(self, work: float) -> float | None:
-        return max(self._p95_pace.values(), default=0) * (self.overhead + work) or None
+        return self._slowest_pace * (self.overhead + work) or None
 
     def forget(self, member: Hashable) -> None:
         for table in (self._windows, self.slowness, self.lag, self._p95_pace):
             table.pop(member, None)
 
     def _fit(self, now: float) -> None:
-        columns = {}
+        columns, longest = {}, max(_MOST_SAMPLES // len(self._windows), _TRUSTED_SAMPLES)
         for member, window in tuple(self._windows.items()):
+            while len(window) > longest:
+                window.popleft()
             while window and now - window[0][0] > WINDOW_SECONDS and self._count - window[0][1] > _LEAST_SPAN:
                 window.popleft()
             if window:
@@ -80,26 +87,32 @@ class Speeds:
         latest = {member: min(each[-_LAST_FEW:]) for member, each in paces.items() if len(each) >= _LAST_FEW}
         for each in paces.values():
             each.sort()
+        size = sum(map(len, paces.values()))
         usual = median_low(each[len(each) // 2] for each in paces.values())
         self.lag = {member: pace / usual for member, pace in latest.items()}
         self._p95_pace = {
             member: _p95(each) for member, each in paces.items() if len(each) >= _TRUSTED_SAMPLES
         }
-        self.slowness = _slowness(paces)
+        self._slowest_pace = max(map(_p95, paces.values())) if size >= _ENOUGH_FOR_A_GUESS else 0
+        self.slowness = _slowness(paces, latest)
+        for member, window in self._windows.items():
+            if len(window) == 1 and self._count - window[0][1] >= _CALLS_BEFORE_A_SECOND_CHANCE:
+                del self.slowness[member]
         self._fitted_at, self._fitted_count = now, self._count
-        self._fitted_size = sum(map(len, paces.values()))
+        self._fitted_size = size
 
 
 def _p95(ordered: list[float]) -> float:
     return ordered[len(ordered) * 95 // 100]
 
 
-def _slowness(paces: dict[Hashable, list[float]]) -> dict[Hashable, float]:
+def _slowness(paces: dict[Hashable, list[float]], latest: dict[Hashable, float]) -> dict[Hashable, float]:
     """Halfway between the median and the p95, as a multiple of the best. Few samples count for less."""
     typical = {}
     for member, ordered in paces.items():
-        median = ordered[(len(ordered) - 1) // 2]
-        typical[member] = math.sqrt(median * min(_p95(ordered), _LONGEST_TAIL * median))
+        last = len(ordered) - 1  # rounding down leaves out a lone slow call, such as a cold start
+        median, p95 = ordered[last // 2], ordered[last * 95 // 100]
+        typical[member] = max(math.sqrt(median * min(p95, _LONGEST_TAIL * median)), latest.get(member, 0))
     best = min(typical.values())
     return {member: (pace / best) ** (1 - 1 / (len(paces[member]) + 1)) for member, pace in typical.items()}
 
