@@ -77,7 +77,7 @@ def test_an_engine_that_hangs_behind_a_live_server_loses_its_calls(route, a):
 
 def test_one_silent_call_is_raced_only_when_the_next_is_silent_too(route, a, b):
     gateway = route(pool("ab"), routing={"strategy": "least_busy"})
-    served_by(gateway, 8)
+    served_by(gateway, 12)
     a.hold(is_alive=True)
     first, calls = gateway.begin(ask("First")), b.calls
     a.next_turn()
