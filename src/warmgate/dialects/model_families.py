@@ -11,6 +11,12 @@ WITH_SEED: tuple[Sampling, ...] = (*WITH_PENALTIES, "seed")
 ALL_SAMPLING: tuple[Sampling, ...] = (*WITH_SEED, "top_k")
 THREE_EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
 _FIVE_EFFORTS: tuple[Effort, ...] = (*THREE_EFFORTS, "xhigh", "max")
+_ONLY_REASONS = re.compile(r"deepseek-(reasoner|r1)|qwq|-thinking", re.IGNORECASE)
+
+
+def only_reasons(model: str) -> bool:
+    """Whether choosing this model is itself a request for thinking."""
+    return _ONLY_REASONS.search(model) is not None
 
 
 class _Family(NamedTuple):

@@ -24,7 +24,7 @@ class ReplyTerms(Struct, frozen=True, kw_only=True):
     tools: Mapping[str, CallersTool] = field(default_factory=dict)  # by the name that the upstream was given
     schema_tool: str | None = None  # a forced tool whose arguments are the answer's text
     include_usage: bool = False  # a Chat caller asked for a stream's usage
-    shows_reasoning: bool = True  # False for a Messages caller who did not turn thinking on
+    shows_reasoning: bool = True  # False for a Messages caller who turned thinking off
     stop_sequences: tuple[str, ...] = ()
     echo: Mapping[str, Raw] = field(default_factory=dict)  # the request's fields that a Response repeats
     lifts_think_tags: bool = False

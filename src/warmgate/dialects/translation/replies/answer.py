@@ -31,7 +31,7 @@ class Answer:
         self.reply = writer.reply
         self.sequence = Sequence(self.reply, events)
         self.dropped: tuple[str, ...] = ()
-        self.has_started = self.has_ended = False
+        self.has_started = self.has_ended = self.has_hidden_reasoning = False
         # Where the last text went, if more of its kind can go there by `extend`.
         self.flowing: Part | None = None
         self._events = events
@@ -185,7 +185,9 @@ class Answer:
             self.start()
             self._close_prose()
             part = self._prose = Part(kind(""))
-            if not is_hidden:
+            if is_hidden:
+                self.has_hidden_reasoning = True
+            else:
                 self.sequence.add(part)
         self.sequence.append(part, text)
         self._flow(part, is_hidden)

@@ -39,4 +39,6 @@ def _translated(body: bytes, terms: ReplyTerms) -> Translated:
         error = restated(reported.report, terms)
         return Translated(caller.dialect.error_body(error), False, status=error.status)
     is_faithful = answer.is_intact and upstream.dialect.judge(body).verdict is Verdict.GOOD
-    return Translated(writer.body(), is_faithful, answer.dropped, writer.response_id, writer.output)
+    # The caller asked to go without it, so the answer is still faithful.
+    dropped = (*answer.dropped, "reasoning") if answer.has_hidden_reasoning else answer.dropped
+    return Translated(writer.body(), is_faithful, dropped, writer.response_id, writer.output)

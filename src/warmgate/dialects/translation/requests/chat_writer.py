@@ -1,5 +1,6 @@
 """Writes a Chat Completions request."""
 
+from warmgate.dialects.model_families import only_reasons
 from warmgate.dialects.translation.blocks import Block, File, Image, Reasoning, Text, ToolCall
 from warmgate.dialects.translation.requests.media import inline_file, url_of
 from warmgate.dialects.translation.requests.model import Thinking
@@ -171,8 +172,9 @@ def _add_format(draft: Draft) -> None:
 def _add_thinking(draft: Draft) -> None:
     switch, body, thinking = draft.profile.thinking_switch, draft.body, draft.thinking()
     has_switch = switch in _SWITCHES
-    if has_switch and thinking == Thinking() and not draft.request.shows_reasoning:
-        thinking = Thinking(on=False)  # the caller would pay for it, and could neither see nor return it
+    is_unasked = draft.request.api == "messages" and thinking == Thinking()
+    if has_switch and is_unasked and not only_reasons(draft.destination.model):
+        thinking = Thinking(on=False)  # which is what its absence means in Messages
     body.update(some(reasoning_effort=draft.effort(thinking, has_switch=has_switch)))
     if thinking.on is None:
         return

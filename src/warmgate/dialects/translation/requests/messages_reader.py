@@ -155,7 +155,7 @@ def _take_thinking(reading: Reading, later_effort: Effort | None) -> None:
         reading.hint("thinking.display")
     on = None if kind is None else kind != "disabled"
     reading.request.thinking = Thinking(on, later_effort or effort, budget if budget and budget > 0 else None)
-    reading.request.shows_reasoning = bool(on)
+    reading.request.shows_reasoning = on is not False
 
 
 def _blocks(reading: Reading, block: _Block, role: str, where: str) -> list[Block]:
