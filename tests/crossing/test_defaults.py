@@ -30,3 +30,30 @@ def test_a_messages_caller_sees_reasoning_unless_it_is_disabled(gateway, upstrea
 )
 def test_absent_thinking_switches_off_only_a_model_that_can_do_without(name, switches):
     assert sent("messages", ask("messages"), "chat", name).keys() - {"model", "messages"} == switches
+
+
+def test_effort_reaches_an_unknown_model_in_the_words_of_its_api(gateway, upstream):
+    send(gateway, "responses", "chat", reasoning={"effort": "high"})
+    send(gateway, "chat", "responses", reasoning_effort="low")
+    send(gateway, "chat", "messages", reasoning_effort="low")
+    chat, responses, messages = (turn.json for turn in upstream.turns)
+    assert (chat["reasoning_effort"], responses["reasoning"]) == ("high", {"effort": "low"})
+    assert messages["thinking"] == {"type": "enabled", "budget_tokens": 2048}
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_no_effort_is_sent_unasked_or_against_the_profile(api):
+    bodies = [
+        sent("messages", ask("messages"), api, "mine"),
+        sent("messages", ask("messages", thinking={"type": "disabled"}), api, "mine"),
+        sent("messages", ask("messages", thinking={"type": "adaptive"}), api, "mine", efforts=()),
+        sent("messages", ask("messages", thinking={"type": "adaptive"}), api, "gpt-4o"),
+    ]
+    assert [body.keys() & {"reasoning", "reasoning_effort"} for body in bodies] == [set()] * 4
+
+
+def test_another_model_under_anthropics_preset_gets_sampling_and_thinking():
+    request = ask("chat", temperature=0, top_p=0.5, reasoning_effort="low")
+    body = sent("chat", request, "messages", "anthropic/glm-5")
+    assert (body["temperature"], body["top_p"], body["thinking"]["type"]) == (0, 0.5, "enabled")
+    assert "temperature" not in sent("chat", request, "messages", "anthropic/us.anthropic.claude-opus-5")

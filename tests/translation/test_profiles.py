@@ -111,7 +111,7 @@ def test_a_model_is_sent_only_what_its_profile_allows(name):
 
 
 def test_an_unknown_model_without_a_preset_has_the_defaults():
-    assert profile_of("/mine") == Profile()
+    assert structs.replace(profile_of("/mine"), open_keys=frozenset()) == Profile()
 
 
 @pytest.mark.parametrize(("alias", "provider"), ALIASES.items())
@@ -140,7 +140,7 @@ def test_the_two_lists_of_fields_grow_and_give_way_to_each_other():
 
 
 def test_every_key_can_be_set_and_every_key_and_preset_is_documented():
-    keys = [field.name for field in structs.fields(Profile)]
+    keys = [field.name for field in structs.fields(Profile) if field.name != "open_keys"]
     assert keys == [field.name for field in structs.fields(ProfileConfig)]
     page = (Path(__file__).parents[2] / "docs" / "profiles.md").read_text()
     assert [name for name in (*keys, *PRESETS) if f"`{name}`" not in page] == []

@@ -73,8 +73,8 @@ FAMILIES = (
             r"gpt-5.*-chat",
             ProfileConfig(efforts=(), verbosity=False, encrypted_reasoning=False, max_output_tokens=16_384),
         ),
-        (r"gpt-4|gpt-3", ProfileConfig(max_output_tokens=4096)),
-        (r"(chat)?gpt-4o", ProfileConfig(max_output_tokens=16_384)),
+        (r"gpt-4|gpt-3", ProfileConfig(efforts=(), max_output_tokens=4096)),
+        (r"(chat)?gpt-4o", ProfileConfig(efforts=(), max_output_tokens=16_384)),
         (r"gpt-4\.1", ProfileConfig(max_output_tokens=32_768)),
     ),
     *_families(

@@ -16,6 +16,7 @@ from warmgate.core.config.profiles import (
     ThinkingSwitch,
     ToolChoiceKind,
 )
+from warmgate.core.config.schema import Api
 from warmgate.core.labels import name_matches
 from warmgate.dialects.model_families import (
     ALL_SAMPLING,
@@ -73,6 +74,27 @@ class Profile(Struct, frozen=True, kw_only=True):
     counts_tokens: bool = False
     betas: tuple[str, ...] = ()
 
+    # Keys that no preset, family or user has settled, and which follow the API that the model is called in.
+    open_keys: frozenset[str] = frozenset()
+
+    def toward(self, api: Api) -> "Profile":
+        if not self.open_keys:
+            return self
+        usual = _USUAL_IN[api]
+        return structs.replace(self, **{key: getattr(usual, key) for key in self.open_keys})
+
+
+_REASONING_KEYS = frozenset({"efforts", "thinking_switch", "thinks_when_forced"})
+_SAMPLING_KEYS = frozenset({"sampling", "max_temperature"})
+_USUAL_IN = MappingProxyType(
+    {
+        "chat": Profile(efforts=THREE_EFFORTS),
+        "responses": Profile(efforts=THREE_EFFORTS),
+        "messages": Profile(
+            sampling=(*BASIC_SAMPLING, "top_k"), thinking_switch="budget", thinks_when_forced=False
+        ),
+    }
+)
 
 _OPENAI = Profile(
     pass_fields=("user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"),
@@ -208,15 +230,26 @@ def profile_for(provider: str | None, model: str, overrides: ProfileConfig) -> P
     if PROVIDERS.get(provider or "", GENERIC).closing_event_optional:
         profile = structs.replace(profile, closing_event_optional=True)
     name = model.rpartition("/")[2][:256].lower()
+    if provider in (None, "anthropic"):
+        profile = structs.replace(profile, open_keys=_open_keys(name))
     for family in FAMILIES:
         if provider in family.providers and family.models.match(name):
             profile = _changed(profile, family.changes)
     return _changed(profile, overrides)
 
 
+def _open_keys(model: str) -> frozenset[str]:
+    """Any model but Claude is a compatible server's, even under Anthropic's preset."""
+    return _REASONING_KEYS if "claude" in model else _REASONING_KEYS | _SAMPLING_KEYS
+
+
 def _changed(profile: Profile, config: ProfileConfig) -> Profile:
     """The two lists of fields grow, and a name added to one leaves the other. All else is replaced."""
     changes = {name: value for name, value in structs.asdict(config).items() if value is not None}
+    settled = set(changes)
+    if settled & {"efforts", "thinking_switch"}:
+        settled |= _REASONING_KEYS
+    changes["open_keys"] = profile.open_keys - settled
     dropped, passed = config.drop_fields or (), config.pass_fields or ()
     changes["drop_fields"] = (*_unmatched(profile.drop_fields, passed), *dropped)
     changes["pass_fields"] = (*_unmatched(profile.pass_fields, dropped), *passed)

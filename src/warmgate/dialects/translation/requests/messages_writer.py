@@ -32,10 +32,12 @@ def write_messages(draft: Draft) -> Written:
         body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": output.schema}
         if output.description:
             draft.losses.drop(f"{draft.names.output}.description")
-    # Anthropic takes no sampling settings with thinking, and only one of the first two otherwise.
-    draft.add_sampling(
-        () if thinks else ("temperature" if "temperature" in request.sampling else "top_p", "top_k")
-    )
+    if "sampling" in profile.open_keys:
+        draft.add_sampling(profile.sampling)
+    elif thinks:  # Claude takes no sampling settings with thinking, and only one of the first two otherwise
+        draft.add_sampling(())
+    else:
+        draft.add_sampling(("temperature" if "temperature" in request.sampling else "top_p", "top_k"))
     if any(not stop.strip() for stop in request.stop):
         draft.losses.refuse(draft.names.stop, problem="a stop sequence must hold more than whitespace")
     else:

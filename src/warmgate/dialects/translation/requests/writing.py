@@ -60,7 +60,7 @@ class Draft:
 
     def __init__(self, request: Request, destination: Destination) -> None:
         self.request, self.destination = request, destination
-        self.profile = profile = destination.profile
+        self.profile = profile = destination.profile.toward(destination.api)
         self.names = FIELD_NAMES[request.api]
         self.losses = losses = Losses(profile, destination.issuer)
         for name, where in request.needs.items():
@@ -100,6 +100,8 @@ class Draft:
         known = self.profile.efforts
         if thinking.on is False and has_switch:
             return None
+        if thinking.on is False and "efforts" in self.profile.open_keys:
+            known = ()  # the nearest level would ask for thinking from a model that may have none
         wanted = "none" if thinking.on is False else efforts.effort_of(thinking)
         if wanted is None and thinking.on and not has_switch:
             if level := efforts.nearest("medium", known):
