@@ -5,7 +5,7 @@ import pytest
 from tests.crossing.scripts import DROPPED, replying, send
 from tests.support.calling import HIT
 from tests.translation.reply_support import completion
-from tests.translation.request_support import ask, sent
+from tests.translation.request_support import ask, formatted, sent, translate
 
 
 def test_a_messages_caller_sees_reasoning_unless_it_is_disabled(gateway, upstream):
@@ -57,3 +57,8 @@ def test_another_model_under_anthropics_preset_gets_sampling_and_thinking():
     body = sent("chat", request, "messages", "anthropic/glm-5")
     assert (body["temperature"], body["top_p"], body["thinking"]["type"]) == (0, 0.5, "enabled")
     assert "temperature" not in sent("chat", request, "messages", "anthropic/us.anthropic.claude-opus-5")
+
+
+def test_a_format_that_becomes_a_tool_is_listed_under_its_own_name():
+    request = ask("responses", **formatted("responses", strict=True))
+    assert translate("responses", request, "chat", "mine", json_schema=False)[1] == ("text.format.strict",)

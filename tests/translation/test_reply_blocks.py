@@ -292,3 +292,12 @@ def test_a_response_repeats_the_request_and_fills_in_what_the_upstream_left_out(
     body, _ = plain(completion(content="a"), "chat", "responses", echo=echo)
     expected = {"id": "resp_wg_ab12", "model": "asked", "created_at": 7}
     assert (expected | {"instructions": "Be brief", "tool_choice": "none"}).items() <= body.items()
+
+
+def test_text_around_the_schema_tool_is_no_part_of_the_answer(blocks_of):
+    before, after = [chunk(content="Su"), chunk(content="re!")], chunk(content="Done.")
+    answers = [calling(at, f"c{at}", "json", '{"a":1}') for at in range(2)]
+    assert blocks_of(*before, *answers, after, schema_tool="json") == [{"type": "text", "text": '{"a":1}'}]
+    assert blocks_of(*before, schema_tool="json") == [{"type": "text", "text": "Sure!"}]
+    whole = completion(content="Sure!", tool_calls=[call(0, "c", "json", '{"a":1}')])
+    assert plain(whole, "chat", "messages", schema_tool="json")[0]["content"][0]["text"] == '{"a":1}'

@@ -2,6 +2,7 @@
 
 - Text, reasoning and refusals are prose. One block of prose is open at a time, until another block begins.
 - A tool call stays open until its reader closes it, or the reply ends.
+- While a schema's tool may be called, text is held. If it is called, its arguments are the only text.
 - What cannot be carried is named in `dropped`.
 """
 
@@ -39,6 +40,8 @@ class Answer:
         self._has_broken_call = self._is_hidden = False
         self._prose: Part | None = None
         self._citations: list[Citation] = []
+        self._held_text: list[str] | None = None if self.terms.schema_tool is None else []
+        self._has_called_schema_tool = False
         self._call_ids: set[str] = set()
         self._tags = ThinkTags() if self.terms.lifts_think_tags else None
 
@@ -120,7 +123,7 @@ class Answer:
             return None
         self.sequence.charge(len(name) + len(call_id or "") + len(namespace or ""))
         if name == self.terms.schema_tool:
-            return self._begin(Part(Text(""), NeverEmpty()))
+            return self._begin_schema_answer()
         tool = self.terms.tools.get(name) or CallersTool(name, namespace)
         call_id = self.usable_id(call_id)
         self._call_ids.add(call_id)
@@ -163,6 +166,10 @@ class Answer:
     def end(self) -> None:
         self.start()
         self.end_prose()
+        held, self._held_text = self._held_text, None
+        if held and not self._has_called_schema_tool:
+            self._say(Text, "".join(held))
+            self._close_prose()
         while self.sequence.unsent:
             self.close(self.sequence.unsent[0])
         if self._citations:
@@ -172,12 +179,25 @@ class Answer:
         self.has_ended = True
         self.sequence.written.append(self._events.end())
 
+    def _begin_schema_answer(self) -> Part | None:
+        if self._has_called_schema_tool:
+            self.drop("repeated_answer")
+            return None
+        self._has_called_schema_tool = True
+        self._citations.clear()
+        return self._begin(Part(Text(""), NeverEmpty()))
+
     def _say_both(self, reasoning: str, text: str) -> None:
         self._say(Reasoning, reasoning)
         self._say(Text, text)
 
     def _say(self, kind: _Prose, text: str) -> None:
         if not text:
+            return
+        if kind is Text and self._held_text is not None:
+            self._close_prose()
+            self.sequence.charge(len(text) + PIECE_BYTES)
+            self._held_text.append(text)
             return
         part = self._prose
         is_hidden = kind is Reasoning and not self.terms.shows_reasoning

@@ -130,7 +130,8 @@ class Toolbox:
         for tool in strict:
             if not (is_known and tool.parameters and self._stays_strict(tool.parameters)):
                 tool.strict = False
-                self._losses.drop("tools.strict")
+                owner = FIELD_NAMES[self._request.api].output if tool.name == self.schema_tool else "tools"
+                self._losses.drop(f"{owner}.strict")
 
     def _stays_strict(self, schema: Raw) -> bool:
         is_same_vendor = (self._api == "messages") == (self._request.api == "messages")
