@@ -5,7 +5,18 @@ import pytest
 from tests.crossing.scripts import DROPPED, replying, send
 from tests.support.calling import HIT
 from tests.translation.reply_support import completion
-from tests.translation.request_support import ask, formatted, sent, translate
+from tests.translation.request_support import (
+    PDF,
+    ask,
+    assistant,
+    formatted,
+    image,
+    pdf,
+    refusal,
+    sent,
+    translate,
+    user,
+)
 
 
 def test_a_messages_caller_sees_reasoning_unless_it_is_disabled(gateway, upstream):
@@ -62,3 +73,24 @@ def test_another_model_under_anthropics_preset_gets_sampling_and_thinking():
 def test_a_format_that_becomes_a_tool_is_listed_under_its_own_name():
     request = ask("responses", **formatted("responses", strict=True))
     assert translate("responses", request, "chat", "mine", json_schema=False)[1] == ("text.format.strict",)
+
+
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_a_pdf_reaches_an_api_that_defines_files(gateway, upstream, api):
+    assert send(gateway, "chat", api, user(pdf("chat"))).status == 200
+    assert PDF.encode() in upstream.turns[0].body
+
+
+@pytest.mark.parametrize(
+    ("key", "cure", "body"),
+    [
+        ("files", True, ask("messages", user(pdf("messages")))),
+        ("image_urls", True, ask("messages", user(image("messages", "https://example.com/a.png")))),
+        ("prefill", "plain", ask("messages", user("Hi"), assistant("Well"))),
+        ("max_stops", 9, ask("messages", stop_sequences=list("abcdef"))),
+        ("pass_fields", ("min_p",), ask("messages", min_p=0.1)),
+    ],
+)
+def test_a_refusal_names_the_key_that_ends_it(key, cure, body):
+    assert f"set `{key}`" in refusal("messages", body, "chat", "gemini/mine").message
+    assert sent("messages", body, "chat", "gemini/mine", **{key: cure})["model"] == "mine"

@@ -89,9 +89,12 @@ _SAMPLING_KEYS = frozenset({"sampling", "max_temperature"})
 _USUAL_IN = MappingProxyType(
     {
         "chat": Profile(efforts=THREE_EFFORTS),
-        "responses": Profile(efforts=THREE_EFFORTS),
+        "responses": Profile(files=True, efforts=THREE_EFFORTS),
         "messages": Profile(
-            sampling=(*BASIC_SAMPLING, "top_k"), thinking_switch="budget", thinks_when_forced=False
+            files=True,
+            sampling=(*BASIC_SAMPLING, "top_k"),
+            thinking_switch="budget",
+            thinks_when_forced=False,
         ),
     }
 )
@@ -231,16 +234,17 @@ def profile_for(provider: str | None, model: str, overrides: ProfileConfig) -> P
         profile = structs.replace(profile, closing_event_optional=True)
     name = model.rpartition("/")[2][:256].lower()
     if provider in (None, "anthropic"):
-        profile = structs.replace(profile, open_keys=_open_keys(name))
+        profile = structs.replace(profile, open_keys=_open_keys(provider, name))
     for family in FAMILIES:
         if provider in family.providers and family.models.match(name):
             profile = _changed(profile, family.changes)
     return _changed(profile, overrides)
 
 
-def _open_keys(model: str) -> frozenset[str]:
+def _open_keys(provider: str | None, model: str) -> frozenset[str]:
     """Any model but Claude is a compatible server's, even under Anthropic's preset."""
-    return _REASONING_KEYS if "claude" in model else _REASONING_KEYS | _SAMPLING_KEYS
+    keys = _REASONING_KEYS if "claude" in model else _REASONING_KEYS | _SAMPLING_KEYS
+    return keys | {"files"} if provider is None else keys
 
 
 def _changed(profile: Profile, config: ProfileConfig) -> Profile:

@@ -39,16 +39,17 @@ class Losses:
     def drop(self, name: str) -> None:
         self._names[name] = None
 
-    def refuse(self, name: str, param: str | None = None, problem: str = "") -> None:
-        """Returns only if the profile says to do without `name`."""
+    def refuse(self, name: str, param: str | None = None, problem: str = "", key: str = "") -> None:
+        """Returns only if the profile says to do without `name`. `key` is the one that would allow it."""
         if any(name_matches(pattern, name) for pattern in self._patterns):
             self.drop(name)
             return
         name = name[:_LONGEST_NAME]
         subject = f"`{name}`" if param in (None, name) else f"`{name}` (in `{param}`)"
+        cure = f" If the model can take it, set `{key}` there instead." if key else ""
         message = (
             f"{subject} cannot be translated for the upstream `{self._issuer}`{problem and ': '}{problem}. "
-            f"To go on without it, add `{name}` to `drop_fields` in that upstream's `profile`."
+            f"To go on without it, add `{name}` to `drop_fields` in that upstream's `profile`.{cure}"
         )
         raise UnsupportedError(param or name, message)
 

@@ -69,9 +69,8 @@ class Conversation:
     def _keeps_prefill(self) -> bool:
         if self._api != "responses" and self._profile.prefill != "none":
             return True
-        self._losses.refuse(
-            "prefill", self._param, "its model cannot continue a last message of the assistant's"
-        )
+        problem = "its model cannot continue a last message of the assistant's"
+        self._losses.refuse("prefill", self._param, problem, "" if self._api == "responses" else "prefill")
         self.steps.pop()
         return False
 
@@ -160,25 +159,28 @@ class Conversation:
             return block
         if isinstance(block, File) and block.text is not None:
             return _as_text(block)
-        kind, is_taken = (
-            ("image", self._takes_image(block))
-            if isinstance(block, Image)
-            else ("file", self._takes_file(block))
-        )
-        if is_taken and not self._losses.is_withheld(f"{kind}s"):
+        kind = "image" if isinstance(block, Image) else "file"
+        fits, key = self._fits_api(block), self._barring_key(block)
+        if fits and not key and not self._losses.is_withheld(f"{kind}s"):
             return block
-        self._losses.refuse(f"{kind}s", self._param, f"its model cannot read this {kind}")
+        self._losses.refuse(
+            f"{kind}s", self._param, f"its model cannot read this {kind}", key if fits else ""
+        )
         return Text(f"[{kind} left out]")
 
-    def _takes_image(self, image: Image) -> bool:
-        if image.url is not None:
-            return self._profile.images and self._profile.image_urls
-        return self._profile.images and (self._api != "messages" or image.media_type in _ANTHROPIC_IMAGES)
+    def _fits_api(self, block: Image | File) -> bool:
+        if isinstance(block, Image):
+            return block.url is not None or self._api != "messages" or block.media_type in _ANTHROPIC_IMAGES
+        if block.url is not None:
+            return self._api != "chat"
+        return self._api == "responses" or block.media_type == PDF
 
-    def _takes_file(self, file: File) -> bool:
-        if file.url is not None:
-            return self._profile.files and self._api != "chat"
-        return self._profile.files and (self._api == "responses" or file.media_type == PDF)
+    def _barring_key(self, block: Image | File) -> str:
+        if isinstance(block, File):
+            return "" if self._profile.files else "files"
+        if not self._profile.images:
+            return "images"
+        return "" if block.url is None or self._profile.image_urls else "image_urls"
 
 
 def _sort_results(step: Step) -> None:

@@ -35,7 +35,7 @@ class Toolbox:
         self.schema_tool: str | None = None
         self.tools = list({tool.name: tool for tool in map(self._offered, request.tools)}.values())
         if self.tools and (not profile.tools or losses.is_withheld("tools")):
-            losses.refuse("tools", problem="its model cannot call tools")
+            losses.refuse("tools", problem="its model cannot call tools", key="tools")
             self.tools, self.mode = [], "auto"
         else:
             self._narrow()
@@ -96,7 +96,8 @@ class Toolbox:
             if output.strict and not strict:
                 self._losses.drop(f"{name}.strict")
         else:
-            self._losses.refuse(name, problem="its model cannot be held to this format")
+            key = "json_schema" if schema is not None else "tool_choices" if is_messages else "json_object"
+            self._losses.refuse(name, problem="its model cannot be held to this format", key=key)
 
     def _add_answer_tool(self, output: OutputFormat) -> None:
         if self.mode == "required":
@@ -119,7 +120,9 @@ class Toolbox:
             if len(self.tools) == 1 and "named" in known:
                 self.forced = self.tools[0].name
             else:
-                self._losses.refuse("tool_choice", problem="its model cannot be made to call a tool")
+                self._losses.refuse(
+                    "tool_choice", problem="its model cannot be made to call a tool", key="tool_choices"
+                )
                 self.mode = "auto"
 
     def _fit_strictness(self) -> None:

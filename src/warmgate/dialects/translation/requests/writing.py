@@ -130,14 +130,17 @@ class Draft:
                 if value != _NEUTRAL_SAMPLING.get(name):
                     self.losses.drop(name)
             elif name == "temperature" and value > profile.max_temperature:
-                self.losses.refuse(name, problem=f"its highest is {profile.max_temperature:g}")
+                self.losses.refuse(
+                    name, problem=f"its highest is {profile.max_temperature:g}", key="max_temperature"
+                )
             else:
                 self.body[name] = value
 
     def add_stop(self, field: str, most: int | None) -> None:
         stop = self.request.stop
         if most is not None and len(stop) > most:
-            self.losses.refuse(self.names.stop, problem=f"it takes {most or 'no'} stop sequences")
+            key = "max_stops" if self.destination.api == "chat" else ""
+            self.losses.refuse(self.names.stop, problem=f"it takes {most or 'no'} stop sequences", key=key)
         elif stop:
             self.body[field] = stop
 
@@ -168,7 +171,7 @@ class Draft:
             elif name in HINT_FIELDS:
                 self.losses.drop(name)
             else:
-                self.losses.refuse(name)
+                self.losses.refuse(name, key="pass_fields" if is_free else "")
 
     def _terms(self) -> ReplyTerms:
         request, destination = self.request, self.destination
