@@ -196,3 +196,15 @@ def test_a_ttl_of_zero_keeps_nothing(start):
 def test_a_bad_input_is_not_taken_for_an_empty_one(gateway, upstream, given):
     reply = say(gateway, given, stored(gateway, "1"))
     assert (reply.status, reply.json["error"]["param"], upstream.calls) == (400, "input", 1)
+
+
+def test_the_cache_hands_out_no_id_that_has_expired(start):
+    cache = {"ttl": 3600, "stale_while_revalidate": 3600}
+    gateway = start(responses={"ttl": 60}, models={"chat": model("chat", cache=cache)})
+    say(gateway, "a"), say(gateway, "a", store=False)
+    gateway.advance(50)
+    assert say(gateway, "a").cache == HIT
+    gateway.advance(11)
+    again = say(gateway, "a")
+    assert (again.cache, say(gateway, "a", store=False).cache) == (MISS, HIT)
+    assert say(gateway, "b", again.json["id"]).status == 200

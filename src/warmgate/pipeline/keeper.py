@@ -1,5 +1,6 @@
 """Decides for how long an answer is kept, and stores it."""
 
+import math
 import random
 from collections.abc import Callable
 
@@ -8,7 +9,8 @@ from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
 from warmgate.dialects.embeddings import count_vectors
 from warmgate.pipeline.attempt import Answer
-from warmgate.pipeline.call import KeyedCall
+from warmgate.pipeline.call import Call, KeyedCall
+from warmgate.pipeline.translating import TRANSLATED
 from warmgate.stores.disk_cache import Record
 
 _BYTES_PER_TOKEN = 4
@@ -27,21 +29,31 @@ class Keeper:
         if keyed.vectors and count_vectors(answer.body) != keyed.vectors:
             return
         cost = answer.tokens or _estimate_tokens(keyed, answer.body)
-        self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost)
+        longest = _continuable_for(keyed.call, answer) if keyed.call.plan.responses_ttl else math.inf
+        self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost, longest)
 
     def store(
-        self, keyed: KeyedCall, key: bytes, label: Label, headers: bytes, body: bytes, cost: int
+        self,
+        keyed: KeyedCall,
+        key: bytes,
+        label: Label,
+        headers: bytes,
+        body: bytes,
+        cost: int,
+        longest: float = math.inf,
     ) -> None:
         settings, asked = keyed.route.cache, keyed.controls.ttl
         # Jitter keeps entries that were stored together from expiring together. It only ever shortens.
         ttl = (settings.ttl if asked is None else asked) * (1 - settings.ttl_jitter * self._random())
         if ttl > 0 and len(body) <= settings.max_entry:
-            now = self._wall()
+            now, life = self._wall(), ttl + keyed.route.grace
+            if life > longest:
+                ttl, life = min(ttl, longest), longest
             entry = pack_entry(now, now + ttl, settings.ttl, 200, headers, body)
             if (trial := keyed.route.trial) is None:
-                self._tiers.put(Record(key, entry, now + ttl + keyed.route.grace, float(cost), label))
+                self._tiers.put(Record(key, entry, now + life, float(cost), label))
             elif trial.adopt(key):  # in memory only, from where a rollback removes it at once
-                self._tiers.memory.set(key, entry, ttl + keyed.route.grace, cost=cost, label=label)
+                self._tiers.memory.set(key, entry, life, cost=cost, label=label)
 
     def _keep_refusal(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
         """In memory only, and never in place of an answer."""
@@ -49,6 +61,13 @@ class Keeper:
         if (ttl := settings.negative_ttl) > 0 and keyed.key not in memory:
             entry = pack_entry(now, now + ttl, settings.ttl, answer.status, answer.headers, answer.body)
             memory.set(keyed.key, entry, ttl, label=label)
+
+
+def _continuable_for(call: Call, answer: Answer) -> float:
+    """A hit hands out the Response's id, which must not outlive the gateway's record of it."""
+    if TRANSLATED in answer.headers and call.envelope and call.envelope.read("store", bool) is not False:
+        return call.plan.responses_ttl
+    return math.inf
 
 
 def _estimate_tokens(keyed: KeyedCall, body: bytes) -> int:

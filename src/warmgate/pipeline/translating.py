@@ -20,6 +20,7 @@ from warmgate.pipeline.call import Turn
 from warmgate.pipeline.stream_watch import StreamWatch
 from warmgate.routing.plans import Target
 
+TRANSLATED = b"x-warmgate-translated:"
 _HEADERS_OF_AN_API = re.compile(rb"^(anthropic-[^:]*|openai-beta):[^\n]*\n", re.MULTILINE)
 
 

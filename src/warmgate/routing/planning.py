@@ -36,6 +36,7 @@ def served_apis(spoken: Collection[Api]) -> list[Api]:
 class Planner:
     def __init__(self, config: Config) -> None:
         self._first_byte = config.timeouts.first_byte
+        self._responses_ttl = config.responses.ttl
         spoken = [each.apis or () for each in config.upstreams.values()]
         # Only callers of these can hold reasoning that the gateway has sealed.
         self._translated_apis = {api for apis in spoken for api in served_apis(apis) if api not in apis}
@@ -49,8 +50,9 @@ class Planner:
             return None
         arm, shadow = (reach.arm, self._shadow(reach, dialect)) if dialect.is_conversation else (None, None)
         targets = [target for stage in (*stages, *roomier) for target in stage.targets.values()]
+        responses_ttl = self._responses_ttl if dialect.api == "responses" else 0.0
         if len(targets) == 1 and not (arm or shadow or _has_limits(stages[0])):
-            return Plan(only=targets[0])
+            return Plan(only=targets[0], responses_ttl=responses_ttl)
         patience = max(each.upstream.config.timeouts.first_byte or self._first_byte for each in targets)
         has_prefixes = dialect.generates and any(map(_goes_by_prefix, (*stages, *roomier)))
         may_hold_reasoning = dialect.api == "responses" or dialect.api in self._translated_apis
@@ -60,6 +62,7 @@ class Planner:
             deadline=stages[0].pool.settings.deadline or 2 * patience,
             owner=reach.name.encode() if has_prefixes else b"",
             may_be_bound=may_hold_reasoning and len({target.upstream for target in targets}) > 1,
+            responses_ttl=responses_ttl,
             arm=arm,
             shadow=shadow,
         )
