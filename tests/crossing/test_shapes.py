@@ -101,3 +101,11 @@ def test_an_answer_on_disk_is_reshaped(start, upstream):
     gateway.stop()
     reply = chat(start())
     assert (reply.cache, reply.headers[RESHAPED], reply.json["usage"]) == (HIT, "from-stream", USAGE)
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_a_translated_stream_without_usage_is_not_reshaped(gateway, upstream, api):
+    upstream.script = streaming(chunk(content="Hi"), chunk("stop"), DONE)
+    assert [send(gateway, api, "chat", stream=True).cache for _ in range(2)] == [MISS, HIT]
+    upstream.script = samples.answer
+    assert send(gateway, api, "chat").cache == MISS

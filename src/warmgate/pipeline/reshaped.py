@@ -7,7 +7,9 @@ from warmgate.cache.shapes import PLAIN, STREAM_WITH_USAGE
 from warmgate.core.config.schema import Api
 from warmgate.core.units import KB
 from warmgate.dialects.reshaping import as_plain, as_stream
+from warmgate.dialects.translation.replies.apis import APIS
 from warmgate.pipeline.responder import EVENT_STREAM, JSON
+from warmgate.pipeline.translating import TRANSLATED
 
 # About a millisecond's work.
 _MOST_ON_THE_LOOP = 64 * KB
@@ -26,6 +28,8 @@ def _reshaped(api: Api, entry: Entry, shape: bytes) -> Entry | None:
         return None
     was_stream = b"event-stream" in first.lower()
     body = as_plain(api, entry.body) if was_stream else entry.body
+    if body is not None and was_stream and TRANSLATED in marks and not APIS[api].dialect.judge(body).tokens:
+        return None  # its upstream gave no usage, and the zeros are the gateway's
     if body is not None and shape != PLAIN:
         body = as_stream(api, body, shape == STREAM_WITH_USAGE)
     if body is None:
