@@ -14,6 +14,7 @@ from tests.crossing.scripts import (
     weather_agent,
     with_encrypted_reasoning,
 )
+from tests.support import samples
 from tests.support.calling import eventually
 from tests.translation.request_support import assistant, results, text, tool, user
 from warmgate.dialects.translation.sealing import SEAL, Opaque, seal
@@ -128,3 +129,17 @@ def test_nor_does_it_by_a_count_a_shadow_or_a_very_long_history(fleet):
     assert "20,000" in send(gateway, "messages", "m", *[user("Hi")] * 20_000, *history).message
     eventually(lambda: b.calls)
     assert [SEAL.encode() in turn.body for turn in a.turns + b.turns] == [False] * 3
+
+
+@pytest.mark.parametrize("third", ["chat", "responses"])
+def test_encrypted_reasoning_stays_behind_when_the_caller_changes_models(fleet, third):
+    gateway, _, b, _ = fleet(f"responses responses {third}", model("a"), with_encrypted_reasoning)
+    own, unknown = (ENCRYPTED | {"encrypted_content": short} for short in "bx")
+    b.script = replying(samples.response(output=[own]))
+    send(gateway, "responses", "only-a")
+    for kept in ([user("And?")], [user("And?"), own, user("So?")]):
+        reply = send(gateway, "responses", "only-b", ENCRYPTED, *kept)
+        assert (reply.headers[DROPPED], b.turns[-1].json["input"]) == ("reasoning_history", kept)
+    assert send(gateway, "responses", "only-a", own, user("So?")).headers[DROPPED] == "reasoning_history"
+    reply = send(gateway, "responses", "only-b", unknown, own)
+    assert (reply.headers[DROPPED], b.turns[-1].json["input"]) == (None, [unknown, own])

@@ -11,7 +11,7 @@ from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.translation.sealing import SEAL, unseal
 
 _FIELD = b'"encrypted_content"'
-_VALUE = re.compile(rb'\s*:\s*"([^"]{16,})"')
+_VALUE = re.compile(rb'\s*:\s*"([^"]+)"')
 _SEALED = b'"' + SEAL.encode()
 
 
@@ -21,6 +21,14 @@ def encrypted_in(reply: bytes) -> list[ProviderId]:
         found += _named_at(reply, at)
         at = reply.find(_FIELD, at + 1)
     return found
+
+
+def first_encrypted_in(request: bytes) -> ProviderId | None:
+    at = -1
+    while (at := request.find(_FIELD, at + 1)) >= 0:
+        if named := _named_at(request, at):
+            return named[0]
+    return None
 
 
 def last_encrypted_in(request: bytes) -> ProviderId | None:

@@ -9,12 +9,19 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.labels import Selector
 from warmgate.core.provider_ids import ProviderId
-from warmgate.dialects.issued_reasoning import last_encrypted_in, last_sealer_in
+from warmgate.dialects.issued_reasoning import (
+    encrypted_in,
+    first_encrypted_in,
+    last_encrypted_in,
+    last_sealer_in,
+)
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.histories import ForgottenError, Histories, is_own
 from warmgate.pipeline.purging import Purger
 from warmgate.routing.plans import Passage, Target, narrow
 from warmgate.routing.routes import Route
+
+_MOST_LOOKED_UP = 1000  # pieces of encrypted reasoning in one request, the latest first
 
 
 def history_in(envelope: Envelope) -> bytes:
@@ -63,11 +70,27 @@ class Bindings:
                     spare = narrow(plan.stages, _is_translated_fallback)
                     bound = replace(bound, stages=bound.stages + spare)
                 call.plan, call.is_bound, call.may_be_copied = bound, True, False
+                if not holder and await self._began_elsewhere(call.envelope, issuer.upstream):
+                    await self._find_issuers(call, call.envelope)
                 return route
         if holder:
             message = f"The request continues from the upstream `{issuer.upstream}`, which lacks this model."
             raise ApiError(400, "wrong_upstream", message, param="model")
-        return routes[0]  # the caller has changed models, and a translation leaves the reasoning out
+        await self._find_issuers(call, call.envelope)  # the caller has changed models
+        return routes[0]
+
+    async def _began_elsewhere(self, envelope: Envelope, upstream: str) -> bool:
+        """One look-up, so that a conversation which never moved does not pay for one for each turn."""
+        first = first_encrypted_in(history_in(envelope))
+        known = first and await self._owners.recorded(first)
+        return known is not None and known.upstream != upstream
+
+    async def _find_issuers(self, call: Call, envelope: Envelope) -> None:
+        named = encrypted_in(history_in(envelope))[-_MOST_LOOKED_UP:]
+        call.issuers = {
+            each.id: known.upstream for each in named if (known := await self._owners.recorded(each))
+        }
+        call.may_be_copied = False
 
     async def _fill_in_history(self, call: Call, ids: Sequence[ProviderId]) -> Sequence[ProviderId]:
         """Returns the ids that are a provider's."""

@@ -1,6 +1,6 @@
 """One request on its way to an upstream."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -58,6 +58,8 @@ class Call(Struct):
     may_be_copied: bool = True  # as a hedge or to a shadow; not if it changes anything at the provider
     request: Wordings | None = None  # once a target has needed the envelope read
     turn: Turn | None = None  # set if the gateway has filled in the history
+    # The upstream behind each piece of encrypted reasoning, by id, where some may not be the target.
+    issuers: Mapping[str, str] | None = None
 
     def wordings(self) -> Wordings:
         if self.request is None:

@@ -149,7 +149,7 @@ class ModelCalls:
         assert envelope is not None
         if call.plan is _ESTIMATE:
             reason = "estimated"
-        elif call.plan.may_be_bound and not call.is_bound:
+        elif call.plan.may_be_bound and call.plan.stages and not call.is_bound:
             prefer_sealer(call, history_in(envelope))
         reason = reason or _bypass_reason(ticket.dialect, envelope, route, controls)
         if reason is None:

@@ -1,8 +1,9 @@
 """Begins an attempt in the way that its target needs."""
 
 from warmgate.core.envelope import Envelope
-from warmgate.dialects.translation.requests import with_cache_breakpoints, without_sealed
+from warmgate.dialects.translation.requests import with_cache_breakpoints, without_encrypted, without_sealed
 from warmgate.pipeline.attempt import Attempt, Owner
+from warmgate.pipeline.call import Call
 from warmgate.pipeline.counting import CountingAttempt
 from warmgate.pipeline.translating import TranslatedAttempt
 from warmgate.routing.plans import Passage, Target
@@ -13,19 +14,30 @@ def send(owner: Owner, target: Target) -> Attempt:
     envelope, passage = owner.call.envelope, target.passage
     if envelope is None:
         return Attempt(owner, target).send(b"")
-    if passage is Passage.UNTOUCHED:
+    if passage is Passage.UNTOUCHED and owner.call.issuers is None:
         return Attempt(owner, target).send(envelope.body(target.model))
     if passage is Passage.TRANSLATED:
         return TranslatedAttempt(owner, target, envelope)
-    api = owner.call.ticket.dialect.api
-    if (unsealed := without_sealed(api, envelope)) is not None:
-        envelope = Envelope(unsealed)
-    if passage is Passage.COUNTED:
-        return CountingAttempt(owner, target).send(envelope.body(target.model))
+    attempt = CountingAttempt(owner, target) if passage is Passage.COUNTED else Attempt(owner, target)
+    readable = _readable_by(target, owner.call, envelope)
+    if readable is not envelope:
+        attempt.marks += b"x-warmgate-dropped: reasoning_history\r\n"
     if (
-        api == "messages"
-        and target.profile.cache_breakpoints
-        and (marked := with_cache_breakpoints(envelope))
+        target.profile.cache_breakpoints
+        and passage is not Passage.COUNTED
+        and owner.call.ticket.dialect.api == "messages"
+        and (marked := with_cache_breakpoints(readable))
     ):
-        envelope = Envelope(marked)
-    return Attempt(owner, target).send(envelope.body(target.model))
+        readable = Envelope(marked)
+    return attempt.send(readable.body(target.model))
+
+
+def _readable_by(target: Target, call: Call, envelope: Envelope) -> Envelope:
+    """The same envelope, unless it holds reasoning that is another upstream's."""
+    if (unsealed := without_sealed(call.ticket.dialect.api, envelope)) is not None:
+        envelope = Envelope(unsealed)
+    if call.issuers:
+        foreign = {name for name, issuer in call.issuers.items() if issuer != target.upstream.name}
+        if (stripped := without_encrypted(envelope, foreign)) is not None:
+            envelope = Envelope(stripped)
+    return envelope

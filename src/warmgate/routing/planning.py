@@ -38,6 +38,7 @@ class Planner:
         self._first_byte = config.timeouts.first_byte
         self._responses_ttl = config.responses.ttl
         spoken = [each.apis or () for each in config.upstreams.values()]
+        self._has_rival_issuers = sum("responses" in apis for apis in spoken) > 1
         # Only callers of these can hold reasoning that the gateway has sealed.
         self._translated_apis = {api for apis in spoken for api in served_apis(apis) if api not in apis}
 
@@ -51,8 +52,9 @@ class Planner:
         arm, shadow = (reach.arm, self._shadow(reach, dialect)) if dialect.is_conversation else (None, None)
         targets = [target for stage in (*stages, *roomier) for target in stage.targets.values()]
         responses_ttl = self._responses_ttl if dialect.api == "responses" else 0.0
+        has_rivals = dialect.api == "responses" and self._has_rival_issuers
         if len(targets) == 1 and not (arm or shadow or _has_limits(stages[0])):
-            return Plan(only=targets[0], responses_ttl=responses_ttl)
+            return Plan(only=targets[0], may_be_bound=has_rivals, responses_ttl=responses_ttl)
         patience = max(each.upstream.config.timeouts.first_byte or self._first_byte for each in targets)
         has_prefixes = dialect.generates and any(map(_goes_by_prefix, (*stages, *roomier)))
         may_hold_reasoning = dialect.api == "responses" or dialect.api in self._translated_apis
@@ -61,7 +63,7 @@ class Planner:
             roomier=roomier,
             deadline=stages[0].pool.settings.deadline or 2 * patience,
             owner=reach.name.encode() if has_prefixes else b"",
-            may_be_bound=may_hold_reasoning and len({target.upstream for target in targets}) > 1,
+            may_be_bound=has_rivals or (may_hold_reasoning and len({each.upstream for each in targets}) > 1),
             responses_ttl=responses_ttl,
             arm=arm,
             shadow=shadow,

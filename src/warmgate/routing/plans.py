@@ -62,7 +62,7 @@ class Plan(Struct, frozen=True, eq=False):
     # The model's name, which keeps its prefixes from those of another behind a pattern. Empty where
     # prefixes would change no decision.
     owner: bytes = b""
-    may_be_bound: bool = False  # a request may hold reasoning that only one of its upstreams can read
+    may_be_bound: bool = False  # a request may hold reasoning that some of its upstreams cannot read
     responses_ttl: float = 0.0  # for which a translated answer's id can be continued, if at all
     arm: Arm | None = None  # where a trial or a shadow counts this call
     shadow: tuple[Shadow, Target] | None = None

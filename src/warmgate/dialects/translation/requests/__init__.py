@@ -17,7 +17,7 @@ from warmgate.dialects.translation.requests.model import Request
 from warmgate.dialects.translation.requests.reading import Reading
 from warmgate.dialects.translation.requests.responses_reader import read_responses
 from warmgate.dialects.translation.requests.responses_writer import write_responses
-from warmgate.dialects.translation.requests.unsealing import without_sealed
+from warmgate.dialects.translation.requests.unsealing import without_encrypted, without_sealed
 from warmgate.dialects.translation.requests.writing import Destination, Draft, Written
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "estimate_tokens",
     "read_request",
     "with_cache_breakpoints",
+    "without_encrypted",
     "without_sealed",
     "write_request",
 ]

@@ -1,12 +1,13 @@
-"""Takes the gateway's sealed reasoning out of a request that is passed on in the caller's own API."""
+"""Takes reasoning that its target cannot read out of a request that stays in the caller's own API."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Raw
 
 from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
+from warmgate.dialects.issued_reasoning import encrypted_in
 from warmgate.dialects.translation.requests.model import FIELD_NAMES
 from warmgate.dialects.translation.requests.raw_objects import (
     Members,
@@ -45,6 +46,20 @@ def without_sealed(api: Api, envelope: Envelope) -> bytes | None:
     if api == "messages":
         _stop_unsigned_thinking(fields, kept)
     return bytes(encoded(fields))
+
+
+def without_encrypted(envelope: Envelope, foreign: Collection[str]) -> bytes | None:
+    """A Responses request less the reasoning with these ids. None if it has none. Raises ApiError."""
+    check_values(envelope)
+    items = all_elements(envelope.fields.get("input"), "input")
+    kept = [item for item in items if not _is_among(item, foreign)]
+    return None if len(kept) == len(items) else bytes(encoded({**envelope.fields, "input": kept}))
+
+
+def _is_among(item: Raw, ids: Collection[str]) -> bool:
+    # A compaction is encrypted too, but to go on without it would be to forget the conversation.
+    is_named = any(each.id in ids for each in encrypted_in(bytes(item)))
+    return is_named and text(members(item).get("type")) == "reasoning"
 
 
 def _unsealed(blocks: list[Raw]) -> list[Raw]:
