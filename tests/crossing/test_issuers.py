@@ -16,7 +16,7 @@ from tests.crossing.scripts import (
 )
 from tests.support import samples
 from tests.support.calling import eventually
-from tests.translation.request_support import assistant, results, text, tool, user
+from tests.translation.request_support import assistant, calls, results, text, tool, user
 from warmgate.dialects.translation.sealing import SEAL, Opaque, seal
 
 HEDGED = {"hedge": True, "strategy": "weighted"}
@@ -143,3 +143,14 @@ def test_encrypted_reasoning_stays_behind_when_the_caller_changes_models(fleet, 
     assert send(gateway, "responses", "only-a", own, user("So?")).headers[DROPPED] == "reasoning_history"
     reply = send(gateway, "responses", "only-b", unknown, own)
     assert (reply.headers[DROPPED], b.turns[-1].json["input"]) == (None, [unknown, own])
+
+
+def test_what_is_taken_out_of_an_untranslated_request_is_listed(fleet):
+    gateway, a, *_ = fleet("messages messages chat", model("a"), samples.answer)
+    sealed = THINKING | {"signature": seal(Opaque("c", "chat", {}))}
+    [turn] = calls("messages", ("call_1", "weather", "{}"))
+    history = [user("Hi"), assistant(sealed, *turn["content"]), *results("messages", ("call_1", "18 C"))]
+    reply = send(gateway, "messages", "m", *history, thinking={"type": "enabled", "budget_tokens": 1024})
+    assert (reply.headers[DROPPED], "thinking" in a.turns[0].json) == ("reasoning_history, thinking", False)
+    assert send(gateway, "messages", "m", *history).headers[DROPPED] == "reasoning_history"
+    assert send(gateway, "messages", "m").headers[DROPPED] is None

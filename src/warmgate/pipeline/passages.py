@@ -21,7 +21,7 @@ def send(owner: Owner, target: Target) -> Attempt:
     attempt = CountingAttempt(owner, target) if passage is Passage.COUNTED else Attempt(owner, target)
     readable = _readable_by(target, owner.call, envelope)
     if readable is not envelope:
-        attempt.marks += b"x-warmgate-dropped: reasoning_history\r\n"
+        attempt.marks += _dropped_mark(envelope, readable)
     if (
         target.profile.cache_breakpoints
         and passage is not Passage.COUNTED
@@ -41,3 +41,12 @@ def _readable_by(target: Target, call: Call, envelope: Envelope) -> Envelope:
         if (stripped := without_encrypted(envelope, foreign)) is not None:
             envelope = Envelope(stripped)
     return envelope
+
+
+def _dropped_mark(given: Envelope, sent: Envelope) -> bytes:
+    changed = (
+        name
+        for name in ("thinking", "context_management")
+        if bytes(given.fields.get(name, b"")) != bytes(sent.fields.get(name, b""))
+    )
+    return f"x-warmgate-dropped: {', '.join(['reasoning_history', *changed])}\r\n".encode()
