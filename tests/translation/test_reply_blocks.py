@@ -301,3 +301,20 @@ def test_text_around_the_schema_tool_is_no_part_of_the_answer(blocks_of):
     assert blocks_of(*before, schema_tool="json") == [{"type": "text", "text": "Sure!"}]
     whole = completion(content="Sure!", tool_calls=[call(0, "c", "json", '{"a":1}')])
     assert plain(whole, "chat", "messages", schema_tool="json")[0]["content"][0]["text"] == '{"a":1}'
+
+
+@pytest.mark.parametrize("pieces", [("get_", "weather"), ("get_weather",) * 2, ("get_", "get_weather")])
+def test_a_name_in_pieces_is_one_name(blocks_of, pieces):
+    first, second = pieces
+    blocks = blocks_of(calling(0, "a", first), calling(0, None, second, '{"a":1}'), calling(1, "b", "bare"))
+    assert [(each["name"], each["input"]) for each in blocks] == [("get_weather", {"a": 1}), ("bare", {})]
+
+
+def test_a_name_that_goes_on_after_its_arguments_is_an_error():
+    with pytest.raises(ApiError, match="name went on"):
+        streamed([calling(0, "a", "get_", "{"), calling(0, None, "weather", "}")], "chat", "messages")
+
+
+def test_a_character_that_is_split_between_chunks_is_joined(blocks_of):
+    pieces = ("a", "b\ud83d", "\ude42\ud83d", "\ude42", "c")
+    assert blocks_of(*(chunk(content=each) for each in pieces))[0]["text"] == "ab🙂🙂c"

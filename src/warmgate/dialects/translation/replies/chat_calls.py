@@ -1,7 +1,9 @@
 """Which call a piece of a Chat stream belongs to.
 
 Providers leave out the index, give every call index 0, leave the id empty, or repeat it and the name in each
-piece. Nothing says that a call is over, except that its arguments are whole when something else begins.
+piece, or split the name, so a call begins only with its arguments or with whatever follows it.
+
+Nothing says that a call is over, except that its arguments are whole when something else begins.
 """
 
 from typing import Any
@@ -14,12 +16,15 @@ from warmgate.dialects.translation.replies.chat_shapes import Call, Function
 from warmgate.dialects.translation.replies.reader import unreadable
 from warmgate.dialects.translation.replies.sequence import ENTRY_BYTES, PIECE_BYTES, Part
 
+_LONGEST_JOINED_NAME = 1024
+
 
 class _Known:
-    __slots__ = ("early_arguments", "id", "name", "part", "shown_id")
+    __slots__ = ("early_arguments", "id", "is_custom", "name", "part", "shown_id")
 
     def __init__(self) -> None:
         self.id = self.shown_id = self.name = ""
+        self.is_custom = False
         self.part: Part | None = None
         self.early_arguments: list[str] = []  # those that came before the name
 
@@ -30,6 +35,7 @@ class ChatCalls:
         self._by_index: dict[int | None, _Known] = {}
         self._by_id: dict[str, _Known] = {}
         self._latest: Part | None = None
+        self._waiting: _Known | None = None  # its name may go on
         self._nameless = 0
 
     def read(self, call: Call, is_whole: bool) -> None:
@@ -45,28 +51,30 @@ class ChatCalls:
             known.id, self._by_id[call.id] = call.id, known
         arguments = function.arguments if function.arguments is not None else function.input or ""
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-        if function.name and not known.name:
-            self._begin(known, call, function.name)
-            text = "".join([*known.early_arguments, text])
+        if function.name and function.name != known.name:
+            self._name(known, function.name, call.function is None)
+        if known is self._waiting and (text or is_whole or call.extra_content):
+            self._begin_waiting(call.extra_content)
         else:
             self.sign(call.extra_content, known.shown_id or known.id)
-            if function.name and function.name != known.name:
-                self._answer.drop("tool_name_fragment")
         self._add_arguments(known, text)
 
     def sign(self, extra_content: Any, call_id: str | None = None) -> None:
         """Gemini wants a thought signature back with the call that had it."""
         if holds_signature(extra_content):
+            self._begin_waiting()
             self._answer.sequence.charge(len(msgspec.json.encode(extra_content)))
             self._answer.sign({"extra_content": extra_content} | ({"call_id": call_id} if call_id else {}))
 
     def move_on(self) -> None:
         """Something else begins, which need not wait for the latest call if that is whole."""
+        self._begin_waiting()
         latest, self._latest = self._latest, None
         if latest and _is_whole(latest):
             self._answer.close(latest)
 
-    def check_named(self) -> None:
+    def end(self) -> None:
+        self._begin_waiting()
         if self._nameless:
             raise unreadable("a tool call has no name")
 
@@ -85,13 +93,23 @@ class ChatCalls:
         known = self._by_index[None] = _Known()
         return known
 
-    def _begin(self, known: _Known, call: Call, name: str) -> None:
-        answer = self._answer
-        self.move_on()
-        self._nameless -= 1
-        known.name, known.shown_id = name, answer.usable_id(known.id)
-        self.sign(call.extra_content, known.shown_id)
-        known.part = self._latest = answer.call(known.shown_id, name, call.function is None)
+    def _name(self, known: _Known, piece: str, is_custom: bool) -> None:
+        if not known.name:
+            self.move_on()
+            self._nameless -= 1
+            known.name, known.is_custom, self._waiting = piece, is_custom, known
+        elif known is self._waiting and len(known.name) < _LONGEST_JOINED_NAME:
+            known.name = piece if piece.startswith(known.name) else known.name + piece
+        else:
+            raise unreadable("a tool call's name went on after the call had begun")
+
+    def _begin_waiting(self, extra_content: Any = None) -> None:
+        answer, known, self._waiting = self._answer, self._waiting, None
+        if known is not None:
+            known.shown_id = answer.usable_id(known.id)
+            self.sign(extra_content, known.shown_id)
+            known.part = self._latest = answer.call(known.shown_id, known.name, known.is_custom)
+            self._add_arguments(known, "".join(known.early_arguments))
 
     def _add_arguments(self, known: _Known, text: str) -> None:
         self._answer.flowing = None

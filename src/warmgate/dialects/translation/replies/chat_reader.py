@@ -76,7 +76,7 @@ class ChatReader(Reader):
         return calls[0].function.arguments
 
     def end(self) -> None:
-        self._calls.check_named()
+        self._calls.end()
         self._cite_sources()
         self._sign_details()
         super().end()

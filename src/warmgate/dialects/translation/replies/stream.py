@@ -4,6 +4,8 @@ An event that only continues the last one's text takes a short path. Any other i
 the tracker of the upstream's API, which alone says whether the stream ended well.
 """
 
+import re
+
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import UNREADABLE, Verdict
 from warmgate.dialects.sse import Framer, event_data, names_an_error, write_event
@@ -14,12 +16,24 @@ from warmgate.dialects.translation.replies.reader import ReportedError, too_deep
 from warmgate.dialects.translation.terms import ReplyTerms
 
 _EVENT_ENDS = (b"\n\n", b"\n\r\n")
+# The halves of a surrogate pair, at the end of one event's text and the start of the next one's.
+_FIRST_HALF = re.compile(rb'\\u[dD][89abAB]\w\w(?=")')
+_SECOND_HALF = re.compile(rb'(?<=")\\u[dD][c-fC-F]\w\w')
 
 
 class StreamTranslator:
     """`is_faithful` is settled by `finish`."""
 
-    __slots__ = ("_answer", "_framer", "_has_failed", "_reader", "_tracker", "_writer", "is_faithful")
+    __slots__ = (
+        "_answer",
+        "_framer",
+        "_has_failed",
+        "_held",
+        "_reader",
+        "_tracker",
+        "_writer",
+        "is_faithful",
+    )
 
     def __init__(self, terms: ReplyTerms) -> None:
         upstream = APIS[terms.upstream_api]
@@ -29,6 +43,7 @@ class StreamTranslator:
         self._reader = upstream.reader(self._answer)
         self._tracker = upstream.dialect.tracker()
         self._framer = Framer()
+        self._held = b""  # an event whose text ends in half a character
 
     @property
     def dropped(self) -> tuple[str, ...]:
@@ -66,6 +81,7 @@ class StreamTranslator:
         try:
             if closed_cleanly and self._framer.partial:
                 self._read(bytes(self._framer.partial))
+            self._release()
             verdict = self._tracker.verdict(closed_cleanly, answer.terms.closing_event_optional)
             if verdict in (Verdict.GOOD, Verdict.UNSURE) and not (self._has_failed or answer.has_ended):
                 self._reader.end()
@@ -92,16 +108,30 @@ class StreamTranslator:
             if event.startswith(lead) and (data := event[len(lead) :]) and data.find(b"\n") < 0:
                 self._read_data(data)
             elif names_an_error(event):
+                self._release()
                 self._fail(read_report(b"".join(event_data(event))))
             else:
                 for data in event_data(event + b"\n\n"):
                     self._read_data(data)
 
     def _read_data(self, data: bytes) -> None:
+        if self._held:
+            first, second = _FIRST_HALF.search(self._held), _SECOND_HALF.search(data)
+            if first and second:
+                self._held = self._held[: first.end()] + second[0] + self._held[first.end() :]
+                data = data[: second.start()] + data[second.end() :]
+            self._release()
         if (sent := self._continued(data)) is not None:
             self._answer.sequence.written.append(sent)
+        elif _FIRST_HALF.search(data):
+            self._held, self._answer.flowing = data, None
         elif not self._has_failed:
             self._read_in_full(data)
+
+    def _release(self) -> None:
+        held, self._held = self._held, b""
+        if held and not self._has_failed:
+            self._read_in_full(held)
 
     def _read_in_full(self, data: bytes) -> None:
         self._tracker.read(write_event(data.replace(b"\n", b" ")))
