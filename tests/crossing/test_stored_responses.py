@@ -10,7 +10,7 @@ from tests.crossing.scripts import THINKING, model, response_of, send, streaming
 from tests.support import samples
 from tests.support.calling import HIT, MISS, bearer, eventually
 from tests.support.samples import RESPONSES
-from tests.translation.reply_support import parsed
+from tests.translation.reply_support import DONE, chunk, parsed
 from tests.translation.request_support import results, tool, user
 from warmgate import SetupError
 
@@ -23,7 +23,8 @@ def upstream(upstream):
     def echo(turn):
         words = f"Re {turn.json['messages'][-1]['content']}"
         if turn.json.get("stream"):
-            turn.stream(*samples.chat_stream(words))
+            usage = {"prompt_tokens": 1, "completion_tokens": 1}
+            turn.stream(chunk(content=words), chunk("stop", {"usage": usage}), DONE)
         else:
             turn.reply(samples.completion(words))
 

@@ -103,7 +103,7 @@ def test_a_model_is_sent_only_what_its_profile_allows(name):
     body = sent("responses", request, "chat", model, drop_fields=("*",))
     assert body[profile.max_tokens_field] == (profile.max_output_tokens or 10**6)
     assert {"temperature", "top_k"} & body.keys() == {"temperature", "top_k"} & set(profile.sampling)
-    assert body.get("reasoning_effort") in (None, *profile.efforts)
+    assert body.get("reasoning_effort") in (None, *profile.toward("chat").efforts)
     assert ("tools" in body) == profile.tools
     assert ("response_format" in body) == profile.json_schema
     call_id = body["messages"][2]["tool_call_id"]

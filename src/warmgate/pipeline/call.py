@@ -58,6 +58,7 @@ class Call(Struct):
     may_be_copied: bool = True  # as a hedge or to a shadow; not if it changes anything at the provider
     request: Wordings | None = None  # once a target has needed the envelope read
     turn: Turn | None = None  # set if the gateway has filled in the history
+    leaves_turn: bool = False  # the gateway keeps its Response
     # The upstream behind each piece of encrypted reasoning, by id, where some may not be the target.
     issuers: Mapping[str, str] | None = None
 

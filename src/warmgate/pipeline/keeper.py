@@ -9,8 +9,7 @@ from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
 from warmgate.dialects.embeddings import count_vectors
 from warmgate.pipeline.attempt import Answer
-from warmgate.pipeline.call import Call, KeyedCall
-from warmgate.pipeline.translating import TRANSLATED
+from warmgate.pipeline.call import KeyedCall
 from warmgate.stores.disk_cache import Record
 
 _BYTES_PER_TOKEN = 4
@@ -29,7 +28,8 @@ class Keeper:
         if keyed.vectors and count_vectors(answer.body) != keyed.vectors:
             return
         cost = answer.tokens or _estimate_tokens(keyed, answer.body)
-        longest = _continuable_for(keyed.call, answer) if keyed.call.plan.responses_ttl else math.inf
+        # A hit hands out a Response's id, which must not outlive the gateway's record of it.
+        longest = (keyed.call.leaves_turn and keyed.call.plan.responses_ttl) or math.inf
         self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost, longest)
 
     def store(
@@ -61,13 +61,6 @@ class Keeper:
         if (ttl := settings.negative_ttl) > 0 and keyed.key not in memory:
             entry = pack_entry(now, now + ttl, settings.ttl, answer.status, answer.headers, answer.body)
             memory.set(keyed.key, entry, ttl, label=label)
-
-
-def _continuable_for(call: Call, answer: Answer) -> float:
-    """A hit hands out the Response's id, which must not outlive the gateway's record of it."""
-    if TRANSLATED in answer.headers and call.envelope and call.envelope.read("store", bool) is not False:
-        return call.plan.responses_ttl
-    return math.inf
 
 
 def _estimate_tokens(keyed: KeyedCall, body: bytes) -> int:

@@ -47,6 +47,7 @@ class TranslatedAttempt(Attempt):
         self._turn = None
         if ticket.dialect is RESPONSES and call.leaves_objects and envelope.read("store", bool) is not False:
             self._turn = call.turn or Turn(None, bytes(envelope.fields.get("input", b"[]")))
+            call.leaves_turn = True
         if call.turn is not None:
             self._terms = call.turn.echoed_in(self._terms)
         headers = _HEADERS_OF_AN_API.sub(b"", ticket.headers) + written.headers
