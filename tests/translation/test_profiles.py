@@ -140,7 +140,11 @@ def test_the_two_lists_of_fields_grow_and_give_way_to_each_other():
 
 
 def test_every_key_can_be_set_and_every_key_and_preset_is_documented():
-    keys = [field.name for field in structs.fields(Profile) if field.name != "open_keys"]
+    keys = [
+        field.name
+        for field in structs.fields(Profile)
+        if field.name not in ("open_keys", "lifts_within_chat")
+    ]
     assert keys == [field.name for field in structs.fields(ProfileConfig)]
     page = (Path(__file__).parents[2] / "docs" / "profiles.md").read_text()
     assert [name for name in (*keys, *PRESETS) if f"`{name}`" not in page] == []

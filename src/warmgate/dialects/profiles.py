@@ -74,6 +74,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     counts_tokens: bool = False
     betas: tuple[str, ...] = ()
 
+    # Only the user's own `lifts_think_tags` changes answers that are not translated.
+    lifts_within_chat: bool = False
     # Keys that no preset, family or user has settled, and which follow the API that the model is called in.
     open_keys: frozenset[str] = frozenset()
 
@@ -238,6 +240,8 @@ def profile_for(provider: str | None, model: str, overrides: ProfileConfig) -> P
     for family in FAMILIES:
         if provider in family.providers and family.models.match(name):
             profile = _changed(profile, family.changes)
+    if overrides.lifts_think_tags:
+        profile = structs.replace(profile, lifts_within_chat=True)
     return _changed(profile, overrides)
 
 

@@ -1,12 +1,19 @@
 """Begins an attempt in the way that its target needs."""
 
+from types import MappingProxyType
+
 from warmgate.core.envelope import Envelope
 from warmgate.dialects.translation.requests import with_cache_breakpoints, without_encrypted, without_sealed
 from warmgate.pipeline.attempt import Attempt, Owner
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.counting import CountingAttempt
+from warmgate.pipeline.lifting import LiftingAttempt
 from warmgate.pipeline.translating import TranslatedAttempt
 from warmgate.routing.plans import Passage, Target
+
+_KINDS: MappingProxyType[Passage, type[Attempt]] = MappingProxyType(
+    {Passage.COUNTED: CountingAttempt, Passage.LIFTED: LiftingAttempt}
+)
 
 
 def send(owner: Owner, target: Target) -> Attempt:
@@ -18,7 +25,7 @@ def send(owner: Owner, target: Target) -> Attempt:
         return Attempt(owner, target).send(envelope.body(target.model))
     if passage is Passage.TRANSLATED:
         return TranslatedAttempt(owner, target, envelope)
-    attempt = CountingAttempt(owner, target) if passage is Passage.COUNTED else Attempt(owner, target)
+    attempt = _KINDS.get(passage, Attempt)(owner, target)
     readable = _readable_by(target, owner.call, envelope)
     if readable is not envelope:
         attempt.marks += _dropped_mark(envelope, readable)

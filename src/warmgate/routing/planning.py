@@ -89,6 +89,8 @@ class Planner:
             return replace(target, passage=Passage.TRANSLATED) if is_reachable else None
         if dialect.counts_tokens:
             return replace(target, passage=Passage.COUNTED)
+        if api == "chat" and target.profile.lifts_within_chat:
+            return replace(target, passage=Passage.LIFTED)
         if api in self._translated_apis or (api == "messages" and target.profile.cache_breakpoints):
             return replace(target, passage=Passage.RETOUCHED)
         return target

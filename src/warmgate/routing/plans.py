@@ -19,6 +19,7 @@ class Passage(Enum):
     UNTOUCHED = "sent as it came"
     RETOUCHED = "kept in its API, less another issuer's reasoning or with cache breakpoints"
     TRANSLATED = "written anew in another API"
+    LIFTED = "retouched, and the <think> tags of its Chat answer become reasoning"
     COUNTED = "sent to count its tokens, which are estimated if the upstream cannot"
 
 
