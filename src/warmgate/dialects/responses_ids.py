@@ -8,7 +8,7 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import named_by
 
-_NULL = Raw(b"null")
+_NULL, _EMPTY = Raw(b"null"), Raw(b'""')
 
 
 class Environment(Struct, gc=False):
@@ -35,7 +35,7 @@ class _InputItem(Struct, gc=False):
     def is_reference(self) -> bool:
         """Whether the provider fills this item in from what it has stored under the id."""
         if self.type == "reasoning":
-            return len(self.encrypted_content) <= len(_NULL)
+            return self.encrypted_content in (_NULL, _EMPTY)
         return self.type == "item_reference" or (self.type is None and self.role is None)
 
 
