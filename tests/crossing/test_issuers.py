@@ -141,6 +141,8 @@ def test_encrypted_reasoning_stays_behind_when_the_caller_changes_models(fleet, 
         reply = send(gateway, "responses", "only-b", ENCRYPTED, *kept)
         assert (reply.headers[DROPPED], b.turns[-1].json["input"]) == ("reasoning_history", kept)
     assert send(gateway, "responses", "only-a", own, user("So?")).headers[DROPPED] == "reasoning_history"
+    send(gateway, "responses", "only-b", own, ENCRYPTED, own)
+    assert b.turns[-1].json["input"] == [own, own]
     reply = send(gateway, "responses", "only-b", unknown, own)
     assert (reply.headers[DROPPED], b.turns[-1].json["input"]) == (None, [unknown, own])
 

@@ -19,9 +19,9 @@ class Owners:
             if len(each.id) <= MAX_ID_LENGTH:
                 self._ledger.add(each, ownership)
 
-    async def recorded(self, named: ProviderId) -> Ownership | None:
-        """What is on record for an id, whoever asks."""
-        return (await self._ledger.find([named.id])).get(named.id)
+    async def recorded(self, ids: Sequence[ProviderId]) -> dict[str, Ownership]:
+        """What is on record for these ids, whoever asks."""
+        return await self._ledger.find([each.id for each in ids])
 
     async def find(self, references: Sequence[ProviderId], tenant: str) -> Ownership | None:
         """Where the referenced objects live, or None if the gateway has seen none of them."""

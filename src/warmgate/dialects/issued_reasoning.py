@@ -4,6 +4,7 @@ Quotes inside a string are escaped, so nobody's text can pass for one of these f
 """
 
 import re
+from collections.abc import Iterator
 
 from blake3 import blake3
 
@@ -12,6 +13,7 @@ from warmgate.dialects.translation.sealing import SEAL, unseal
 
 _FIELD = b'"encrypted_content"'
 _VALUE = re.compile(rb'\s*:\s*"([^"]+)"')
+_MOST_LOOKED_AT = 1000  # in one request
 _SEALED = b'"' + SEAL.encode()
 
 
@@ -23,20 +25,13 @@ def encrypted_in(reply: bytes) -> list[ProviderId]:
     return found
 
 
-def first_encrypted_in(request: bytes) -> ProviderId | None:
-    at = -1
-    while (at := request.find(_FIELD, at + 1)) >= 0:
-        if named := _named_at(request, at):
-            return named[0]
-    return None
-
-
-def last_encrypted_in(request: bytes) -> ProviderId | None:
+def latest_encrypted_in(request: bytes) -> Iterator[ProviderId]:
+    """The latest first."""
     at = len(request)
-    while (at := request.rfind(_FIELD, 0, at)) >= 0:
-        if named := _named_at(request, at):
-            return named[0]
-    return None
+    for _ in range(_MOST_LOOKED_AT):
+        if (at := request.rfind(_FIELD, 0, at)) < 0:
+            return
+        yield from _named_at(request, at)
 
 
 def last_sealer_in(request: bytes) -> str | None:

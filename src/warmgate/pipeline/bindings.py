@@ -10,18 +10,14 @@ from warmgate.core.errors import ApiError
 from warmgate.core.labels import Selector
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.issued_reasoning import (
-    encrypted_in,
-    first_encrypted_in,
-    last_encrypted_in,
     last_sealer_in,
+    latest_encrypted_in,
 )
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.histories import ForgottenError, Histories, is_own
 from warmgate.pipeline.purging import Purger
 from warmgate.routing.plans import Passage, Target, narrow
 from warmgate.routing.routes import Route
-
-_MOST_LOOKED_UP = 1000  # pieces of encrypted reasoning in one request, the latest first
 
 
 def history_in(envelope: Envelope) -> bytes:
@@ -57,40 +53,33 @@ class Bindings:
         assert call.envelope is not None
         call.conversations = [each for each in ids if each.kind == "conversation"]
         holder = ids and await self._owners.find(ids, call.ticket.tenant)
-        issuer = holder or None
-        if issuer is None and (reasoning := last_encrypted_in(history_in(call.envelope))) is not None:
-            issuer = await self._owners.recorded(reasoning)
-        if issuer is None:
+        issuers = {} if holder else await self._issuers_in(call.envelope)
+        # The latest reasoning decides.
+        name = holder.upstream if holder else next(iter(issuers.values()), None)
+        if name is None:
             return routes[0]
         for route in routes:
             plan = route.plans.get(call.ticket.dialect)
-            if plan and (bound := plan.narrowed(lambda target: target.upstream.name == issuer.upstream)):
+            if plan and (bound := plan.narrowed(lambda target: target.upstream.name == name)):
                 if not holder and bound.stages:
                     # If the issuer fails, a translation can do without its reasoning.
                     spare = narrow(plan.stages, _is_translated_fallback)
                     bound = replace(bound, stages=bound.stages + spare)
                 call.plan, call.is_bound, call.may_be_copied = bound, True, False
-                if not holder and await self._began_elsewhere(call.envelope, issuer.upstream):
-                    await self._find_issuers(call, call.envelope)
+                if len(set(issuers.values())) > 1:
+                    call.issuers = issuers
                 return route
         if holder:
-            message = f"The request continues from the upstream `{issuer.upstream}`, which lacks this model."
+            message = f"The request continues from the upstream `{name}`, which lacks this model."
             raise ApiError(400, "wrong_upstream", message, param="model")
-        await self._find_issuers(call, call.envelope)  # the caller has changed models
+        call.issuers, call.may_be_copied = issuers, False  # the caller has changed models
         return routes[0]
 
-    async def _began_elsewhere(self, envelope: Envelope, upstream: str) -> bool:
-        """One look-up, so that a conversation which never moved does not pay for one for each turn."""
-        first = first_encrypted_in(history_in(envelope))
-        known = first and await self._owners.recorded(first)
-        return known is not None and known.upstream != upstream
-
-    async def _find_issuers(self, call: Call, envelope: Envelope) -> None:
-        named = encrypted_in(history_in(envelope))[-_MOST_LOOKED_UP:]
-        call.issuers = {
-            each.id: known.upstream for each in named if (known := await self._owners.recorded(each))
-        }
-        call.may_be_copied = False
+    async def _issuers_in(self, envelope: Envelope) -> dict[str, str]:
+        """The upstream behind each piece of encrypted reasoning that is on record, the latest first."""
+        named = list(latest_encrypted_in(history_in(envelope)))
+        known = await self._owners.recorded(named) if named else {}
+        return {each.id: known[each.id].upstream for each in named if each.id in known}
 
     async def _fill_in_history(self, call: Call, ids: Sequence[ProviderId]) -> Sequence[ProviderId]:
         """Returns the ids that are a provider's."""
@@ -100,7 +89,7 @@ class Bindings:
                 call.envelope, call.turn = await self._histories.fill_in(call.envelope, own, tenant)
             except ForgottenError as error:
                 # Or starting again would be answered from the cache, with the same id.
-                known = await self._owners.recorded(error.named)
+                known = (await self._owners.recorded([error.named])).get(error.named.id)
                 if known is not None and known.tenant == tenant and known.cache_key is not None:
                     await self._purger.purge(Selector(key=known.cache_key))
                 raise

@@ -16,7 +16,7 @@ from warmgate.core.exchange import Exchange, Head
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.conversation import Conversation
 from warmgate.dialects.dialect import Dialect
-from warmgate.dialects.issued_reasoning import last_encrypted_in
+from warmgate.dialects.issued_reasoning import latest_encrypted_in
 from warmgate.pipeline.admission import rank_of
 from warmgate.pipeline.bindings import Bindings, history_in, prefer_sealer
 from warmgate.pipeline.cached_calls import CachedCalls
@@ -195,7 +195,7 @@ class ModelCalls:
 
 
 def _holds_encrypted(call: Call, envelope: Envelope) -> bool:
-    return call.ticket.dialect.api == "responses" and last_encrypted_in(history_in(envelope)) is not None
+    return call.ticket.dialect.api == "responses" and any(latest_encrypted_in(history_in(envelope)))
 
 
 def _bypass_reason(dialect: Dialect, envelope: Envelope, route: Route, controls: Controls) -> str | None:
