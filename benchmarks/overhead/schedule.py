@@ -65,11 +65,14 @@ class Schedule:
         self.results.interference = interference.share()
 
     def profile(self, output: Path) -> None:
-        with self._bench.started(Warmgate()) as server:
+        with self._bench.started(self._profiled()) as server:
             trials = [self._trial(server, case) for case in self._plan.cases]
             for trial in trials:
                 trial.warm_up()
             profiling.record(self._bench, trials, output)
+
+    def _profiled(self) -> Warmgate:
+        return next((each for each in self._plan.contenders if isinstance(each, Warmgate)), Warmgate())
 
     def _start_all(self, running: ExitStack) -> Iterator[Server]:
         cases = self._plan.cases + self._plan.open_stream_cases
@@ -125,7 +128,7 @@ class Schedule:
     def _hold_streams(self, case: Case) -> None:
         _progress(case.name)
         call = call_for(case, self._plan.headers)
-        with self._noting_failure(case, Warmgate.name), self._bench.started(Warmgate()) as server:
+        with self._noting_failure(case, Warmgate.name), self._bench.started(self._profiled()) as server:
             self.results.open_streams_bytes[case.name] = open_streams.added_bytes(self._bench, server, call)
 
     def _still_valid(self, case: Case, trials: list[Trial]) -> list[Trial]:
