@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import machine, open_streams, proctree, profiling, wrk
 from .calls import call_for
-from .cases import Case
+from .cases import Caching, Case
 from .contenders.base import Contender
 from .contenders.warmgate import Warmgate
 from .errors import InvalidRunError, UnavailableError
@@ -57,8 +57,8 @@ class Schedule:
         interference = machine.Interference({self._bench.load_core, self._bench.contender_core})
         with ExitStack() as running:
             servers = list(self._start_all(running))
-            for case in self._plan.cases:
-                self._run_case(case, servers)
+            for cases in _together(self._plan.cases):
+                self._run_cases(cases, servers)
         if Warmgate.name in self.results.footprints:
             for case in self._plan.open_stream_cases:
                 self._hold_streams(case)
@@ -100,17 +100,22 @@ class Schedule:
     def _trial(self, server: Server, case: Case) -> Trial:
         return Trial(self._bench, server, case, call_for(case, self._plan.headers))
 
-    def _run_case(self, case: Case, servers: list[Server]) -> None:
+    def _run_cases(self, cases: list[Case], servers: list[Server]) -> None:
+        warmed = [(case, self._warmed_trials(case, servers)) for case in cases]
+        for round_number in range(self._plan.rounds):
+            for case, trials in warmed:
+                _progress(f"{case.name}, round {round_number + 1}")
+                entered = [trial for trial in trials if round_number < trial.server.contender.most_rounds]
+                if entered:
+                    self._run_round(case, turn_order(entered, round_number))
+
+    def _warmed_trials(self, case: Case, servers: list[Server]) -> list[Trial]:
         self.results.samples[case.name] = {}
         trials = [self._trial(server, case) for server in servers if server.contender.enters(case)]
         for trial in trials:
             with self._noting_failure(case, trial.name):
                 trial.warm_up()
-        for round_number in range(self._plan.rounds):
-            _progress(f"{case.name}, round {round_number + 1}")
-            entered = [trial for trial in trials if round_number < trial.server.contender.most_rounds]
-            if entered:
-                self._run_round(case, turn_order(entered, round_number))
+        return trials
 
     def _run_round(self, case: Case, trials: list[Trial]) -> None:
         # The runs whose CPU is compared come back to back, ahead of all the latency runs.
@@ -128,7 +133,7 @@ class Schedule:
     def _hold_streams(self, case: Case) -> None:
         _progress(case.name)
         call = call_for(case, self._plan.headers)
-        with self._noting_failure(case, Warmgate.name), self._bench.started(self._profiled()) as server:
+        with self._noting_failure(case, Warmgate.name), self._bench.started(Warmgate()) as server:
             self.results.open_streams_bytes[case.name] = open_streams.added_bytes(self._bench, server, call)
 
     def _still_valid(self, case: Case, trials: list[Trial]) -> list[Trial]:
@@ -141,6 +146,12 @@ class Schedule:
         except (InvalidRunError, UnavailableError) as error:
             _progress(f"{contender} failed {case.name}: {error}")
             self.results.fail(case.name, contender, str(error))
+
+
+def _together(cases: list[Case]) -> list[list[Case]]:
+    """The two streams are compared with each other, so their rounds alternate."""
+    compared = [case for case in cases if case.stream and case.caching is Caching.BYPASS]
+    return [[case] for case in cases if case not in compared] + [compared]
 
 
 def _progress(message: str) -> None:
