@@ -1,5 +1,7 @@
 """Failures that a user is told about."""
 
+from collections.abc import Collection
+
 
 class SetupError(Exception):
     """The gateway cannot start as configured. The message names the cause and the cure."""
@@ -17,3 +19,7 @@ class ApiError(Exception):
         self.message = message
         self.param = param
         self.headers = headers
+
+
+def unknown_tenant(tenants: Collection[str]) -> ApiError:
+    return ApiError(400, "unknown_tenant", f"Name one of the tenants: {', '.join(sorted(tenants)[:50])}.")

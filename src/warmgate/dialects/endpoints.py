@@ -2,6 +2,7 @@
 
 from types import MappingProxyType
 
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Head
 from warmgate.dialects.chat import Chat
 from warmgate.dialects.dialect import Dialect
@@ -28,6 +29,12 @@ MODEL_ROUTES = MappingProxyType(
         )
     }
 )
+
+
+def unknown_url() -> ApiError:
+    """For an admin call whose `url` names no model route."""
+    routes = ", ".join(path.decode() for path in MODEL_ROUTES)
+    return ApiError(400, "invalid_request", f"`url` must be one of {routes}.")
 
 
 def spoken_by(head: Head) -> Dialect:

@@ -77,16 +77,14 @@ class StoredObjects:
         envelope = Envelope(exchange.body) if exchange.body else None
         references = [*route.subject, *(RESPONSES.references(envelope) if envelope else ())]
         ownership = await self._owners.find(references, tenant)
-        name = next((each.id for each in route.subject if is_own(each)), None)
-        holder = self._holder(ownership) if name is None else None
-        if head.method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
-            await self._purger.purge(Selector(key=ownership.cache_key))
-        if holder is None:
-            assert name is not None
-            action = head.path.partition(name.encode())[2]
-            body = await self._histories.answer(tenant, name, head.method, action, head.query)
+        if (own := next((each.id for each in route.subject if is_own(each)), None)) is not None:
+            await self._purge_if_deleted(head.method, ownership)
+            action = head.path.partition(own.encode())[2]
+            body = await self._histories.answer(tenant, own, head.method, action, head.query)
             exchange.respond(200, JSON + bypassed("stateful") + REQUEST_ID % self._new_id(), body)
             return
+        holder = self._holder(ownership)
+        await self._purge_if_deleted(head.method, ownership)
         stream = b"stream=true" in head.query.lower().split(b"&")
         ticket = Ticket(RESPONSES, tenant, head.method, head.path.removeprefix(b"/v1"), head.query, headers)
         call = Call(
@@ -100,6 +98,10 @@ class StoredObjects:
         call.conversations = [each for each in references if each.kind == "conversation"]
         if not exchange.done:
             self._forwarder.forward(exchange, call, bypassed("stateful"))
+
+    async def _purge_if_deleted(self, method: bytes, ownership: Ownership | None) -> None:
+        if method == b"DELETE" and ownership is not None and ownership.cache_key is not None:
+            await self._purger.purge(Selector(key=ownership.cache_key))
 
     def _holder(self, ownership: Ownership | None) -> Upstream:
         name = next(iter(self._upstreams), None) if ownership is None else ownership.upstream

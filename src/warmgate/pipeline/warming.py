@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from warmgate.access.callers import Caller
 from warmgate.cache.controls import Controls
-from warmgate.core.errors import ApiError
+from warmgate.core.errors import ApiError, unknown_tenant
 from warmgate.core.exchange import Head, Headers
 from warmgate.dialects.dialect import upstream_error
-from warmgate.dialects.endpoints import MODEL_ROUTES
+from warmgate.dialects.endpoints import MODEL_ROUTES, unknown_url
 from warmgate.pipeline.call import Ticket
 from warmgate.pipeline.collector import Collector
 from warmgate.pipeline.model_calls import ModelCalls
@@ -32,8 +32,7 @@ class Warmer:
         head = Head(b"POST", url.encode(), headers, True)
         dialect = MODEL_ROUTES.get(head.path)
         if dialect is None or not (url.isascii() and url.isprintable()) or " " in url:
-            routes = ", ".join(path.decode() for path in MODEL_ROUTES)
-            raise ApiError(400, "invalid_request", f"`url` must be one of {routes}.")
+            raise unknown_url()
         if dialect.api == "messages" and b"anthropic-version" not in headers:
             message = (
                 "Give the header anthropic-version as your client sends it, since it is part of the key."
@@ -65,7 +64,5 @@ class Warmer:
         if name is None and len(self._tenants) == 1:
             (name,) = self._tenants
         if name is None or name not in self._tenants:
-            raise ApiError(
-                400, "unknown_tenant", f"Name one of the tenants: {', '.join(sorted(self._tenants)[:50])}."
-            )
+            raise unknown_tenant(self._tenants)
         return name

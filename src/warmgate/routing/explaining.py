@@ -4,12 +4,10 @@ from collections.abc import Collection
 
 from msgspec import Raw, Struct
 
-from warmgate.core.config.schema import DEFAULT_TENANT
 from warmgate.core.envelope import Envelope
-from warmgate.core.errors import ApiError
+from warmgate.core.errors import unknown_tenant
 from warmgate.dialects.conversation import Conversation
-from warmgate.dialects.dialect import Dialect
-from warmgate.dialects.endpoints import MODEL_ROUTES
+from warmgate.dialects.endpoints import MODEL_ROUTES, unknown_url
 from warmgate.routing.affinity import holdings_of
 from warmgate.routing.choices import Choice
 from warmgate.routing.journey import kind_of
@@ -29,10 +27,11 @@ class Question(Struct, forbid_unknown_fields=True):
 
 def explain(models: ModelTable, question: Question, tenants: Collection[str], now: float) -> Json:
     """Raises ApiError."""
-    dialect, envelope = _dialect(question.url), Envelope(bytes(question.body))
-    tenant = question.tenant or min(tenants, default=DEFAULT_TENANT)
+    if (dialect := MODEL_ROUTES.get(question.url.encode(errors="replace"))) is None:
+        raise unknown_url()
+    envelope, tenant = Envelope(bytes(question.body)), question.tenant or min(tenants)
     if tenant not in tenants:
-        raise ApiError(400, "unknown_tenant", f"Name one of the tenants: {', '.join(sorted(tenants)[:50])}.")
+        raise unknown_tenant(tenants)
     session = question.session.encode() if question.session else None
     route, outcomes = models.resolve(envelope.fields.get("model")), []
     if isinstance(route, Choice):
@@ -54,13 +53,6 @@ def explain(models: ModelTable, question: Question, tenants: Collection[str], no
         "context_fallbacks": [stage.pool.name for stage in plan.roomier],
         "shadow": plan.shadow and plan.shadow[1].upstream.name,
     }
-
-
-def _dialect(url: str) -> Dialect:
-    if (dialect := MODEL_ROUTES.get(url.encode(errors="replace"))) is None:
-        routes = ", ".join(path.decode() for path in MODEL_ROUTES)
-        raise ApiError(400, "invalid_request", f"`url` must be one of {routes}.")
-    return dialect
 
 
 def _targets(plan: Plan, prompt: Prompt, kind: str, now: float) -> list[Json]:

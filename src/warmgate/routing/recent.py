@@ -15,9 +15,6 @@ class Recent:
         self._newer: dict[int, int] = {}
         self._older: dict[int, int] = {}
 
-    def __len__(self) -> int:
-        return len(self._newer) + len(self._older)
-
     def get(self, key: int) -> int:
         """0 if it is not there."""
         return self._newer.get(key) or self._older.get(key, 0)
