@@ -1,0 +1,1 @@
+"""Questions that are worded differently and ask the same."""
