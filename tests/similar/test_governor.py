@@ -32,7 +32,8 @@ def test_the_estimate_counts_from_the_floor_and_allows_for_misses():
 
 
 def test_old_audits_leave_the_window_and_a_stopped_tier_recovers():
-    governor = Governor([WRONG] * (WINDOW + 5))
+    governor = Governor([WRONG] * 2 * WINDOW)
+    assert governor.threshold(0.8, 0.01) is None
     assert feed(governor, [RIGHT] * WINDOW)[-1] == 0.8
     assert governor.window == (RIGHT,) * WINDOW
 

@@ -1,11 +1,11 @@
 """Decides from audits which scores a tier may serve. It serves nothing that has not been proved.
 
-A few thresholds are fixed in advance, and each has its own count of the audits at or above it. Nothing assumes that a
-higher score is safer, since a look-alike often outscores a paraphrase.
+A few thresholds are fixed in advance, and each has its own count of the audits at or above it. Nothing
+assumes that a higher score is safer, since a look-alike often outscores a paraphrase.
 
-- Proof: the exact bound is under the limit, with the risk divided among all thresholds and all looks in a window. While
-  traffic is steady, the chance that a window of audits proves a threshold that is over the limit is at most 5%.
-- A proof stands while the plain 95% bound is under the limit. The gap between the two keeps the threshold still.
+- Proof: the exact bound is under the limit, with the risk divided among all thresholds and all looks in a
+  window. In steady traffic, the chance that a window proves a threshold that is over the limit is at most 5%.
+- A proof stands while the plain 95% bound is under the limit. The gap between the two prevents flapping.
 - Drift: a run of wrong hits well over the allowance voids a proof at once, with all the evidence for it.
 """
 
@@ -36,7 +36,7 @@ class Audit:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """`share` is what the judge called wrong. `bound` is on the true share, so it allows for the judge's misses."""
+    """`share` is what the judge called wrong. `bound` is on the true share: it allows for missed ones."""
 
     audited: int
     wrong: int
@@ -47,9 +47,9 @@ class Estimate:
 def is_evidence(is_stopped: bool, draw: float, audit_share: float) -> bool:
     """Whether a match's audit belongs in the window, given a draw from 0 to 1 made when it matched.
 
-    The counts need every score to have the same chance at any one moment. That is all matches while the tier serves
-    none, and otherwise the audited share of served and held-back matches alike. Recording all that were held back
-    would let the low scores speak for the high ones, and push those out of the window.
+    The counts need every score to have the same chance at any one moment. That is all matches while the tier
+    serves none, and otherwise the audited share of served and held-back matches alike. Recording all that
+    were held back would let the low scores speak for the high ones, and push those out of the window.
     """
     return is_stopped or draw < audit_share
 
@@ -80,7 +80,7 @@ class Governor:
         return Estimate(audited, wrong, wrong / audited if audited else None, bound)
 
     def threshold(self, floor: float, max_wrong: float, catches: float = DEFAULT_CATCHES) -> float | None:
-        """The lowest score to serve, or None for none. A call with new arguments reads the whole window again."""
+        """The lowest score to serve, or None for none. New arguments make it read the whole window again."""
         if self._ladder is None or self._ladder.settings != (floor, max_wrong, catches):
             self._ladder = _Ladder(floor, max_wrong, catches)
             for audit in self._window:

@@ -1,8 +1,8 @@
 """A usearch graph whose memory and recall outlast deletions.
 
-usearch's own removal hands a node's place to the next vector, with the links that led to the old one. Under churn that
-loses about one neighbour in twenty, and a graph never shrinks. So a removed node stays as a waypoint, and once there
-are many the living are copied to a new graph, a few with each change.
+usearch's own removal reuses a node's place. Under churn that loses about one neighbour in twenty, and a graph
+never shrinks. So a removed node stays as a waypoint, and once there are many the living are copied to a new
+graph, a few with each change.
 """
 
 from collections.abc import Mapping, Sequence
