@@ -1,0 +1,1 @@
+"""Scores the tiers on labelled pairs of questions."""
