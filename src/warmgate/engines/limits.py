@@ -13,3 +13,6 @@ LONGEST_SCHEMA = 65_536
 MOST_COUNTED_ITEMS = 10_000
 # The grammar engine follows `$ref` by recursion. This holds the longest chain that a schema has room for.
 THREAD_STACK = 256 * 2**20
+
+# The embedding model runs this many tokens, or one longer text, before it looks for more urgent work.
+SLICE_TOKENS = 64

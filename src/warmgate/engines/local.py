@@ -21,6 +21,7 @@ from warmgate.engines.limits import BACKLOG
 from warmgate.engines.source import is_hub_id, model_folder
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 LONGEST_SOCKET_PATH = 100
 FIRST_RESTART_DELAY = 0.25

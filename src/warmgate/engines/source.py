@@ -46,12 +46,16 @@ def _has_chat_template(folder: Path) -> bool:
 
 
 def _read_object(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise SetupError(f"Cannot read {path}: {error}") from error
+    content = read_json(path, absent={})
     if not isinstance(content, dict):
         raise SetupError(f"{path} does not hold a JSON object.")
     return content
+
+
+def read_json(path: Path, absent: object) -> object:
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return absent
+    except (OSError, ValueError, RecursionError) as error:
+        raise SetupError(f"Cannot read {path}: {error}") from error

@@ -1,0 +1,51 @@
+"""The cache of models that have been converted to 8 bits."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from warmgate.core.errors import SetupError
+from warmgate.engines.embedding.folder import Architecture, read_architecture
+from warmgate.engines.embedding.graph import DATA_FILE, GRAPH_FILE, write_graph
+from warmgate.engines.embedding.weights import Weights
+
+# Raise this whenever the same model would be converted to another graph.
+FORMAT = 1
+
+
+def converted_graph(source: Path, *, signed: bool) -> Path:
+    """The graph for a safetensors file, converted now unless it was before."""
+    architecture = read_architecture(source.parent)
+    cache = user_cache_path("warmgate", appauthor=False) / "embedders"
+    try:
+        target = cache / f"v{FORMAT}-{'s8' if signed else 'u8'}-{_key(source, architecture)}"
+        if not _is_whole(target):
+            _convert(source, architecture, target, signed)
+    except OSError as error:
+        raise SetupError(f"Cannot convert {source} into {cache}: {error}") from error
+    return target / GRAPH_FILE
+
+
+def _key(source: Path, architecture: Architecture) -> str:
+    # Hashing the weights would take longer than loading the model.
+    status = source.stat()
+    identity = (str(source.resolve()), status.st_size, status.st_mtime_ns, architecture)
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+
+
+def _is_whole(target: Path) -> bool:
+    return all((target / name).is_file() for name in (DATA_FILE, GRAPH_FILE))
+
+
+def _convert(source: Path, architecture: Architecture, target: Path, signed: bool) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target) as draft, open(source, "rb") as file:
+        write_graph(architecture, Weights(file), Path(draft), signed=signed)
+        # Two gateways that race write the same bytes, so either may replace the other's files.
+        for name in (DATA_FILE, GRAPH_FILE):
+            with open(Path(draft, name), "rb") as written:
+                os.fsync(written.fileno())
+            os.replace(written.name, target / name)
