@@ -1,0 +1,85 @@
+"""Takes politeness and closing punctuation off the ends of a question.
+
+Only the ends, and mostly where punctuation sets it apart: "Who sang Thank You" keeps its last words.
+"""
+
+import re
+
+_STOP = r"[,.!:;~-]+\ ?"
+_ASKS = r"(?=(?:what|who|whom|whose|which|when|where|why|how)\b)"
+_REQUEST = (
+    "explain|tell|write|give|show|list|describe|help|make|create|generate|suggest|recommend|find|provide|share"
+    "|summari[sz]e|compare|define|name|draft|compose|calculate|compute|solve|convert|translate|outline|teach|walk"
+    "|check|fix|correct|rewrite|plan|clarify|come up|break down|elaborate|advise|identify|please|kindly|briefly"
+    "|quickly|let me"
+)
+_CHINESE_ASKS = "怎|如何|为什么|为啥|什么|哪|谁"
+_CHINESE_REQUEST = (
+    "帮|给我|为我|替我|告诉|教我|把|将|用|写|解释|介绍|推荐|说|讲|列|描述|分析|总结|比较|对比|计算|算|查|找|翻译"
+    "|生成|提供|简[单要述]|详细|举|打开|关闭|开启|播放|设[置计]|制定|回答|起草|编|做|画"
+)
+_OPENING = re.compile(
+    rf"""(?:hi|hello|hey|greetings|good\ (?:morning|afternoon|evening))(?:\ there|\ all|\ everyone)?
+        (?:{_STOP}|\ {_ASKS}|\ (?=(?:can|could|would)\ you|please))
+    | (?:excuse\ me|pardon\ me|sorry(?:\ to\ (?:bother|trouble|disturb)\ you|\ to\ ask)?|thanks|thank\ you|ok|okay|um+
+        |(?:just\ )?(?:a\ |one\ )?quick\ (?:question|one)|i\ have\ a\ (?:quick\ )?question|question|by\ the\ way|btw
+        |(?:just\ )?(?:out\ of\ curiosity|curious|wondering)|if\ you\ (?:don'?t\ mind(?:\ me\ asking)?|can|could)
+        |if\ possible|when\ you\ (?:have|get)\ a\ (?:moment|minute|chance|second))(?:{_STOP}(?:but\ )?|\ {_ASKS})
+    | (?:please|pls|plz|kindly)(?:{_STOP}|\ (?!(?:is|means?|in|vs|or|and)\b))
+    | (?:(?:can|could|would|will)\ (?:you|u|someone|somebody|anyone)(?:\ possibly|\ maybe|\ just)?
+        |would\ you\ be\ (?:able|so\ kind\ as|kind\ enough)\ to
+        |i(?:'d|\ would)\ (?:like|love)\ you\ to|i\ (?:want|need)\ you\ to
+        |i(?:'d|\ would)\ (?:appreciate\ it|be\ grateful)\ if\ you\ could),?\ (?=(?:{_REQUEST.replace(" ", "[ ]")})\b)
+    | i(?:\ was|'m|\ am)\ (?:just\ )?(?:wondering|curious)(?:{_STOP}|\ {_ASKS}|\ if\ (?:you\ (?:could|can)\ ))
+    | (?:tell\ me|let\ me\ know|do\ you\ (?:happen\ to\ )?know|does\ any(?:one|body)\ know|(?:may|can|could)\ i\ ask
+        |i(?:(?:'d|\ would)\ (?:like|love)|\ want|\ need)\ to\ (?:know|ask)|i\ wonder)(?:{_STOP}|\ {_ASKS})
+    | (?:[你您]们?好|大家好|哈[喽啰]|嗨|在吗|早上好|下午好|晚上好|不好意思|抱歉|对不起|劳驾|打扰(?:了|一下|您了)?
+        |谢谢|求助|求教|请教|各位|亲|急|麻烦[你您]?了?|求解|提问)[啊呀]?(?:[?]\ ?|{_STOP}|\ |(?=请|麻烦|我?想问))
+    | (?:麻烦|我?想)?(?:请问(?!题)(?:一?下)?|(?:请教|咨询|问)[你您]?(?:一下|下(?![午周个面载雨])))(?:大家|各位)?(?:{_STOP})?
+    | 我?想(?:问问?(?!题)|知道|请教)(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少|吗))
+    | (?:有?谁|有人|有没有人)知道(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少))
+    | 告诉我(?:一下)?(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少))
+    | (?:请|麻烦|烦请|劳烦|拜托)[你您]?(?={_CHINESE_REQUEST}|{_CHINESE_ASKS})
+    | [你您]?(?:能不能|可不可以|能否|可否)(?=帮|给我|告诉我|为我|替我|麻烦|请)
+    | (?:帮我|帮忙|替我)(?={_CHINESE_REQUEST})
+    | [,;?!]+\ ?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# "Can you ... for me?" around a request.
+_CHINESE_FRAME = re.compile(r"[你您]?(?:能|可以)(?:请你|麻烦你)?((?:帮我|帮忙|给我|告诉我|为我|替我).{2,})[吗么嘛]")
+_CLOSING = re.compile(
+    r"""(?: [,.?!;~]\ ?(?: (?:many\ )?thanks(?:\ a\ lot|\ so\ much|\ very\ much)? | thank\ (?:you|u)(?:\ (?:so|very)\ much)?
+        | thx | ty | tia | cheers | (?:much\ |any\ help\ is\ |any\ help\ would\ be\ )appreciated | please\ (?:help|advise)
+        | i(?:'d|\ would)?\ appreciate\ it | if\ you\ (?:can|could|don'?t\ mind) | if\ possible | please | pls | plz
+        )(?:\ in\ advance|\ for\ (?:your|the)\ help)?
+    | (?<!\bsay)(?<!\bto)(?<!\bword)(?<!\bof)(?<!\bfor)(?<!\bis)(?<!\byou)(?<!\bi)(?<!\band)(?<!\bor)\ (?-i:please|pls|plz)
+    | [,.?!;~\ ]\ ?(?: (?:非常|十分|万分)?(?:谢谢|多谢|感谢)(?:[你您]|大家|各位)? | 谢[了啦] | 麻烦[你您]?了 | 拜托了? | 辛苦了
+        | 急+ | 急求 | 跪求 | 在线等 | 求解答? | 求助 | 求指[教点导] | 求大神 | 请指教 | 好吗 )[了啦啊哈哦]?
+    | (?<=[吗呢啊])谢谢 )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LONGEST_CLOSING = 50
+_FACTORIAL = re.compile(r"(?:[0-9)]|\b[nkx])!+$")
+_MOST_LAYERS = 6
+
+
+def without_courtesy(folded: str) -> str:
+    text = _without_stop(folded)
+    for _ in range(_MOST_LAYERS):
+        if opening := _OPENING.match(text):
+            text = text[opening.end() :].lstrip()
+        elif closing := _CLOSING.search(text, max(0, len(text) - _LONGEST_CLOSING)):
+            # The mark before "thanks" may be a factorial's.
+            text = _without_stop(text[: closing.start() + text.startswith("!", closing.start())])
+        elif frame := _CHINESE_FRAME.fullmatch(text):
+            text = frame[1]
+        else:
+            break
+    return text
+
+
+def _without_stop(text: str) -> str:
+    bare = text.rstrip(" .,;?!~")
+    marks = text[len(bare) :]
+    with_bangs = bare + marks[: len(marks) - len(marks.lstrip("!"))]
+    return with_bangs if with_bangs != bare and _FACTORIAL.search(bare[-2:] + "!") else bare
