@@ -26,7 +26,7 @@ class Wiring(NamedTuple):
     gate: Gate
     model_calls: ModelCalls
     stored_objects: StoredObjects
-    other_routes: Callable[[Exchange], Awaitable[None]]
+    other_routes: Callable[[Exchange, str | None], Awaitable[None]]  # with the tenant, if the route has one
 
 
 class Dispatcher:
@@ -91,7 +91,7 @@ class Dispatcher:
             headers = self._header_rules.to_upstream(head.headers) + hops
             await self._stored_objects.serve(exchange, route, caller.tenant, headers)
         else:
-            await self._other_routes(exchange)
+            await self._other_routes(exchange, None if caller is None else caller.tenant)
 
     def _identify(self, head: Head) -> Caller | None:
         """None on the routes that belong to no tenant."""

@@ -10,6 +10,7 @@ from starlette.routing import Route
 
 from warmgate.api.admin_requests import read_fields
 from warmgate.core.errors import ApiError
+from warmgate.routing.conditions import Liken
 from warmgate.routing.explaining import Question, explain
 from warmgate.routing.fleet import Fleet
 from warmgate.routing.models import ModelTable
@@ -23,12 +24,18 @@ class _CanaryAction(Struct, forbid_unknown_fields=True):
 
 class RoutingAdmin:
     def __init__(
-        self, fleet: Fleet, models: ModelTable, tenants: Collection[str], now: Callable[[], float]
+        self,
+        fleet: Fleet,
+        models: ModelTable,
+        tenants: Collection[str],
+        now: Callable[[], float],
+        liken: Liken | None,
     ) -> None:
         self._served = fleet.served
         self._models = models
         self._tenants = tenants
         self._now = now
+        self._liken = liken
 
     def routes(self) -> list[Route]:
         return [
@@ -43,7 +50,7 @@ class RoutingAdmin:
 
     async def _explain(self, request: Request) -> Response:
         question = await read_fields(request, Question)
-        return JSONResponse(explain(self._models, question, self._tenants, self._now()))
+        return JSONResponse(await explain(self._models, question, self._tenants, self._now(), self._liken))
 
     async def _canary(self, request: Request) -> Response:
         asked = await read_fields(request, _CanaryAction)

@@ -12,6 +12,7 @@ from warmgate.api.dispatcher import Wiring
 from warmgate.api.model_list import model_routes
 from warmgate.api.routing_admin import RoutingAdmin
 from warmgate.api.service import health_routes, service_app
+from warmgate.api.similar_routes import similar_routes
 from warmgate.app.caching import MemoryShares
 from warmgate.app.lasting import Lasting
 from warmgate.app.upstreams import Upstreams
@@ -20,6 +21,8 @@ from warmgate.core.config.schema import Config
 from warmgate.core.labels import Selector
 from warmgate.http.asgi_bridge import call_asgi
 from warmgate.pipeline.bindings import Bindings
+from warmgate.pipeline.errands import Errands
+from warmgate.pipeline.examples import Examples
 from warmgate.pipeline.model_calls import ModelCalls
 from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.stored_objects import StoredObjects
@@ -33,6 +36,7 @@ class Edition(NamedTuple):
     upstreams: Upstreams
     catalog: Catalog
     wiring: Wiring
+    examples: Examples | None
 
 
 def publish(
@@ -50,7 +54,7 @@ def publish(
 
     models = ModelTable(config, upstreams.by_name, lasting.fleet)
     shortcuts = Shortcuts(MemoryShares.of(config.cache).requests)
-    purger = Purger(lasting.purge_stored, lasting.forwarder, shortcuts, prewarmer)
+    purger = Purger(lasting.purge_stored, lasting.similar.purge, lasting.forwarder, shortcuts, prewarmer)
     model_calls = ModelCalls(
         earlier.wiring.model_calls.generation + 1 if earlier else 1,
         models,
@@ -63,13 +67,22 @@ def publish(
         lasting.responder,
         clock,
     )
+    similar, examples = lasting.similar, None
+    similar.configure(config, models, Errands(model_calls.serve, header_rules.first_hop))
+    phrases = [
+        each for model in config.models.values() for rule in model.rules for each in rule.examples or ()
+    ]
+    if phrases and similar.calls.embedder is not None:
+        examples = Examples(phrases, similar.calls.embedder, lasting.tasks)
+        model_calls.liken = examples.likeness
     catalog = Catalog(models, clock, header_rules.first_hop)
     warmer = Warmer(model_calls, gate.tenants, header_rules.first_hop)
     routes = [
         *health_routes(upstreams.local_models.values()),
         *model_routes(models, catalog),
         *CacheAdmin(lasting.tiers, purger, warmer, prewarmer, clock.wall).routes(),
-        *RoutingAdmin(lasting.fleet, models, gate.tenants, clock.monotonic).routes(),
+        *RoutingAdmin(lasting.fleet, models, gate.tenants, clock.monotonic, model_calls.liken).routes(),
+        *similar_routes(partial(similar.describe, config), similar.report_wrong),
         *more_routes,
     ]
     objects = StoredObjects(
@@ -80,6 +93,7 @@ def publish(
         upstreams,
         catalog,
         Wiring(gate, model_calls, objects, partial(call_asgi, service_app(routes))),
+        examples,
     )
 
 

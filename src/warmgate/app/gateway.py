@@ -17,11 +17,13 @@ from warmgate.core.body_budget import BodyBudget
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
+from warmgate.pipeline.embedder import Embedder
 
 logger = logging.getLogger("warmgate")
 
 # A call that was waiting for the disk during a reload goes on to the old upstreams.
 _GRACE_SECONDS = 5.0
+_EXAMPLES_PATIENCE_SECONDS = 5.0
 
 
 class _Reading(NamedTuple):
@@ -58,10 +60,16 @@ class Gateway:
         bodies = BodyBudget(config.limits.body, config.limits.body_memory)
         self.handler = Dispatcher(self.edition.wiring, lasting.relays.header_rules, lasting.responder, bodies)
 
+    @property
+    def embedder(self) -> Embedder | None:
+        return self._lasting.similar.calls.embedder
+
     async def start(self) -> None:
         """Loads the local models, which may take long."""
         async with self._one_at_a_time:
             await self.edition.upstreams.start()
+            await self._lasting.similar.prepare(self.edition.config)
+            await self._embed_examples()
         self.sweeper.watched.add(self)
 
     async def reload(self) -> list[str]:
@@ -94,6 +102,10 @@ class Gateway:
         await self.edition.catalog.close()
         await self.edition.upstreams.close()
 
+    async def _embed_examples(self) -> None:
+        if self.edition.examples is not None:
+            await asyncio.wait([self.edition.examples.load()], timeout=_EXAMPLES_PATIENCE_SECONDS)
+
     def _read(self) -> _Reading:
         config, needs_restart = self._origin.read_again(self.edition.config)
         admin_key = config.admin_key or self.folder.ensure_admin_key()
@@ -104,6 +116,7 @@ class Gateway:
         upstreams = Upstreams(config, self._origin.environ, self.sweeper, reading.tls, old.upstreams)
         try:
             await upstreams.start(running=old.upstreams)
+            await self._lasting.similar.prepare(config)
         except BaseException:
             await upstreams.close(keeping=old.upstreams)
             raise
@@ -113,6 +126,7 @@ class Gateway:
         self.handler.rewire(self.edition.wiring)
         self.on_reload(config)
         self._retiring.append(_Retiring(old, upstreams, self.sweeper.clock.monotonic()))
+        await self._embed_examples()
         logger.info("The configuration is reloaded.")
         if reading.needs_restart:
             logger.warning("These changes need a restart: %s.", ", ".join(reading.needs_restart))

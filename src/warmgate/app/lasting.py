@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from warmgate.access.owners import Owners
 from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
+from warmgate.app.similar import Similar
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock, Sweeper
 from warmgate.core.config.schema import Config
@@ -20,6 +21,7 @@ from warmgate.pipeline.histories import Histories
 from warmgate.pipeline.keeper import Keeper
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import Responder
+from warmgate.pipeline.stored_answers import StoredAnswers
 from warmgate.routing.fleet import Fleet
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.id_ledger import IdLedger
@@ -42,6 +44,7 @@ class Lasting(NamedTuple):
     forwarder: Forwarder
     cached_calls: CachedCalls
     prewarmer: Prewarmer | None
+    similar: Similar
 
 
 @asynccontextmanager
@@ -63,6 +66,10 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
         relays = RelayContext(sweeper, HeaderRules(), owners.record, histories.keep)
         forwarder, keeper = Forwarder(relays, responder, cache.max_entry), Keeper(tiers, clock.wall)
         batches = EmbeddingBatches(tiers, forwarder, keeper, responder, clock)
+        answers = StoredAnswers(tiers, responder, clock)
+        similar = Similar(folder, tiers, answers, keeper, responder, tasks, clock)
+        cleanup.push_async_callback(similar.close)
+        sweeper.watched.add(similar)
         prewarmer = None
         if cache.prewarm is not None:
             shortest_ttl = min(model.cache.ttl or cache.ttl for model in config.models.values())
@@ -82,6 +89,7 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
             relays,
             responder,
             forwarder,
-            CachedCalls(tiers, forwarder, keeper, batches.take, responder, clock),
+            CachedCalls(tiers, forwarder, keeper, batches.take, answers, similar.calls, responder, clock),
             prewarmer,
+            similar,
         )

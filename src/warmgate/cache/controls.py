@@ -1,10 +1,12 @@
 """What a caller asks of the cache, in headers or in LiteLLM's `cache` body field."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Raw
 
+from warmgate.core.config.similar import MATCHES, Match
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
 from warmgate.core.units import DAY, parse_duration
@@ -20,9 +22,13 @@ class Controls(NamedTuple):
     max_age: float | None = None
     ttl: float | None = None
     namespace: bytes = b""
+    # These two can only tighten what the configuration allows.
+    match: Match = MATCHES[-1]
+    threshold: float = 0.0
 
 
 NO_CONTROLS = Controls()
+_HEADERS = frozenset({b"cache-control", b"x-warmgate-ttl", b"x-warmgate-match", b"x-warmgate-threshold"})
 
 
 class _CacheField(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
@@ -33,10 +39,12 @@ class _CacheField(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
     s_maxage: float | None = None
     s_max_age: float | None = None
     namespace: str | None = None
+    match: Match = MATCHES[-1]
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
 
 
 def from_headers(headers: Headers) -> Controls | None:
-    if b"cache-control" not in headers and b"x-warmgate-ttl" not in headers:
+    if _HEADERS.isdisjoint(headers):
         return None
     directives = {}
     for directive in headers.get(b"cache-control", b"").decode("latin-1").lower().split(","):
@@ -49,6 +57,8 @@ def from_headers(headers: Headers) -> Controls | None:
         only_if_cached="only-if-cached" in directives,
         max_age=_seconds(directives["max-age"], "max-age") if "max-age" in directives else None,
         ttl=None if ttl is None else _checked_ttl(_seconds(ttl.decode("latin-1"), "x-warmgate-ttl")),
+        match=_match(headers.get(b"x-warmgate-match", b"semantic")),
+        threshold=_threshold(headers.get(b"x-warmgate-threshold", b"0")),
     )
 
 
@@ -68,6 +78,8 @@ def with_body_field(controls: Controls, raw: Raw) -> Controls:
         max_age=_least(controls.max_age, field.s_maxage, field.s_max_age),
         ttl=_least(controls.ttl, None if field.ttl is None else _checked_ttl(field.ttl)),
         namespace=(field.namespace or "").encode(),
+        match=min(controls.match, field.match, key=MATCHES.index),
+        threshold=max(controls.threshold, field.threshold),
     )
 
 
@@ -80,6 +92,20 @@ def _seconds(text: str, name: str) -> float:
         return parse_duration(text)
     except ValueError as error:
         raise _invalid(f"{name}: {error}.") from None
+
+
+def _match(written: bytes) -> Match:
+    for match in MATCHES:
+        if match.encode() == written.strip().lower():
+            return match
+    raise _invalid(f"x-warmgate-match must be one of {', '.join(MATCHES)}.")
+
+
+def _threshold(written: bytes) -> float:
+    with suppress(ValueError):
+        if 0 <= (threshold := float(written)) <= 1:
+            return threshold
+    raise _invalid("x-warmgate-threshold must be a number from 0 to 1.")
 
 
 def _checked_ttl(seconds: float) -> float:

@@ -3,6 +3,7 @@
 from warmgate.core.envelope import Envelope
 
 PLAIN, STREAM, STREAM_WITH_USAGE = b"\0", b"\1", b"\2"
+SHAPES = (PLAIN, STREAM, STREAM_WITH_USAGE)
 # Nearest first.
 _OTHERS = ((STREAM_WITH_USAGE, STREAM), (PLAIN, STREAM_WITH_USAGE), (PLAIN, STREAM))
 _LONGEST_OPTIONS = 64

@@ -5,6 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from warmgate.cli.client import admin_client, printable
+from warmgate.cli.similar import show_similar
 from warmgate.cli.tables import print_table
 from warmgate.cli.warm import warm
 from warmgate.core.errors import SetupError
@@ -12,7 +13,13 @@ from warmgate.core.units import format_size
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.action == "evaluate":
+        from warmgate.cli.evaluate import evaluate
+
+        return evaluate(arguments)
     client = admin_client(arguments)
+    if arguments.action == "similar":
+        return show_similar(client, arguments)
     if arguments.action == "warm":
         return warm(client, arguments)
     fields = _selection(arguments)

@@ -110,6 +110,25 @@ def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
         "--header", "-H", action="append", default=[], metavar="'NAME: VALUE'", help="as your client sends"
     )
     warm.add_argument("--parallel", type=int, default=4, metavar="N", help="requests at once (default 4)")
+    _add_similar_commands(
+        actions.add_parser(
+            "similar", help="show what similar questions have saved, and how often they were wrong"
+        ),
+        actions.add_parser(
+            "evaluate", help="score every tier on your own pairs of questions; needs no gateway"
+        ),
+    )
+
+
+def _add_similar_commands(similar: argparse.ArgumentParser, evaluate: argparse.ArgumentParser) -> None:
+    _add_admin_connection(similar)
+    similar.add_argument("--recent", type=int, default=0, metavar="N", help="also list the last N matches")
+    similar.add_argument("--json", action="store_true", help="print the gateway's own reply")
+    evaluate.add_argument("file", type=Path, metavar="PAIRS", help="JSONL or CSV, with a, b and same")
+    _add_location(evaluate)
+    evaluate.add_argument("--model", "-m", help="use this model's threshold and limits")
+    evaluate.add_argument("--plot", type=Path, metavar="FILE.svg", help="also draw the plot in a file")
+    evaluate.add_argument("--json", action="store_true", help="print the figures as JSON")
 
 
 def _add_location(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """`warmgate route`."""
 
+import asyncio
 import json
 import os
 import random
@@ -56,7 +57,8 @@ def _explanation(arguments: Namespace) -> Any:
     fleet = Fleet(random.random, lambda key: None, {})
     fleet.configure(config, upstreams)
     try:
-        return explain(ModelTable(config, upstreams, fleet), question, tenants_of(config), 0.0)
+        models = ModelTable(config, upstreams, fleet)
+        return asyncio.run(explain(models, question, tenants_of(config), 0.0, None))
     except ApiError as error:
         raise SetupError(error.message) from None
 

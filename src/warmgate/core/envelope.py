@@ -112,9 +112,9 @@ class Envelope:
             return _join({**self.fields, "model": model})
         return _join(self.fields) if self._body is None else self._body
 
-    def canonical(self, ignored: Collection[str]) -> bytes:
+    def canonical(self, ignored: Collection[str], replaced: Mapping[str, Raw] | None = None) -> bytes:
         """The same bytes for any order of the top-level fields and any whitespace between tokens."""
-        fields = self.fields
+        fields = self.fields if replaced is None else {**self.fields, **replaced}
         if ignored:
             fields = {name: raw for name, raw in fields.items() if name not in ignored}
         joined = _join_sorted(fields)

@@ -13,6 +13,7 @@ from warmgate.dialects.responses import Responses
 CHAT = Chat()
 MESSAGES = Messages()
 RESPONSES = Responses()
+EMBEDDINGS = Embeddings()
 CONVERSING_APIS = (CHAT.api, RESPONSES.api, MESSAGES.api)
 
 MODEL_ROUTES = MappingProxyType(
@@ -22,7 +23,7 @@ MODEL_ROUTES = MappingProxyType(
             CHAT,
             MESSAGES,
             RESPONSES,
-            Embeddings(),
+            EMBEDDINGS,
             CountTokens(),
             Responses(b"/responses/compact"),
             Responses(b"/responses/input_tokens"),

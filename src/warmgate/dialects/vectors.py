@@ -106,6 +106,16 @@ def write_item(index: int, vector: Vector, as_base64: bool) -> bytes:
     return b'{"object":"embedding","index":%d,"embedding":%b}' % (index, embedding)
 
 
+def as_float32(vector: Vector) -> bytes:
+    """Little-endian. Raises ValueError."""
+    try:
+        if vector.embedding.startswith(b'"'):
+            return msgspec.json.decode(vector.embedding, type=bytes)
+        return _packed(vector.embedding)
+    except (struct.error, OverflowError, msgspec.DecodeError) as error:
+        raise ValueError("not a vector of 32-bit floats") from error
+
+
 def write_reply(items: Sequence[bytes], vectors: Sequence[Vector]) -> bytes:
     tokens = sum(vector.tokens for vector in vectors)
     usage = b'{"prompt_tokens":%d,"total_tokens":%d}' % (tokens, tokens)
@@ -127,8 +137,12 @@ def _apportion(total: int, weights: Sequence[int]) -> list[int]:
 
 
 def _to_base64(floats: bytes) -> bytes:
+    return b'"%b"' % base64.b64encode(_packed(floats))
+
+
+def _packed(floats: bytes) -> bytes:
     values = msgspec.json.decode(floats, type=list[float])
-    return b'"%b"' % base64.b64encode(struct.pack(f"<{len(values)}f", *values))
+    return struct.pack(f"<{len(values)}f", *values)
 
 
 def _to_floats(text: bytes) -> bytes:

@@ -7,7 +7,7 @@ from warmgate.core.asgi import AsgiApp, Message
 from warmgate.core.exchange import Exchange
 
 
-async def call_asgi(app: AsgiApp, exchange: Exchange) -> None:
+async def call_asgi(app: AsgiApp, exchange: Exchange, tenant: str | None) -> None:
     scope = {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
@@ -18,6 +18,7 @@ async def call_asgi(app: AsgiApp, exchange: Exchange) -> None:
         "raw_path": exchange.head.path,
         "query_string": exchange.head.query,
         "headers": list(exchange.head.headers.items()),
+        "state": {"tenant": tenant},
     }
     conversation = _Conversation(exchange)
     await app(scope, conversation.receive, conversation.send)

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from functools import partial
 
 from warmgate.cache.controls import NO_CONTROLS
-from warmgate.cache.entries import ENTRY_HEADER, Entry, unpack_entry
+from warmgate.cache.entries import ENTRY_HEADER
 from warmgate.cache.shapes import twins_of
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock
 from warmgate.core.exchange import Exchange
 from warmgate.pipeline.call import KeyedCall
-from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.flight import Rescue
+from warmgate.pipeline.forwarder import Forwarder, Keep
 from warmgate.pipeline.keeper import Keeper
 from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
-from warmgate.pipeline.reshaped import reshaped
 from warmgate.pipeline.responder import HIT, MISS, REPLAYED, Responder, bypassed, not_cached
+from warmgate.pipeline.similar.calls import SimilarCalls
+from warmgate.pipeline.stored_answers import StoredAnswers
 
 _FRESH_HIT = b"%b" + HIT + REPLAYED
 _NEGATIVE = b"cache-status: warmgate; hit; detail=negative\r\n"
@@ -33,6 +35,8 @@ class CachedCalls:
         forwarder: Forwarder,
         keeper: Keeper,
         assemble: Assembler,
+        answers: StoredAnswers,
+        similar: SimilarCalls,
         responder: Responder,
         clock: Clock,
     ) -> None:
@@ -41,6 +45,8 @@ class CachedCalls:
         self._forwarder = forwarder
         self._keep = keeper.keep
         self._assemble = assemble
+        self._answers, self._read, self._send = answers, answers.read, answers.send
+        self._similar = similar
         self._responder = responder
         self._new_id = responder.new_id
         self._monotonic, self._wall = clock
@@ -83,20 +89,11 @@ class CachedCalls:
 
     async def _load_and_serve(self, exchange: Exchange, keyed: KeyedCall, twins: list[bytes]) -> None:
         packed, *others = await self._tiers.load([keyed.key, *twins])
-        other = None if packed is not None else await self._reshape(keyed, others)
+        other = None if packed is not None else await self._answers.reshaped(keyed, others)
         if other is not None:
             self._send(exchange, keyed, other, HIT)
         elif not exchange.done:
             self._serve_with(exchange, keyed, packed or self._get(keyed.key))
-
-    async def _reshape(self, keyed: KeyedCall, twins: list[bytes | None]) -> Entry | None:
-        """The result is not stored, so it lasts exactly as long as the answer that it was made from."""
-        api, shape = keyed.call.ticket.dialect.api, keyed.key[-1:]
-        for packed in filter(None, twins):
-            found = self._read(keyed, packed)
-            if found and found[1] > 0 and (entry := await reshaped(api, found[0], shape)) is not None:
-                return entry
-        return None
 
     def _serve_with(self, exchange: Exchange, keyed: KeyedCall, packed: bytes | None) -> bool:
         controls, settings, rescue = keyed.controls, keyed.route.cache, None
@@ -114,23 +111,32 @@ class CachedCalls:
                 rescue = partial(self._rescue, keyed)
         if rescue is None and self._assemble(exchange, keyed):
             return False
-        if controls.only_if_cached:
-            raise not_cached()
-        status = bypassed("no-cache") if controls.no_cache else MISS
-        if keyed.request_bytes > SHORT_BYTES and is_laborious(keyed.call):
-            go_on = partial(self._forwarder.share, exchange, keyed, status, self._keep, rescue)
-            self._responder.defer(exchange, work_ahead(exchange, keyed.call, go_on))
+        if settings.match == "exact":
+            self._miss(exchange, keyed, rescue, self._keep)
         else:
-            self._forwarder.share(exchange, keyed, status, self._keep, rescue)
+            # A flight under this key means that the same search has just failed.
+            may_hit = not controls.no_cache and keyed.key not in self._forwarder.flights
+            self._similar.serve(
+                exchange, keyed, may_hit, partial(self._after_search, exchange, keyed, rescue)
+            )
         return False
 
-    def _read(self, keyed: KeyedCall, packed: bytes) -> tuple[Entry, float] | None:
-        """The entry and the seconds for which it stays fresh, unless it is of no use to this caller."""
-        entry, now, max_age = unpack_entry(packed), self._wall(), keyed.controls.max_age
-        left = entry.seconds_left(now, keyed.route.cache.ttl)
-        if max_age is not None and now - entry.stored_at >= max_age:
-            return None
-        return (entry, left) if left > 0 or (max_age is None and entry.status == 200) else None
+    def _after_search(self, exchange: Exchange, keyed: KeyedCall, rescue: Rescue | None, keep: Keep) -> None:
+        """The same call may have been answered meanwhile."""
+        if not keyed.controls.no_cache and (entry := self._answers.own(keyed)) is not None:
+            self._send(exchange, keyed, entry, HIT)
+        else:
+            self._miss(exchange, keyed, rescue, keep)
+
+    def _miss(self, exchange: Exchange, keyed: KeyedCall, rescue: Rescue | None, keep: Keep) -> None:
+        if keyed.controls.only_if_cached:
+            raise not_cached()
+        status = bypassed("no-cache") if keyed.controls.no_cache else MISS
+        if keyed.request_bytes > SHORT_BYTES and is_laborious(keyed.call):
+            go_on = partial(self._forwarder.share, exchange, keyed, status, keep, rescue)
+            self._responder.defer(exchange, work_ahead(exchange, keyed.call, go_on))
+        else:
+            self._forwarder.share(exchange, keyed, status, keep, rescue)
 
     def _rescue(self, keyed: KeyedCall, exchange: Exchange, status: int) -> bool:
         """The entry is read again, since it may have been purged while the upstream was tried."""
@@ -139,9 +145,3 @@ class CachedCalls:
             return False
         self._send(exchange, keyed, found[0], _RESCUED % (status, found[1] // 1))
         return True
-
-    def _send(self, exchange: Exchange, keyed: KeyedCall, entry: Entry, status: bytes) -> None:
-        age, took = max(self._wall() - entry.stored_at, 0), (self._monotonic() - keyed.call.arrived) * 1000
-        exchange.respond(
-            entry.status, entry.headers + status + REPLAYED % (age, took, self._new_id()), entry.body
-        )

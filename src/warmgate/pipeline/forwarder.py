@@ -17,7 +17,7 @@ from warmgate.pipeline.shadows import send_copy
 
 MAX_REFRESHES = 64
 
-Keep = Callable[[KeyedCall, Label, Answer], None]
+Keep = Callable[[KeyedCall, Label, Answer], object]
 # Is told the tokens that a call reported, however it ended, and whether it ended well.
 Account = Callable[[int, bool], None]
 

@@ -21,16 +21,18 @@ class Keeper:
         self._wall = wall
         self._random = random.Random().random
 
-    def keep(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
+    def keep(self, keyed: KeyedCall, label: Label, answer: Answer) -> float | None:
+        """When it expires, if it is an answer and was stored."""
         if answer.status != 200:
             self._keep_refusal(keyed, label, answer)
-            return
+            return None
         if keyed.vectors and count_vectors(answer.body) != keyed.vectors:
-            return
-        cost = answer.tokens or _estimate_tokens(keyed, answer.body)
+            return None
+        cost = answer.tokens or estimate_tokens(keyed, answer.body)
         # A hit hands out a Response's id, which must not outlive the gateway's record of it.
         longest = (keyed.call.leaves_turn and keyed.call.plan.responses_ttl) or math.inf
-        self.store(keyed, keyed.key, label, answer.headers + keyed.key_header, answer.body, cost, longest)
+        headers = answer.headers + keyed.key_header
+        return self.store(keyed, keyed.key, label, headers, answer.body, cost, longest)
 
     def store(
         self,
@@ -41,7 +43,7 @@ class Keeper:
         body: bytes,
         cost: int,
         longest: float = math.inf,
-    ) -> None:
+    ) -> float | None:
         settings, asked = keyed.route.cache, keyed.controls.ttl
         # Jitter keeps entries that were stored together from expiring together. It only ever shortens.
         ttl = (settings.ttl if asked is None else asked) * (1 - settings.ttl_jitter * self._random())
@@ -54,6 +56,8 @@ class Keeper:
                 self._tiers.put(Record(key, entry, now + life, float(cost), label))
             elif trial.adopt(key):  # in memory only, from where a rollback removes it at once
                 self._tiers.memory.set(key, entry, life, cost=cost, label=label)
+            return now + life
+        return None
 
     def _keep_refusal(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
         """In memory only, and never in place of an answer."""
@@ -63,7 +67,7 @@ class Keeper:
             memory.set(keyed.key, entry, ttl, label=label)
 
 
-def _estimate_tokens(keyed: KeyedCall, body: bytes) -> int:
+def estimate_tokens(keyed: KeyedCall, body: bytes) -> int:
     """A chat stream without `include_usage` does not say what it cost. It has about a token an event."""
     written = body.count(b"\ndata:") if keyed.call.stream else len(body) // _BYTES_PER_TOKEN
     return keyed.request_bytes // _BYTES_PER_TOKEN + written

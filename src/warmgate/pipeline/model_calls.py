@@ -28,6 +28,7 @@ from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahea
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
 from warmgate.routing.choices import Choice
+from warmgate.routing.conditions import Liken
 from warmgate.routing.models import ModelTable
 from warmgate.routing.plans import Plan
 from warmgate.routing.prompts import session_in, session_of
@@ -52,6 +53,7 @@ class ModelCalls:
         clock: Clock,
     ) -> None:
         self.generation = generation
+        self.liken: Liken | None = None  # set where rules have examples
         self._models = models
         self._shortcuts = shortcuts
         self._cached_calls = cached_calls
@@ -92,14 +94,53 @@ class ModelCalls:
         self, exchange: Exchange, ticket: Ticket, arrived: float, only_to_store: bool
     ) -> None:
         body, exchange.body = exchange.body, b""  # the exchange may outlive its need of the body by minutes
-        envelope, dialect, controls = Envelope(body), ticket.dialect, ticket.controls or NO_CONTROLS
+        envelope, controls = Envelope(body), ticket.controls or NO_CONTROLS
         fields = envelope.fields
         if "cache" in fields:
             controls = with_body_field(controls, envelope.pop("cache"))
-        route = named = self._models.resolve(fields.get("model"))
-        if isinstance(route, Choice):
-            conversation = Conversation(envelope, session_of(envelope, ticket.session))
-            route = route.choose(dialect, conversation, ticket.tenant, arrived)
+        named = self._models.resolve(fields.get("model"))
+        if isinstance(named, Choice):
+            go_on = partial(
+                self._plan, exchange, ticket, envelope, controls, body, arrived, only_to_store, named
+            )
+            self._choose(exchange, ticket, envelope, named, arrived, go_on)
+        else:
+            self._plan(exchange, ticket, envelope, controls, body, arrived, only_to_store, named, named)
+
+    def _choose(
+        self,
+        exchange: Exchange,
+        ticket: Ticket,
+        envelope: Envelope,
+        choice: Choice,
+        now: float,
+        go_on: Callable[[Route], None],
+    ) -> None:
+        conversation, tenant = Conversation(envelope, session_of(envelope, ticket.session)), ticket.tenant
+
+        async def choose_by_examples(liken: Liken) -> None:
+            likeness = await liken(tenant, conversation.last_user_text)
+            if not exchange.done:
+                go_on(choice.choose(ticket.dialect, conversation, tenant, now, likeness))
+
+        if self.liken is not None and choice.needs_likeness(conversation, tenant, now):
+            self._responder.defer(exchange, choose_by_examples(self.liken))
+        else:
+            go_on(choice.choose(ticket.dialect, conversation, tenant, now))
+
+    def _plan(
+        self,
+        exchange: Exchange,
+        ticket: Ticket,
+        envelope: Envelope,
+        controls: Controls,
+        body: bytes,
+        arrived: float,
+        only_to_store: bool,
+        named: Route | Choice,
+        route: Route,
+    ) -> None:
+        dialect, fields = ticket.dialect, envelope.fields
         if (plan := route.plans.get(dialect)) is None:
             if not dialect.counts_tokens:
                 raise route.unsupported(dialect)

@@ -15,11 +15,13 @@ class Purger:
     def __init__(
         self,
         purge_stored: Callable[[Selector], Awaitable[int]],
+        purge_questions: Callable[[Selector], Awaitable[None]],
         forwarder: Forwarder,
         shortcuts: Shortcuts,
         prewarmer: Prewarmer | None,
     ) -> None:
         self._purge_stored = purge_stored
+        self._purge_questions = purge_questions
         self._forwarder = forwarder
         self._shortcuts = shortcuts
         self._prewarmer = prewarmer
@@ -34,7 +36,8 @@ class Purger:
             if self._prewarmer is not None:
                 self._prewarmer.forget(each)
         try:
-            counts = await asyncio.gather(*map(self._purge_stored, selectors))
+            stored = asyncio.gather(*map(self._purge_stored, selectors))
+            counts, _ = await asyncio.gather(stored, self._purge_questions(selector))
         except OSError as error:
             raise ApiError(503, "purge_not_durable", f"Memory is purged, but {error}.") from None
         finally:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from warmgate.access.callers import Caller
-from warmgate.cache.controls import Controls
+from warmgate.cache.controls import NO_CONTROLS, Controls
 from warmgate.core.errors import ApiError, unknown_tenant
 from warmgate.core.exchange import Head, Headers
 from warmgate.dialects.dialect import upstream_error
@@ -39,6 +39,8 @@ class Warmer:
             )
             raise ApiError(400, "invalid_request", message)
         ticket = self._model_calls.ticket_for(head, dialect, Caller(self._tenant(tenant)), self._hops)
+        controls = (ticket.controls or NO_CONTROLS)._replace(match="exact")
+        ticket = replace(ticket, controls=controls)
         reply, answer = await self._call(head, ticket, body)
         error = None if reply.status == 200 else upstream_error(reply.status, answer).message
         if error is None and not await self._is_cached(head, ticket, body):
@@ -57,7 +59,9 @@ class Warmer:
         return reply, await reply.collect()
 
     async def _is_cached(self, head: Head, ticket: Ticket, body: bytes) -> bool:
-        reply, _ = await self._call(head, replace(ticket, controls=Controls(only_if_cached=True)), body)
+        reply, _ = await self._call(
+            head, replace(ticket, controls=Controls(only_if_cached=True, match="exact")), body
+        )
         return reply.status == 200
 
     def _tenant(self, name: str | None) -> str:

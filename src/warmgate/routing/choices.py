@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from warmgate.dialects.conversation import Conversation
 from warmgate.dialects.dialect import Dialect
+from warmgate.routing.conditions import Likeness
 from warmgate.routing.intent import Rules
 from warmgate.routing.routes import Route
 
@@ -30,13 +31,23 @@ class Choice:
         self.models = models
         self.rules = rules
 
-    def choose(self, dialect: Dialect, conversation: Conversation, tenant: str, now: float) -> Route:
+    def needs_likeness(self, conversation: Conversation, tenant: str, now: float) -> bool:
+        return self.rules is not None and self.rules.needs_likeness(conversation, tenant, now)
+
+    def choose(
+        self,
+        dialect: Dialect,
+        conversation: Conversation,
+        tenant: str,
+        now: float,
+        likeness: Likeness | None = None,
+    ) -> Route:
         if self.rules is None:
             (arms,) = self.models.values()
         elif dialect.counts_tokens:  # which is no turn of the conversation
-            arms = self.models[self.rules.explain(conversation, tenant, now)[-1].model]
+            arms = self.models[self.rules.explain(conversation, tenant, now, likeness)[-1].model]
         else:
-            arms = self.models[self.rules.choose(conversation, tenant, now)]
+            arms = self.models[self.rules.choose(conversation, tenant, now, likeness)]
         return arms.route_for(dialect, conversation, tenant)
 
     def routes(self) -> Iterator[Route]:

@@ -1,6 +1,6 @@
-"""What a rule can ask of a request. Each kind of condition is a key of `RuleConfig` and a row of `_KINDS`."""
+"""What a rule can ask of a request. Each kind of condition is a key of `RuleConfig`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial
 from operator import attrgetter
 from types import MappingProxyType
@@ -11,14 +11,24 @@ from warmgate.dialects.conversation import Conversation
 from warmgate.routing.keywords import Wording
 from warmgate.routing.languages import language_of
 
+# The cosine between the user's last words and each example phrase. Empty if the embedder gave none.
+Likeness = Mapping[str, float]
+# Takes a tenant and its text.
+Liken = Callable[[str, str], Awaitable[Likeness]]
+DEFAULT_SIMILARITY = 0.5
+
 
 class Facts:
     """One request. Each fact is worked out once, and only if a rule asks for it."""
 
-    def __init__(self, conversation: Conversation, tenant: str, earlier: str | None) -> None:
+    def __init__(
+        self, conversation: Conversation, tenant: str, earlier: str | None, likeness: Likeness | None
+    ) -> None:
         self.conversation = conversation
         self.tenant = tenant
         self.earlier = earlier
+        self.likeness = likeness
+        self.lacked_likeness = False
 
     @cached_property
     def wording(self) -> Wording:
@@ -118,6 +128,22 @@ class _OneOf(NamedTuple):
         return Finding(holds, f"the {self.noun} is `{value}`{'' if holds else ', which is not listed'}")
 
 
+class _Examples(NamedTuple):
+    phrases: tuple[str, ...]
+    least: float
+
+    def judge(self, facts: Facts) -> Finding:
+        facts.lacked_likeness = facts.likeness is None
+        if (likeness := facts.likeness) is None:
+            return Finding(False, "only a running gateway compares a text with the examples")
+        if not likeness:
+            return Finding(False, "the embedder gave no vector for the text in time")
+        cosine, phrase = max((likeness.get(phrase, -1.0), phrase) for phrase in self.phrases)
+        holds = cosine >= self.least
+        measure = f"{cosine:.2f}, {'at least' if holds else 'under'} {self.least:g}"
+        return Finding(holds, f"the nearest example, `{phrase}`, has a similarity of {measure}")
+
+
 # Cheapest first: a rule is left at the first condition that fails.
 _KINDS: Mapping[str, Callable[[Any], Condition]] = MappingProxyType(
     {
@@ -136,8 +162,12 @@ _KINDS: Mapping[str, Callable[[Any], Condition]] = MappingProxyType(
 
 def settings_of(rule: RuleConfig) -> dict[str, object]:
     """The conditions that a rule sets, by key."""
-    return {key: value for key in _KINDS if (value := getattr(rule, key)) is not None}
+    return {key: value for key in (*_KINDS, "examples") if (value := getattr(rule, key)) is not None}
 
 
 def conditions_of(rule: RuleConfig) -> list[Condition]:
-    return [_KINDS[key](value) for key, value in settings_of(rule).items()]
+    conditions = [_KINDS[key](value) for key, value in settings_of(rule).items() if key in _KINDS]
+    if rule.examples:  # last of all, since it takes a call to the embedder
+        least = DEFAULT_SIMILARITY if rule.similarity is None else rule.similarity
+        conditions.append(_Examples(rule.examples, least))
+    return conditions

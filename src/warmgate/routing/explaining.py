@@ -1,4 +1,4 @@
-"""Why a request would go where it would. Nothing is sent, and nothing is learned."""
+"""Why a request would go where it would. It is not sent, and nothing is learned."""
 
 from collections.abc import Collection
 
@@ -10,6 +10,7 @@ from warmgate.dialects.conversation import Conversation
 from warmgate.dialects.endpoints import MODEL_ROUTES, unknown_url
 from warmgate.routing.affinity import holdings_of
 from warmgate.routing.choices import Choice
+from warmgate.routing.conditions import Liken
 from warmgate.routing.journey import kind_of
 from warmgate.routing.models import ModelTable
 from warmgate.routing.plans import Passage, Plan, Stage, Target
@@ -25,7 +26,9 @@ class Question(Struct, forbid_unknown_fields=True):
     session: str | None = None
 
 
-def explain(models: ModelTable, question: Question, tenants: Collection[str], now: float) -> Json:
+async def explain(
+    models: ModelTable, question: Question, tenants: Collection[str], now: float, liken: Liken | None
+) -> Json:
     """Raises ApiError."""
     if (dialect := MODEL_ROUTES.get(question.url.encode(errors="replace"))) is None:
         raise unknown_url()
@@ -36,7 +39,10 @@ def explain(models: ModelTable, question: Question, tenants: Collection[str], no
     route, outcomes = models.resolve(envelope.fields.get("model")), []
     if isinstance(route, Choice):
         conversation = Conversation(envelope, session_of(envelope, session))
-        outcomes = route.rules.explain(conversation, tenant, now) if route.rules else []
+        likeness = None
+        if liken is not None and route.needs_likeness(conversation, tenant, now):
+            likeness = await liken(tenant, conversation.last_user_text)
+        outcomes = route.rules.explain(conversation, tenant, now, likeness) if route.rules else []
         arms = route.models[outcomes[-1].model if outcomes else next(iter(route.models))]
         route = arms.route_for(dialect, conversation, tenant)
     if (plan := route.plans.get(dialect)) is None:

@@ -7,14 +7,22 @@ from warmgate.core.config.conversion import BadValueError, suggest
 from warmgate.core.config.rules import RuleConfig
 from warmgate.core.config.schema import ModelConfig
 from warmgate.dialects.conversation import Conversation
-from warmgate.routing.conditions import Condition, Facts, Finding, compile_search, conditions_of, settings_of
+from warmgate.routing.conditions import (
+    Condition,
+    Facts,
+    Finding,
+    Likeness,
+    compile_search,
+    conditions_of,
+    settings_of,
+)
 from warmgate.routing.earlier_routes import EarlierRoutes
 
 __all__ = ["EarlierRoutes", "RuleOutcome", "Rules", "check_rules"]
 
 MAX_RULES = 100
 MAX_VALUES = 1000
-MAX_PATTERNS = 100
+MAX_COSTLY_VALUES = 100
 
 
 class RuleOutcome(NamedTuple):
@@ -31,16 +39,28 @@ class Rules:
         self._rules = [(rule.model, conditions_of(rule)) for rule in rules]
         self._earlier = earlier
         self._looks_back = any(rule.earlier for rule in rules)
+        self._has_examples = any(rule.examples for rule in rules)
 
-    def choose(self, conversation: Conversation, tenant: str, now: float) -> str:
-        model = self.explain(conversation, tenant, now)[-1].model
+    def needs_likeness(self, conversation: Conversation, tenant: str, now: float) -> bool:
+        """Whether the choice turns on example phrases."""
+        if not self._has_examples:
+            return False
+        facts = Facts(conversation, tenant, self._earlier_route(conversation, tenant, now), None)
+        return any(facts.lacked_likeness for _ in self._outcomes(facts))
+
+    def choose(
+        self, conversation: Conversation, tenant: str, now: float, likeness: Likeness | None = None
+    ) -> str:
+        model = self.explain(conversation, tenant, now, likeness)[-1].model
         if self._looks_back:
             self._earlier.remember(tenant, (self._name, conversation.branch), model, now)
         return model
 
-    def explain(self, conversation: Conversation, tenant: str, now: float) -> list[RuleOutcome]:
+    def explain(
+        self, conversation: Conversation, tenant: str, now: float, likeness: Likeness | None = None
+    ) -> list[RuleOutcome]:
         """Each rule up to the one that matches. Nothing is remembered."""
-        facts = Facts(conversation, tenant, self._earlier_route(conversation, tenant, now))
+        facts = Facts(conversation, tenant, self._earlier_route(conversation, tenant, now), likeness)
         return list(self._outcomes(facts))
 
     def _outcomes(self, facts: Facts) -> Iterator[RuleOutcome]:
@@ -96,9 +116,11 @@ def _check_model(where: str, name: str, models: Mapping[str, ModelConfig]) -> No
 
 def _check_limits(where: str, rule: RuleConfig) -> None:
     for key, values in settings_of(rule).items():
-        most = MAX_PATTERNS if key == "patterns" else MAX_VALUES
+        most = MAX_COSTLY_VALUES if key in ("patterns", "examples") else MAX_VALUES
         if isinstance(values, tuple) and not 0 < len(values) <= most:
             raise BadValueError(f"{where}.{key}", f"must list 1 to {most} values")
+    if rule.similarity is not None and not rule.examples:
+        raise BadValueError(f"{where}.similarity", "goes with `examples`")
     if rule.min_tokens and rule.max_tokens and rule.min_tokens > rule.max_tokens:
         raise BadValueError(where, "`min_tokens` is over `max_tokens`, so the rule can never match")
 

@@ -45,7 +45,6 @@ class ModelTable:
         self._served = fleet.served
         self._planner = Planner(config)
         self._cache = config.cache
-        self._patterns = sorted((name for name in config.models if name.endswith("*")), key=len, reverse=True)
         self._rules = {
             name: Rules(name, model.rules, fleet.earlier_routes)
             for name, model in config.models.items()
@@ -69,10 +68,7 @@ class ModelTable:
         return served_apis([api for target in targets for api in self.upstreams[target.upstream].apis])
 
     def entry_for(self, name: str) -> str | None:
-        """The key under `models` that serves a name: itself, or the longest pattern that fits."""
-        if name in self.models:
-            return name
-        return next((pattern for pattern in self._patterns if name.startswith(pattern[:-1])), None)
+        return entry_for(name, self.models)
 
     def _require(self, name: str) -> str:
         entry = self.entry_for(name)
@@ -131,6 +127,14 @@ class ModelTable:
             profile_for(upstream.config.provider, name, overridden(upstream.config.profile, config.profile)),
             is_fallback=naming.is_fallback,
         )
+
+
+def entry_for(name: str, models: Mapping[str, ModelConfig]) -> str | None:
+    """The key under `models` that serves a name: itself, or the longest pattern that fits."""
+    if name in models:
+        return name
+    patterns = (each for each in models if each.endswith("*") and name.startswith(each[:-1]))
+    return max(patterns, key=len, default=None)
 
 
 def own_targets(model: ModelConfig, models: Mapping[str, ModelConfig]) -> list[TargetConfig]:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from warmgate.core.config.section import Section
-from warmgate.core.config.values import Count, Name, Switch
+from warmgate.core.config.values import Count, Name, Portion, Switch
 
 MAX_KEYWORD = 200
 MAX_PATTERN = 1000
@@ -34,3 +34,5 @@ class RuleConfig(Section, frozen=True, kw_only=True):
     languages: tuple[Language, ...] | None = None
     tenants: tuple[Name, ...] | None = None
     earlier: tuple[Name, ...] | None = None
+    examples: tuple[Keyword, ...] | None = None
+    similarity: Portion | None = None

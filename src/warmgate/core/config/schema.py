@@ -17,6 +17,7 @@ from warmgate.core.config.routing import (
 )
 from warmgate.core.config.rules import RuleConfig
 from warmgate.core.config.section import Section
+from warmgate.core.config.similar import EmbedderConfig, JudgeConfig, Match, OwnSimilarConfig, SimilarConfig
 from warmgate.core.config.values import (
     Count,
     Disk,
@@ -40,7 +41,6 @@ from warmgate.core.units import DAY, GB, MB
 
 Api = Literal["chat", "responses", "messages", "embeddings"]
 When = Literal["auto", "always", "deterministic", "never"]
-Match = Literal["exact"]
 Policy = Literal["adaptive", "lru", "lru-k-lfu", "s3-fifo"]
 
 DEFAULT_TENANT = "default"
@@ -72,6 +72,7 @@ class ModelCacheConfig(Section, frozen=True, kw_only=True):
     ignore_fields: tuple[Name, ...] | None = None
     stale_while_revalidate: Window | None = None
     stale_if_error: Window | None = None
+    similar: OwnSimilarConfig = OwnSimilarConfig()
 
 
 class ModelConfig(Section, frozen=True, kw_only=True):
@@ -109,6 +110,8 @@ class CacheConfig(Section, frozen=True, kw_only=True):
     disk: Disk = 1 * GB
     checkpoint: Seconds = 120.0
     prewarm: PrewarmConfig | None = None
+    similar: SimilarConfig = SimilarConfig()
+    judge: JudgeConfig | None = None
 
 
 class ResponsesConfig(Section, frozen=True, kw_only=True):
@@ -158,6 +161,7 @@ class Config(Section, frozen=True, kw_only=True):
     models: dict[Name, ModelConfig] = field(default_factory=dict)
     routing: RoutingConfig = RoutingConfig()
     cache: CacheConfig = CacheConfig()
+    embedder: EmbedderConfig | None = None
     responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()
     forward_headers: tuple[HeaderName, ...] = ()

@@ -72,6 +72,12 @@ def _count(text: str) -> int:
     return int(digits)
 
 
+def count_up_to(text: str, most: int) -> int:
+    if (count := _count(text)) > most:
+        raise ValueError(f"must be at most {most:,}")
+    return count
+
+
 def _switch(text: str) -> bool:
     if text.lower() in ("true", "yes", "on", "1"):
         return True

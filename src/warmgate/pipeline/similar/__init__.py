@@ -1,0 +1,1 @@
+"""Similar questions on the request path, and the evidence that is gathered behind it."""
