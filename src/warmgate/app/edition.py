@@ -26,6 +26,8 @@ from warmgate.pipeline.examples import Examples
 from warmgate.pipeline.model_calls import ModelCalls
 from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.stored_objects import StoredObjects
+from warmgate.pipeline.structured.shaped_exchange import Shaping
+from warmgate.pipeline.structured.terms import Terms
 from warmgate.pipeline.warming import Warmer
 from warmgate.routing.catalog import Catalog
 from warmgate.routing.models import ModelTable
@@ -63,6 +65,8 @@ def publish(
         prewarmer,
         lasting.forwarder,
         Bindings(lasting.owners, lasting.histories, purger),
+        Terms(config, models),
+        Shaping(config.shaping, lasting.sweeper, lasting.responder),
         header_rules,
         lasting.responder,
         clock,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from warmgate.access.gate import check_exposure, check_keys
 from warmgate.app.file_watch import WatchedFile
 from warmgate.app.similar_settings import check_similar, with_embedder
+from warmgate.app.structured_settings import check_structured
 from warmgate.core.config.conversion import BadValueError
 from warmgate.core.config.loading import ConfigSource, load_config, source_name
 from warmgate.core.config.schema import Config
@@ -29,6 +30,7 @@ def settle(config: Config, source: ConfigSource, environ: Mapping[str, str]) -> 
         check_exposure(config)
         config = with_embedder(complete(config, environ))
         check_similar(config)
+        check_structured(config)
         return config
     except BadValueError as error:
         raise SetupError(str(error) if source is None else f"{source_name(source)}: {error}") from None

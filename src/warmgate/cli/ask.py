@@ -9,15 +9,20 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
+from pathlib import Path
+
+import yaml
 
 from warmgate.cli.client import Client, error_message, printable
 from warmgate.cli.options import read_config
 from warmgate.core.errors import SetupError
-from warmgate.core.text_files import decode_text
+from warmgate.core.text_files import decode_text, read_text_file
+from warmgate.core.units import MB
 from warmgate.dialects.sse import Framer, event_data
 
 _TALKING_APIS = ("chat", "messages", "responses")
 _MESSAGES_MAX_TOKENS = 4096
+_LARGEST_SCHEMA = 1 * MB
 
 
 def run(arguments: Namespace) -> int:
@@ -28,6 +33,11 @@ def run(arguments: Namespace) -> int:
     model, api = _choose_model(client, arguments.model)
     path, body = _request(api, _question(arguments.question), arguments.max_tokens)
     headers = {"cache-control": "no-cache"} if arguments.fresh else {}
+    if arguments.schema is not None:
+        body |= _format(api, _read_schema(arguments.schema))
+        headers["x-warmgate-json-stream"] = "live" if arguments.live else "held"
+    elif arguments.live:
+        raise SetupError("--live goes with --schema.")
     started, first_text = time.perf_counter(), None
     with client.open("POST", path, {"model": model, "stream": True, **body}, headers) as reply:
         try:
@@ -37,9 +47,10 @@ def run(arguments: Namespace) -> int:
         finally:
             print(flush=True)
         status = reply.getheader("cache-status", "").removeprefix("warmgate; ")
+        checks = _checks(reply)
     total = time.perf_counter() - started
     times = f"first token {_duration(first_text or total)}, total {_duration(total)}"
-    print(f"[{printable(model)} | cache: {status} | {times}]", file=sys.stderr)
+    print(f"[{printable(model)} | cache: {status} | {checks}{times}]", file=sys.stderr)
     return 0
 
 
@@ -76,6 +87,32 @@ def _request(api: str, question: str, max_tokens: int | None) -> tuple[str, dict
         "messages": messages,
         **({"max_tokens": max_tokens} if max_tokens else {}),
     }
+
+
+def _read_schema(path: Path) -> object:
+    """A name that is no file here is one of the gateway's named schemas."""
+    if not (path.suffix or path.exists()):
+        return {"$ref": path.as_posix()}
+    text = read_text_file(path, _LARGEST_SCHEMA)
+    try:
+        return yaml.safe_load(text) if path.suffix.lower() in (".yaml", ".yml") else json.loads(text)
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        raise SetupError(f"Cannot read {path}: {error}") from None
+
+
+def _format(api: str, schema: object) -> dict[str, object]:
+    if api == "messages":
+        return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+    if api == "responses":
+        return {"text": {"format": {"type": "json_schema", "name": "answer", "schema": schema}}}
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}}
+
+
+def _checks(reply: http.client.HTTPResponse) -> str:
+    if (outcome := reply.getheader("x-warmgate-json")) is None:
+        return ""
+    details = ((name, reply.getheader(f"x-warmgate-json-{name}")) for name in ("way", "attempts", "mended"))
+    return "; ".join([f"json: {outcome}", *(f"{name}={value}" for name, value in details if value)]) + " | "
 
 
 def _answer(reply: http.client.HTTPResponse) -> Iterator[str]:

@@ -16,6 +16,7 @@ from warmgate.dialects.sse import event_data, names_an_error
 UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 # A stream's ending is among these, so they are always read one by one.
 _LAST_EVENTS = 6
+_ACTING_FIELDS = ("conversation", "thread", "container", "background", "mcp_servers")
 
 
 class Verdict(Enum):
@@ -134,6 +135,10 @@ class Dialect(ABC):
         ):
             return "live-tools"
         return None
+
+    def has_side_effects(self, envelope: Envelope) -> bool:
+        """Whether asking again would repeat what the provider has done, or add to what it keeps."""
+        return any(map(envelope.has, _ACTING_FIELDS)) or (envelope.has("tools") and self._has_live_tool(envelope))
 
     def leaves_objects(self, envelope: Envelope) -> bool:
         """Whether the reply may name objects that the provider keeps."""

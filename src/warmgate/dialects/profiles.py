@@ -48,6 +48,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     custom_tools: bool = False
     call_ids: CallIdStyle = "short"
     json_schema: bool = True
+    json_schema_in_messages: bool = True
     json_object: bool = True
 
     sampling: tuple[Sampling, ...] = WITH_SEED
@@ -78,6 +79,12 @@ class Profile(Struct, frozen=True, kw_only=True):
     lifts_within_chat: bool = False
     # Keys that no preset, family or user has settled, and which follow the API that the model is called in.
     open_keys: frozenset[str] = frozenset()
+
+    def holds_to_format(self, api: Api, has_schema: bool) -> bool:
+        """Whether its decoding is constrained by the API's own field for that."""
+        if api == "messages":
+            return has_schema and self.json_schema and self.json_schema_in_messages
+        return self.json_schema if has_schema else self.json_object
 
     def toward(self, api: Api) -> "Profile":
         if not self.open_keys:
@@ -208,6 +215,7 @@ PRESETS = MappingProxyType(
             image_urls=False,
             prefill="plain",
             tool_choices=(),
+            json_schema_in_messages=False,
             reasoning_history="given",
             reasoning_field="reasoning",
         ),

@@ -15,6 +15,8 @@ from warmgate.dialects.translation.terms import ReplyTerms
 from warmgate.pipeline.wordings import Wordings
 from warmgate.routing.plans import Plan
 from warmgate.routing.routes import Route
+from warmgate.structured.contracts import Contract
+from warmgate.structured.wishes import NO_WISHES, Wishes
 
 
 class Ticket(Struct, frozen=True):
@@ -32,6 +34,7 @@ class Ticket(Struct, frozen=True):
     session: bytes | None = None
     rank: int = 1  # its class in a queue
     generation: int = 0  # of the configuration that it was made under
+    wishes: Wishes = NO_WISHES
 
 
 class Turn(NamedTuple):
@@ -43,6 +46,15 @@ class Turn(NamedTuple):
     def echoed_in(self, terms: ReplyTerms) -> ReplyTerms:
         previous = Raw(msgspec.json.encode(self.previous))
         return msgspec.structs.replace(terms, echo={**terms.echo, "previous_response_id": previous})
+
+
+class Checking(Struct, frozen=True):
+    """What an answer is held to, and what follows if it fails."""
+
+    contract: Contract
+    retries: int
+    is_live: bool  # a stream that is passed on as it comes
+    stronger: tuple[Plan, Raw] | None  # for the retries, with its model's name
 
 
 class Call(Struct):
@@ -61,11 +73,12 @@ class Call(Struct):
     leaves_turn: bool = False  # the gateway keeps its Response
     # The upstream behind each piece of encrypted reasoning, by id, where some may not be the target.
     issuers: Mapping[str, str] | None = None
+    checking: Checking | None = None
 
     def wordings(self) -> Wordings:
         if self.request is None:
             assert self.envelope is not None
-            self.request = Wordings(self.ticket.dialect.api, self.envelope)
+            self.request = Wordings(self.ticket.dialect.api, self.envelope, self.checking is not None)
         return self.request
 
 

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.units import KB, MB
 
@@ -26,6 +27,8 @@ class Source(Protocol):
     def resume(self) -> None: ...
 
     def abandon(self) -> None: ...
+
+    def stop(self, error: ApiError) -> None: ...
 
 
 class Flight:

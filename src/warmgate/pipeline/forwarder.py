@@ -14,6 +14,7 @@ from warmgate.pipeline.pooled_relay import PooledRelay
 from warmgate.pipeline.relay import OnFinish, Relay
 from warmgate.pipeline.responder import COLLAPSED, REQUEST_ID, Responder
 from warmgate.pipeline.shadows import send_copy
+from warmgate.pipeline.structured.checked_relay import CheckedRelay
 
 MAX_REFRESHES = 64
 
@@ -104,6 +105,12 @@ class Forwarder:
         self._send(call, flight, on_finish)
 
     def _send(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
+        if call.checking is None:
+            self._relay(call, flight, on_finish)
+        else:
+            CheckedRelay(self._context, call, flight, on_finish, self._relay).start()
+
+    def _relay(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
         plan = call.plan
         if plan.only is not None:
             Relay(self._context, call, flight, on_finish).start()

@@ -1,7 +1,10 @@
 """The request path of a model call: from the cache if that is right, and otherwise to an upstream."""
 
+import asyncio
+from typing import TypeVar
+from msgspec import Struct
 from binascii import hexlify
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from warmgate.access.callers import Caller
@@ -28,7 +31,13 @@ from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahea
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
 from warmgate.routing.choices import Choice
-from warmgate.routing.conditions import Liken
+from warmgate.routing.conditions import Liken, Likeness
+from warmgate.pipeline.structured.shaped_exchange import ShapedExchange, Shaping
+from warmgate.pipeline.structured.terms import Terms
+from warmgate.structured.contracts import Contract
+from warmgate.structured.demands import DEMANDING_FIELDS
+from warmgate.structured.shaping import SHAPING_FIELDS, take_options
+from warmgate.structured.wishes import NO_WISHES, wishes_in
 from warmgate.routing.models import ModelTable
 from warmgate.routing.plans import Plan
 from warmgate.routing.prompts import session_in, session_of
@@ -36,6 +45,21 @@ from warmgate.routing.routes import Route
 
 # For a count that no upstream can make.
 _ESTIMATE = Plan()
+_OWN_FIELDS = SHAPING_FIELDS | {"cache"}
+
+T = TypeVar("T")
+
+
+class _Arrival(Struct):
+    """A request that has been read, on its way to being keyed or sent."""
+
+    exchange: Exchange
+    call: Call
+    envelope: Envelope  # as it came; the call's own may be filled in or restated
+    controls: Controls
+    body: bytes
+    only_to_store: bool
+    reason: str | None = None  # to bypass the cache
 
 
 class ModelCalls:
@@ -48,6 +72,8 @@ class ModelCalls:
         prewarmer: Prewarmer | None,
         forwarder: Forwarder,
         bindings: Bindings,
+        terms: Terms,
+        shaping: Shaping,
         header_rules: HeaderRules,
         responder: Responder,
         clock: Clock,
@@ -60,12 +86,16 @@ class ModelCalls:
         self._prewarmer = prewarmer
         self._forwarder = forwarder
         self._bindings = bindings
+        self._terms = terms
+        self._shaping = shaping
         self._header_rules = header_rules
         self._responder = responder
         self._monotonic = clock.monotonic
 
     def ticket_for(self, head: Head, dialect: Dialect, caller: Caller, hops: bytes) -> Ticket:
-        passed = self._header_rules.to_upstream(head.headers)
+        passed, wishes = self._header_rules.to_upstream(head.headers), wishes_in(head.headers)
+        # Callers who wish differently must not share a flight.
+        keyed = passed if wishes is NO_WISHES else passed + repr(wishes).encode()
         return Ticket(
             dialect,
             caller.tenant,
@@ -73,12 +103,13 @@ class ModelCalls:
             dialect.path,
             head.query,
             passed + hops,
-            request_scope(caller.tenant, head.path, head.query, passed),
+            request_scope(caller.tenant, head.path, head.query, keyed),
             from_headers(head.headers),
             caller.allowance,
             session_in(head.headers),
             rank_of(caller.priority, head.headers),
             self.generation,
+            wishes,
         )
 
     def serve(self, exchange: Exchange, ticket: Ticket, only_to_store: bool = False) -> None:
@@ -90,103 +121,84 @@ class ModelCalls:
                 return
         self._read_and_serve(exchange, ticket, arrived, only_to_store)
 
-    def _read_and_serve(
-        self, exchange: Exchange, ticket: Ticket, arrived: float, only_to_store: bool
-    ) -> None:
+    def _read_and_serve(self, exchange: Exchange, ticket: Ticket, arrived: float, only_to_store: bool) -> None:
         body, exchange.body = exchange.body, b""  # the exchange may outlive its need of the body by minutes
-        envelope, controls = Envelope(body), ticket.controls or NO_CONTROLS
+        envelope, controls, dialect = Envelope(body), ticket.controls or NO_CONTROLS, ticket.dialect
         fields = envelope.fields
-        if "cache" in fields:
-            controls = with_body_field(controls, envelope.pop("cache"))
+        stream = "stream" in fields and dialect.generates and bool(envelope.read("stream", bool))
+        if not _OWN_FIELDS.isdisjoint(fields):
+            if "cache" in fields:
+                controls = with_body_field(controls, envelope.pop("cache"))
+            if dialect.is_conversation and (options := take_options(envelope, dialect.api, stream)):
+                exchange = self._shaping.wrap(exchange, dialect.api, ticket.tenant, options)
+        call = Call(ticket, _ESTIMATE, envelope, stream, arrived)
+        arrival = _Arrival(exchange, call, envelope, controls, body, only_to_store)
         named = self._models.resolve(fields.get("model"))
         if isinstance(named, Choice):
-            go_on = partial(
-                self._plan, exchange, ticket, envelope, controls, body, arrived, only_to_store, named
-            )
-            self._choose(exchange, ticket, envelope, named, arrived, go_on)
+            self._choose(arrival, named)
         else:
-            self._plan(exchange, ticket, envelope, controls, body, arrived, only_to_store, named, named)
+            self._plan(arrival, named, named)
 
-    def _choose(
-        self,
-        exchange: Exchange,
-        ticket: Ticket,
-        envelope: Envelope,
-        choice: Choice,
-        now: float,
-        go_on: Callable[[Route], None],
-    ) -> None:
-        conversation, tenant = Conversation(envelope, session_of(envelope, ticket.session)), ticket.tenant
+    def _choose(self, arrival: _Arrival, choice: Choice) -> None:
+        ticket, envelope, now = arrival.call.ticket, arrival.envelope, arrival.call.arrived
+        conversation = Conversation(envelope, session_of(envelope, ticket.session))
 
-        async def choose_by_examples(liken: Liken) -> None:
-            likeness = await liken(tenant, conversation.last_user_text)
-            if not exchange.done:
-                go_on(choice.choose(ticket.dialect, conversation, tenant, now, likeness))
+        def go_on(likeness: Likeness | None) -> None:
+            self._plan(arrival, choice, choice.choose(ticket.dialect, conversation, ticket.tenant, now, likeness))
 
-        if self.liken is not None and choice.needs_likeness(conversation, tenant, now):
-            self._responder.defer(exchange, choose_by_examples(self.liken))
+        if self.liken is not None and choice.needs_likeness(conversation, ticket.tenant, now):
+            self._after(arrival, partial(self.liken, ticket.tenant, conversation.last_user_text), go_on)
         else:
-            go_on(choice.choose(ticket.dialect, conversation, tenant, now))
+            go_on(None)
 
-    def _plan(
-        self,
-        exchange: Exchange,
-        ticket: Ticket,
-        envelope: Envelope,
-        controls: Controls,
-        body: bytes,
-        arrived: float,
-        only_to_store: bool,
-        named: Route | Choice,
-        route: Route,
-    ) -> None:
-        dialect, fields = ticket.dialect, envelope.fields
-        if (plan := route.plans.get(dialect)) is None:
-            if not dialect.counts_tokens:
-                raise route.unsupported(dialect)
-            plan = _ESTIMATE
-        stream = "stream" in fields and dialect.generates and bool(envelope.read("stream", bool))
-        call = Call(ticket, plan, envelope, stream, arrived)
-
-        reason = None
+    def _plan(self, arrival: _Arrival, named: Route | Choice, route: Route) -> None:
+        call, envelope = arrival.call, arrival.envelope
+        dialect, fields = call.ticket.dialect, envelope.fields
+        if (plan := route.plans.get(dialect)) is not None:
+            call.plan = plan
+        elif not dialect.counts_tokens:
+            raise route.unsupported(dialect)
         ids: Sequence[ProviderId] = ()
         if not dialect.notable_fields.isdisjoint(fields):
             ids, call.leaves_objects = dialect.references(envelope), dialect.leaves_objects(envelope)
-            reason = "stateful" if any(each.is_read for each in ids) else dialect.bypass_reason(envelope)
-            call.may_be_copied = reason is None
-        if ((plan.may_be_bound or named is not route) and _holds_encrypted(call, envelope)) or (
+            arrival.reason = "stateful" if any(each.is_read for each in ids) else dialect.bypass_reason(envelope)
+            call.may_be_copied = arrival.reason is None
+        go_on = self._route if DEMANDING_FIELDS.isdisjoint(fields) else self._agree_terms
+        if ((call.plan.may_be_bound or named is not route) and _holds_encrypted(call, envelope)) or (
             ids and self._bindings.needs_a_look(ids)
         ):
             routes = [route, *named.routes()] if isinstance(named, Choice) else [route]
-            go_on = partial(self._route, exchange, call, controls, reason, body, only_to_store)
-            self._responder.defer(exchange, self._bind(exchange, call, ids, routes, go_on))
+            self._after(arrival, partial(self._bindings.bind, call, ids, routes), partial(go_on, arrival))
         else:
-            self._route(exchange, call, controls, reason, body, only_to_store, route)
+            go_on(arrival, route)
 
-    async def _bind(
-        self,
-        exchange: Exchange,
-        call: Call,
-        ids: Sequence[ProviderId],
-        routes: Sequence[Route],
-        go_on: Callable[[Route], None],
-    ) -> None:
-        route = await self._bindings.bind(call, ids, routes)
-        if not exchange.done:
-            go_on(route)
+    def _agree_terms(self, arrival: _Arrival, route: Route) -> None:
+        call = arrival.call
 
-    def _route(
-        self,
-        exchange: Exchange,
-        call: Call,
-        controls: Controls,
-        reason: str | None,
-        body: bytes,
-        only_to_store: bool,
-        route: Route,
-    ) -> None:
+        def go_on(contract: Contract | None) -> None:
+            if contract is not None:
+                self._terms.apply(call, contract, route)
+            self._route(arrival, route)
+
+        is_checked = route.structured.check and call.ticket.dialect.is_conversation
+        found = self._terms.contract_for(call) if is_checked else None
+        if isinstance(found, asyncio.Future):
+            self._after(arrival, partial(asyncio.shield, found), go_on)
+        else:
+            go_on(found)
+
+    def _after(self, arrival: _Arrival, wait: Callable[[], Awaitable[T]], go_on: Callable[[T], None]) -> None:
+        async def work() -> None:
+            result = await wait()
+            if not arrival.exchange.done:
+                go_on(result)
+
+        self._responder.defer(arrival.exchange, work())
+
+    def _route(self, arrival: _Arrival, route: Route) -> None:
         """To the cache, unless there is a reason to bypass it."""
-        ticket, envelope = call.ticket, call.envelope
+        exchange, call, controls, body = arrival.exchange, arrival.call, arrival.controls, arrival.body
+        ticket, envelope, reason = call.ticket, call.envelope, arrival.reason
         assert envelope is not None
         if call.plan is _ESTIMATE:
             reason = "estimated"
@@ -205,7 +217,7 @@ class ModelCalls:
                 self._serve_keyed(exchange, KeyedCall(call, key, named, route, controls, len(body)), body)
                 return
             reason = "stateful"
-        if only_to_store:
+        if arrival.only_to_store:
             raise ApiError(400, "not_cacheable", f"This request bypasses the cache ({reason}).")
         if controls.only_if_cached:
             raise not_cached()
@@ -230,7 +242,7 @@ class ModelCalls:
         elif (
             self._cached_calls.serve(exchange, keyed)
             and len(body) <= MAX_SHORTCUT_BODY
-            and not keyed.route.is_chosen
+            and not (keyed.route.is_chosen or isinstance(exchange, ShapedExchange))
         ):
             self._shortcuts.learn(keyed.call.ticket.scope, body, keyed.key)
 

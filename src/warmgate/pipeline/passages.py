@@ -8,7 +8,8 @@ from warmgate.pipeline.attempt import Attempt, Owner
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.counting import CountingAttempt
 from warmgate.pipeline.lifting import LiftingAttempt
-from warmgate.pipeline.translating import TranslatedAttempt
+from warmgate.pipeline.translating import WAY, TranslatedAttempt
+from warmgate.pipeline.structured.asking import is_better_translated, prompted, takes_format
 from warmgate.routing.plans import Passage, Target
 
 _KINDS: MappingProxyType[Passage, type[Attempt]] = MappingProxyType(
@@ -21,18 +22,25 @@ def send(owner: Owner, target: Target) -> Attempt:
     envelope, passage = owner.call.envelope, target.passage
     if envelope is None:
         return Attempt(owner, target).send(b"")
-    if passage is Passage.UNTOUCHED and owner.call.issuers is None:
+    checking, api, marks = owner.call.checking, owner.call.ticket.dialect.api, b""
+    if checking and passage is not Passage.TRANSLATED and not takes_format(target, api, checking.contract):
+        if is_better_translated(owner.call, target):
+            passage = Passage.TRANSLATED
+        else:
+            envelope, marks = prompted(target, api, checking.contract, envelope), WAY + b"prompt\r\n"
+    elif passage is Passage.UNTOUCHED and owner.call.issuers is None:
         return Attempt(owner, target).send(envelope.body(target.model))
     if passage is Passage.TRANSLATED:
         return TranslatedAttempt(owner, target, envelope)
     attempt = _KINDS.get(passage, Attempt)(owner, target)
+    attempt.marks += marks
     readable = _readable_by(target, owner.call, envelope)
     if readable is not envelope:
         attempt.marks += _dropped_mark(envelope, readable)
     if (
         target.profile.cache_breakpoints
         and passage is not Passage.COUNTED
-        and owner.call.ticket.dialect.api == "messages"
+        and api == "messages"
         and (marked := with_cache_breakpoints(readable))
     ):
         readable = Envelope(marked)

@@ -21,6 +21,7 @@ from warmgate.pipeline.stream_watch import StreamWatch
 from warmgate.routing.plans import Target
 
 TRANSLATED = b"x-warmgate-translated:"
+WAY = b"x-warmgate-json-way: "
 _HEADERS_OF_AN_API = re.compile(rb"^(anthropic-[^:]*|openai-beta):[^\n]*\n", re.MULTILINE)
 
 
@@ -30,14 +31,15 @@ def _marks(api: Api, dropped: Sequence[str]) -> bytes:
 
 
 class TranslatedAttempt(Attempt):
-    __slots__ = ("_dropped", "_is_faithful", "_terms", "_translator", "_turn")
+    __slots__ = ("_dropped", "_is_faithful", "_terms", "_translator", "_turn", "_way")
 
     def __init__(self, owner: Owner, target: Target, envelope: Envelope) -> None:
         """Raises ApiError, with nothing sent, if the request cannot be written for this target."""
         super().__init__(owner, target)
         call, ticket = owner.call, owner.call.ticket
         dialect, written = call.wordings().written_for(target)
-        self.marks += _marks(dialect.api, written.dropped)
+        self._way = b"" if call.checking is None else b"%b%b\r\n" % (WAY, written.way.encode())
+        self.marks += _marks(dialect.api, written.dropped) + self._way
         self._dropped = written.dropped
         self._terms = written.terms(
             secrets.token_hex(16), int(owner.context.sweeper.clock.wall()), target.upstream.name
@@ -108,7 +110,8 @@ class TranslatedAttempt(Attempt):
         if reply.status != 200 and self._is_taken_over(body):
             return
         if reply.dropped:
-            self.marks = self.target.marks + _marks(self._terms.upstream_api, self._dropped + reply.dropped)
+            marks = _marks(self._terms.upstream_api, self._dropped + reply.dropped)
+            self.marks = self.target.marks + marks + self._way
         if reply.output is not None:
             self._keep_turn(reply.body)
         self.status, self._is_faithful = reply.status, reply.is_faithful

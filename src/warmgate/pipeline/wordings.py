@@ -23,10 +23,11 @@ Wording = tuple[Dialect, Written]
 
 
 class Wordings:
-    __slots__ = ("_ahead", "_api", "_envelope", "_request", "_tokens")
+    __slots__ = ("_ahead", "_api", "_envelope", "_is_checked", "_request", "_tokens")
 
-    def __init__(self, api: Api, envelope: Envelope) -> None:
+    def __init__(self, api: Api, envelope: Envelope, is_checked: bool) -> None:
         self._api = api
+        self._is_checked = is_checked
         self._envelope = envelope
         self._request: Request | ApiError | None = None
         self._ahead: dict[Target, Wording | ApiError] = {}
@@ -74,7 +75,7 @@ class Wordings:
     def _write(self, target: Target) -> Wording | ApiError:
         request, refusals = self._read(), []
         for dialect in _by_preference(target):
-            destination = Destination(dialect.api, target.upstream.name, target.name, target.profile)
+            destination = Destination(dialect.api, target.upstream.name, target.name, target.profile, self._is_checked)
             try:
                 return dialect, write_request(request, destination)
             except UnsupportedError as refusal:

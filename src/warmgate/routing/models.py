@@ -44,7 +44,7 @@ class ModelTable:
         self.upstreams = upstreams
         self._served = fleet.served
         self._planner = Planner(config)
-        self._cache = config.cache
+        self._cache, self._structured = config.cache, config.structured
         self._rules = {
             name: Rules(name, model.rules, fleet.earlier_routes)
             for name, model in config.models.items()
@@ -98,13 +98,13 @@ class ModelTable:
             copied = shadow, self._target(self.upstreams[config.upstream], config, naming)
         roomier = tuple(self._fallbacks(model.context_fallbacks, naming))
         reach = Reach(naming.own, (own, *fallbacks), roomier, trial.baseline if trial else None, copied)
-        cache, is_chosen = overridden(self._cache, model.cache), bool(naming.marks or trial)
-        usual = Route(naming.sent, reach, self._planner, cache, is_chosen=is_chosen)
+        settings = overridden(self._cache, model.cache), overridden(self._structured, model.structured)
+        usual = Route(naming.sent, reach, self._planner, *settings, is_chosen=bool(naming.marks or trial))
         if canary is None or trial is None or model.canary is None:
             return Arms(usual)
         first = self._stage(canary, naming._replace(marks=naming.marks + _CANARY), bool(model.canary.targets))
         reach = reach._replace(stages=(first, *reach.stages), arm=trial.canary)
-        return Arms(usual, Route(naming.sent, reach, self._planner, cache, is_chosen=True, trial=trial))
+        return Arms(usual, Route(naming.sent, reach, self._planner, *settings, is_chosen=True, trial=trial))
 
     def _fallbacks(self, names: Sequence[str], naming: _Naming) -> Iterator[Stage]:
         for name in names:

@@ -8,6 +8,7 @@ from blake3 import blake3
 
 from warmgate.core.config.profiles import ProfileConfig
 from warmgate.core.config.schema import CacheConfig
+from warmgate.core.config.structured import StructuredConfig
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.endpoints import MODEL_ROUTES
@@ -20,7 +21,7 @@ _SEARCHING_MODEL = re.compile(r":online\b|-search-(preview|api)|deep-research|gr
 
 
 class Route:
-    __slots__ = ("cache", "fingerprint", "grace", "is_chosen", "name", "plans", "reach", "searches", "trial")
+    __slots__ = ("cache", "fingerprint", "grace", "is_chosen", "name", "plans", "reach", "searches", "structured", "trial")
 
     def __init__(
         self,
@@ -28,6 +29,7 @@ class Route:
         reach: Reach,
         planner: Planner,
         cache: CacheConfig,
+        structured: StructuredConfig,
         *,
         is_chosen: bool,
         trial: Trial | None = None,
@@ -36,6 +38,7 @@ class Route:
         self.name = name
         self.reach = reach
         self.cache = cache
+        self.structured = structured
         self.is_chosen = is_chosen
         self.trial = trial  # whose answers go when it does
         self.grace = max(cache.stale_while_revalidate, cache.stale_if_error)
@@ -43,7 +46,7 @@ class Route:
         self.plans: dict[Dialect, Plan] = {dialect: plan for dialect, plan in plans if plan is not None}
         own = sorted(_describe(reach.stages[0]))
         self.searches = any(_SEARCHING_MODEL.search(model) for model, *_ in own)
-        described = msgspec.json.encode([name, reach.name, own, sorted(cache.ignore_fields)])
+        described = msgspec.json.encode([name, reach.name, own, sorted(cache.ignore_fields), structured.check])
         self.fingerprint = blake3(described + (trial.salt if trial else b"")).digest()
 
     def unsupported(self, dialect: Dialect) -> ApiError:

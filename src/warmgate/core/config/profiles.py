@@ -39,6 +39,7 @@ class ProfileConfig(Section, frozen=True, kw_only=True):
     custom_tools: Switch | None = None
     call_ids: CallIdStyle | None = None
     json_schema: Switch | None = None
+    json_schema_in_messages: Switch | None = None
     json_object: Switch | None = None
 
     sampling: tuple[Sampling, ...] | None = None

@@ -18,6 +18,7 @@ from warmgate.core.config.routing import (
 from warmgate.core.config.rules import RuleConfig
 from warmgate.core.config.section import Section
 from warmgate.core.config.similar import EmbedderConfig, JudgeConfig, Match, OwnSimilarConfig, SimilarConfig
+from warmgate.core.config.structured import OwnStructuredConfig, ShapingConfig, StructuredConfig
 from warmgate.core.config.values import (
     Count,
     Disk,
@@ -84,6 +85,7 @@ class ModelConfig(Section, frozen=True, kw_only=True):
     canary: CanaryConfig | None = None
     shadow: ShadowConfig | None = None
     cache: ModelCacheConfig = ModelCacheConfig()
+    structured: OwnStructuredConfig = OwnStructuredConfig()
 
 
 class PrewarmConfig(Section, frozen=True, kw_only=True):
@@ -162,6 +164,8 @@ class Config(Section, frozen=True, kw_only=True):
     routing: RoutingConfig = RoutingConfig()
     cache: CacheConfig = CacheConfig()
     embedder: EmbedderConfig | None = None
+    structured: StructuredConfig = StructuredConfig()
+    shaping: ShapingConfig = ShapingConfig()
     responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()
     forward_headers: tuple[HeaderName, ...] = ()

@@ -72,8 +72,8 @@ def _count(text: str) -> int:
     return int(digits)
 
 
-def count_up_to(text: str, most: int) -> int:
-    if (count := _count(text)) > most:
+def count_up_to(text: str, most: int, allows_zero: bool = False) -> int:
+    if (count := 0 if allows_zero and text == "0" else _count(text)) > most:
         raise ValueError(f"must be at most {most:,}")
     return count
 

@@ -9,6 +9,7 @@ from warmgate.core.config.schema import Api
 from warmgate.core.errors import ApiError
 from warmgate.dialects.profiles import Profile
 from warmgate.dialects.translation.requests import schemas
+from warmgate.dialects.translation.requests.format_prompt import format_prompt
 from warmgate.dialects.translation.requests.losses import Losses
 from warmgate.dialects.translation.requests.model import FIELD_NAMES, OutputFormat, Request, Tool
 from warmgate.dialects.translation.requests.naming import ToolNames, fitted_name
@@ -25,7 +26,8 @@ _RAW_INPUT = Raw(
 class Toolbox:
     """`tools` and `forced` bear the names that the target is given."""
 
-    def __init__(self, request: Request, api: Api, profile: Profile, losses: Losses) -> None:
+    def __init__(self, request: Request, api: Api, profile: Profile, losses: Losses, is_checked: bool) -> None:
+        self._is_checked = is_checked
         self._request, self._api, self._profile, self._losses = request, api, profile, losses
         self.names = ToolNames(request.tools)
         self.has_custom_tools = api == "responses" and profile.custom_tools
@@ -33,6 +35,7 @@ class Toolbox:
         self.forced: str | None = None
         self.output: OutputFormat | None = None
         self.schema_tool: str | None = None
+        self.prompt: str | None = None  # which asks for the format in words
         self.tools = list({tool.name: tool for tool in map(self._offered, request.tools)}.values())
         if self.tools and (not profile.tools or losses.is_withheld("tools")):
             losses.refuse("tools", problem="its model cannot call tools", key="tools")
@@ -43,6 +46,10 @@ class Toolbox:
             self._hold_to(request.output)
         self._fit_choice()
         self._fit_strictness()
+
+    @property
+    def way(self) -> str:
+        return "tool" if self.schema_tool else "prompt" if self.prompt else "native"
 
     def _offered(self, tool: Tool) -> Tool:
         name = self.names.of(tool.namespace, tool.name)
@@ -78,11 +85,8 @@ class Toolbox:
     def _hold_to(self, output: OutputFormat) -> None:
         profile, name = self._profile, FIELD_NAMES[self._request.api].output
         schema, is_messages = output.schema, self._api == "messages"
-        if schema is None:
-            is_native = is_sure = profile.json_object and not is_messages
-        else:
-            is_native = profile.json_schema
-            is_sure = is_native and (not is_messages or schemas.is_enforceable(schema, self._api))
+        is_native = profile.holds_to_format(self._api, schema is not None)
+        is_sure = is_native and not (schema and is_messages and not schemas.is_enforceable(schema, self._api))
         can_force = profile.tools and bool({"required", "named"}.intersection(profile.tool_choices))
         if not is_sure and can_force and schemas.describes_object(schema or schemas.ANY_OBJECT):
             self._add_answer_tool(output)
@@ -95,6 +99,10 @@ class Toolbox:
             )
             if output.strict and not strict:
                 self._losses.drop(f"{name}.strict")
+        elif self._is_checked:
+            self.prompt = format_prompt(schema)
+            if profile.holds_to_format(self._api, False) and schemas.describes_object(schema or schemas.ANY_OBJECT):
+                self.output = OutputFormat()
         else:
             key = "json_schema" if schema is not None else "tool_choices" if is_messages else "json_object"
             self._losses.refuse(name, problem="its model cannot be held to this format", key=key)

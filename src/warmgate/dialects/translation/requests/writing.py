@@ -12,7 +12,7 @@ from warmgate.core.config.profiles import Effort
 from warmgate.core.config.schema import Api
 from warmgate.core.labels import name_matches
 from warmgate.dialects.profiles import Profile
-from warmgate.dialects.translation.blocks import Reasoning
+from warmgate.dialects.translation.blocks import Reasoning, Text
 from warmgate.dialects.translation.requests import efforts
 from warmgate.dialects.translation.requests.losses import HINT_FIELDS, Losses
 from warmgate.dialects.translation.requests.model import FIELD_NAMES, Request, Thinking
@@ -40,12 +40,14 @@ class Destination(Struct, frozen=True):
     issuer: str  # the upstream's name
     model: str
     profile: Profile
+    is_checked: bool = False  # its answer is held to the format, so asking in words is enough
 
 
 class Written(Struct, frozen=True):
     body: bytes
     headers: bytes
     dropped: tuple[str, ...]
+    way: str  # in which a format is asked for
     _terms: ReplyTerms
 
     def terms(self, unique: str, created: int, issuer: str = "") -> ReplyTerms:
@@ -69,8 +71,10 @@ class Draft:
             losses.drop(name)
         if request.has_breakpoints and destination.api != "messages":
             losses.drop("cache_control")
-        self.toolbox = Toolbox(request, destination.api, profile, losses)
+        self.toolbox = Toolbox(request, destination.api, profile, losses, destination.is_checked)
         self.conversation = Conversation(request, destination.api, profile, losses, self.toolbox)
+        if self.toolbox.prompt is not None:
+            self.conversation.instructions.append(Text(self.toolbox.prompt))
         self.body: Json = {"model": destination.model}
 
     def returned(self, reasoning: Reasoning) -> Json:
@@ -161,7 +165,7 @@ class Draft:
             for name in [name for name in body if name not in fixed and self.losses.is_withheld(name)]:
                 del body[name]
                 self.losses.drop(name)
-        return Written(_encode(body), headers, self.losses.listed(), self._terms())
+        return Written(_encode(body), headers, self.losses.listed(), self.toolbox.way, self._terms())
 
     def _add_extras(self) -> None:
         for name, raw in self.request.extras.items():

@@ -1,0 +1,1 @@
+"""Structured output and shaped text on the request path."""

@@ -1,0 +1,158 @@
+"""Checks a whole reply, and mends its wrapping. All that is not mended keeps its bytes.
+
+The answer is the reply's last run of text. Text that comes before a call to a tool is no answer.
+"""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+
+from msgspec import Raw
+
+from warmgate.core.config.schema import Api
+from warmgate.dialects.translation.requests.raw_objects import Members, elements, encoded, members, text
+from warmgate.structured.contracts import Contract
+from warmgate.structured.demands import tool_key
+from warmgate.structured.endings import ending_of, is_callers_tool
+from warmgate.structured.verdicts import Ending, Findings, no_answer
+
+_TEXT_TYPES = ("text", "output_text")
+_UNSET = (b"null", b'""', b"{}", b"false")
+
+
+def checked_reply(api: Api, body: bytes, contract: Contract, findings: Findings) -> bytes:
+    """Raises ViolationError."""
+    reply = members(Raw(body))
+    if is_set(reply.get("error")):
+        findings.note_ending(Ending.FAILED)
+        return body
+    changes = _CHECKS[api](reply, contract, findings)
+    return bytes(encoded(reply | changes)) if changes else body
+
+
+def is_set(raw: Raw | None) -> bool:
+    return raw is not None and (len(raw) > len(b"false") or bytes(raw) not in _UNSET)
+
+
+def checked_item(item: Members, contract: Contract, findings: Findings, is_answer: bool) -> Members:
+    """The changes to an item of a Response. Raises ViolationError."""
+    if text(item.get("type")) == "function_call":
+        return _arguments(item, contract, findings)
+    return _content(item.get("content"), contract, findings) if is_answer else {}
+
+
+def checked_response(response: Members, contract: Contract, findings: Findings) -> Members:
+    items = [members(item) for item in elements(response.get("output"))]
+    kinds = [text(item.get("type")) for item in items]
+    last = max((at for at, kind in enumerate(kinds) if kind == "message"), default=None)
+    parts = () if last is None else map(members, elements(items[last].get("content")))
+    has_refused = any(text(part.get("type")) == "refusal" for part in parts)
+    ending = ending_of(reason_in(response), has_refused, any(map(is_callers_tool, kinds)))
+    findings.note_ending(ending)
+    if not ending.is_checked:
+        return {}
+    if ending is Ending.ANSWERED and last is None and contract.text is not None:
+        raise no_answer()
+    answer = last if ending is Ending.ANSWERED else None
+    changes = [checked_item(item, contract, findings, at == answer) for at, item in enumerate(items)]
+    changed = _listed("output", items, changes)
+    if changed and answer is not None and "output_text" in response:  # which some servers add
+        changed["output_text"] = encoded(text_in((items[answer] | changes[answer]).get("content")))
+    return changed
+
+
+def reason_in(response: Members) -> str | None:
+    status = text(response.get("status"))
+    is_filtered = text(members(response.get("incomplete_details")).get("reason")) == "content_filter"
+    return "content_filter" if is_filtered else status
+
+
+def text_in(content: Raw | None) -> str:
+    """Of a string, or of the text among a list of parts."""
+    if (whole := text(content)) is not None:
+        return whole
+    return "".join(text(part.get("text")) or "" for part in map(members, elements(content)) if _is_text(part))
+
+
+def _chat(reply: Members, contract: Contract, findings: Findings) -> Members:
+    choices = [members(choice) for choice in elements(reply.get("choices"))]
+    if not choices and contract.text is not None:
+        raise no_answer()
+    return _listed("choices", choices, [_choice(choice, contract, findings) for choice in choices])
+
+
+def _choice(choice: Members, contract: Contract, findings: Findings) -> Members:
+    message = members(choice.get("message"))
+    calls = [members(call) for call in elements(message.get("tool_calls"))]
+    has_called = bool(calls) or is_set(message.get("function_call"))
+    ending = ending_of(text(choice.get("finish_reason")), is_set(message.get("refusal")), has_called)
+    findings.note_ending(ending)
+    if ending is Ending.ANSWERED:
+        changes = _content(message.get("content"), contract, findings)
+    elif ending is Ending.CALLED_TOOLS:
+        changes = _listed("tool_calls", calls, [_call(call, contract, findings) for call in calls])
+    else:
+        return {}
+    return changes and {"message": encoded(message | changes)}
+
+
+def _call(call: Members, contract: Contract, findings: Findings) -> Members:
+    function = members(call.get("function"))
+    changes = _arguments(function, contract, findings)
+    return changes and {"function": encoded(function | changes)}
+
+
+def _messages(reply: Members, contract: Contract, findings: Findings) -> Members:
+    calls = [each for each in map(members, elements(reply.get("content"))) if text(each.get("type")) == "tool_use"]
+    ending = ending_of(text(reply.get("stop_reason")), False, bool(calls))
+    findings.note_ending(ending)
+    if ending is Ending.CALLED_TOOLS:
+        for call in calls:
+            if (schema := contract.tools.get(name := text(call.get("name")) or "")) is not None:
+                findings.mend(schema, bytes(call.get("input", b"null")).decode(errors="replace"), name)
+    return _content(reply.get("content"), contract, findings) if ending is Ending.ANSWERED else {}
+
+
+def _arguments(function: Members, contract: Contract, findings: Findings) -> Members:
+    name = tool_key(text(function.get("namespace")), text(function.get("name")))
+    if (schema := contract.tools.get(name)) is None:
+        return {}
+    given = text(raw := function.get("arguments"))
+    # Some servers write the arguments as an object, where the API has its text.
+    written = given if given is not None else bytes(raw).decode(errors="replace") if raw and is_set(raw) else ""
+    json = findings.mend(schema, written, name)
+    return {} if json == given else {"arguments": encoded(json)}
+
+
+def _content(content: Raw | None, contract: Contract, findings: Findings) -> Members:
+    if contract.text is None:
+        return {}
+    if (given := text(content)) is not None:
+        json = findings.mend(contract.text, given)
+        return {} if json == given else {"content": encoded(json)}
+    parts = [members(part) for part in elements(content)]
+    run = _last_run(parts)
+    given = "".join(text(parts[at].get("text")) or "" for at in run)
+    if (json := findings.mend(contract.text, given)) == given:
+        return {}
+    # Citations hold offsets into the text that has gone.
+    kept = parts[run.start] | {"text": encoded(json)}
+    kept |= {"annotations": encoded([])} if "annotations" in kept else {}
+    return {"content": encoded([*parts[: run.start], kept, *parts[run.stop :]])}
+
+
+def _last_run(parts: list[Members]) -> range:
+    stop = max((at + 1 for at, part in enumerate(parts) if _is_text(part)), default=0)
+    return range(max((at + 1 for at in range(stop) if not _is_text(parts[at])), default=0), stop)
+
+
+def _is_text(part: Members) -> bool:
+    return text(part.get("type")) in _TEXT_TYPES
+
+
+def _listed(name: str, items: list[Members], changes: list[Members]) -> Members:
+    return {name: encoded(list(map(dict.__or__, items, changes)))} if any(changes) else {}
+
+
+_CHECKS: Mapping[Api, Callable[[Members, Contract, Findings], Members]] = MappingProxyType(
+    {"chat": _chat, "messages": _messages, "responses": checked_response}
+)

@@ -1,0 +1,119 @@
+"""The check of a Messages stream. A block's stop comes before the reason for it, so it may have to wait."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members, text
+from warmgate.structured.contracts import Contract
+from warmgate.structured.endings import ending_of
+from warmgate.structured.replies import is_set
+from warmgate.structured.streams.check import StreamCheck, index_in
+from warmgate.structured.streams.lane import Lane
+from warmgate.structured.verdicts import Ending, no_answer
+
+
+class _Delta(Struct, gc=False):
+    text: str = ""
+    partial_json: str = ""
+
+
+class _DeltaEvent(Struct, gc=False):
+    type: Literal["content_block_delta"]
+    delta: _Delta
+    index: int = 0
+    error: None = None
+
+
+_decode_delta = msgspec.json.Decoder(_DeltaEvent).decode
+
+
+class _Block(Struct):
+    index: int
+    lane: Lane
+    is_text: bool
+    stop: bytes = b""  # the event, while it waits
+    opening: str = ""  # a call's input as its start gave it, which counts if no delta follows
+
+
+class MessagesCheck(StreamCheck):
+    def __init__(self, contract: Contract) -> None:
+        super().__init__(contract)
+        self._open: dict[int, _Block] = {}  # the checked blocks whose stop has not been sent
+        self._has_called = self._has_answered = False
+
+    def _read_delta(self, data: bytes) -> tuple[Lane | None, str]:
+        event = _decode_delta(data)
+        block, piece = self._open.get(event.index), event.delta.text or event.delta.partial_json
+        return (block.lane if block and piece else None), piece
+
+    def _with_delta(self, fields: Members, piece: str) -> Members:
+        delta = members(fields["delta"])
+        return fields | {"delta": encoded(delta | {"text" if "text" in delta else "partial_json": encoded(piece)})}
+
+    def _read_event(self, event: bytes, fields: Members) -> None:
+        kind, index = text(fields.get("type")), index_in(fields, "index")
+        block = self._open.get(index)
+        if kind == "content_block_start":
+            self._start(event, fields, index)
+        elif kind == "content_block_delta" and block is not None:
+            delta = members(fields.get("delta"))
+            piece = text(delta.get("text")) or text(delta.get("partial_json"))
+            self._out.append(event if piece is None else self._delta(block, block.lane.feed(piece)))
+        elif kind == "content_block_stop" and block is not None:
+            block.stop = event
+            if block.lane.is_complete and not block.is_text:
+                self._settle(block, True)
+        else:
+            reason = text(members(fields.get("delta")).get("stop_reason"))
+            if reason or kind == "message_stop":
+                self._is_over = self.is_ending = True
+                self._end(reason)
+            self._out.append(event)
+
+    def _end(self, reason: str | None = None) -> None:
+        ending = ending_of(reason, False, self._has_called)
+        self.findings.note_ending(ending)
+        for block in list(self._open.values()):
+            self._settle(block, ending is Ending.ANSWERED if block.is_text else ending.is_checked)
+        if ending is Ending.ANSWERED and self._contract.text is not None and not self._has_answered:
+            raise no_answer()
+
+    def _start(self, event: bytes, fields: Members, index: int) -> None:
+        given = members(fields.get("content_block"))
+        kind, lane = text(given.get("type")), None
+        for block in [each for each in self._open.values() if each.stop]:
+            if block.is_text and kind == "text":  # as where citations cut an answer into blocks
+                lane = self._open.pop(block.index).lane
+                self._out.append(block.stop)
+            else:
+                self._settle(block, not block.is_text or block.lane.is_complete)
+        self._has_called |= kind == "tool_use"
+        if kind in ("text", "tool_use"):
+            tool = None if kind == "text" else text(given.get("name")) or ""
+            lane = lane or self._lane_for(tool, len(self._open))
+        if lane is None:
+            self._out.append(event)
+            return
+        block = self._open[index] = _Block(index, lane, kind == "text")
+        if is_set(given.get("input")):
+            block.opening = bytes(given["input"]).decode(errors="replace")
+        if first := text(given.get("text")):
+            event = self._written(fields | {"content_block": encoded(given | {"text": encoded(lane.feed(first))})})
+        self._out.append(event)
+
+    def _settle(self, block: _Block, is_checked: bool) -> None:
+        lane = self._open.pop(block.index).lane
+        if is_checked and not (block.is_text or lane.given):
+            lane.feed(block.opening)
+            lane.close(self.findings)
+        else:
+            self._out.append(self._delta(block, lane.close(self.findings) if is_checked else lane.release()))
+        self._has_answered |= is_checked and block.is_text
+        self._out.append(block.stop)
+
+    def _delta(self, block: _Block, piece: str) -> bytes:
+        kind, name = ("text_delta", "text") if block.is_text else ("input_json_delta", "partial_json")
+        event = {"type": "content_block_delta", "index": block.index, "delta": {"type": kind, name: piece}}
+        return self._written(members(encoded(event))) if piece else b""

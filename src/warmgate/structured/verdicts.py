@@ -1,0 +1,62 @@
+"""What became of an answer that had to be JSON."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from warmgate.structured.schemas import Problem, Schema
+from warmgate.structured.unwrapping import unwrap
+
+
+class Ending(Enum):
+    """Each value is what the caller is told."""
+
+    ANSWERED = "valid"
+    CALLED_TOOLS = "tool-calls"
+    CUT_OFF = "cut-off"
+    REFUSED = "refusal"
+    FAILED = "error"
+
+    @property
+    def is_checked(self) -> bool:
+        return self in (Ending.ANSWERED, Ending.CALLED_TOOLS)
+
+
+class ViolationError(Exception):
+    def __init__(self, problems: Sequence[Problem], text: str, tool: str | None = None) -> None:
+        super().__init__()
+        self.problems = problems
+        self.text = text
+        self.tool = tool
+
+
+class Findings:
+    """Of one reply, over all its choices."""
+
+    __slots__ = ("ending", "mended")
+
+    def __init__(self) -> None:
+        self.ending = Ending.ANSWERED
+        self.mended: tuple[str, ...] = ()
+
+    def note_ending(self, ending: Ending) -> None:
+        if self.ending.is_checked and ending is not Ending.ANSWERED:
+            self.ending = ending
+
+    def note_mended(self, names: Sequence[str]) -> None:
+        self.mended = tuple(dict.fromkeys((*self.mended, *names)))
+
+    def mend(self, schema: Schema, text: str, tool: str | None = None) -> str:
+        """Valid JSON: the text itself, or what it wraps. Raises ViolationError."""
+        given = "{}" if tool is not None and not text.strip() else text  # as for a tool with no parameters
+        if not (problems := schema.problems(given)):
+            return given
+        for at, candidate in enumerate(unwrap(text, schema.roots)):
+            if not (others := schema.problems(candidate.json)):
+                self.note_mended(candidate.mended)
+                return candidate.json
+            problems = problems if at else others
+        raise ViolationError(problems, text, tool)
+
+
+def no_answer() -> ViolationError:
+    return ViolationError([Problem("", "the reply holds no answer")], "")
