@@ -11,10 +11,10 @@ OBJECTS = [{"a": pair.a, "b": pair.b, "same": pair.same} for pair in EXPECTED]
 FORMS = {
     "lines": "\n\n".join(json.dumps(each, ensure_ascii=False) for each in OBJECTS),
     "array": json.dumps(OBJECTS, indent=2),
-    "commas": 'id,Question 1,QUESTION_2,is_duplicate\n1,"你好, 世界","Say ""hi""",TRUE\n,,,\n2,on; off, off,0.0\n',
+    "commas": 'id,Q 1,QUESTION_2,is_duplicate\n1,"你好, 世界","Say ""hi""",TRUE\n,,,\n2,on; off, off,0.0\n',
     "semicolons": 'sep=;\n标签;问题一;问题二;\n是;你好, 世界;Say "hi";\n否;"on; off"; off;\n',
     "tabs": 'My pairs\n\nsentence1\tsentence2\tlabel\n你好, 世界\t"Say ""hi"""\tYes\non; off\t off\tno',
-    "no header": '你好, 世界\tSay "hi"\t1\non; off\t off\t0\n',
+    "no header": '你好, 世界\tSay "hi"\t1.0E+00\non; off\t off\t0\n',
     "padded": 'a, b, same\n"你好, 世界", Say "hi", 1\non; off, " off", 0\n',
 }
 
@@ -73,6 +73,7 @@ GOOD = '{"a": "x", "b": "y", "same": true}'
         ("a,b,same\nx, ,1\n", "line 2: the second question is empty"),
         ("a,b,same\n" + "x" * 100_001 + ",y,1", "line 2: the first question is over"),
         (f'{GOOD}\n{{"a": "x"\n{GOOD}', "line 2: the object is not valid JSON"),
+        (f"// pairs\n{GOOD}", "line 1: remove what comes before the JSON"),
         (f"{GOOD}\n3", "line 2: expected an object"),
         (f"[{GOOD},\n{GOOD}", "line 2: the array has no closing"),
         (f"[{GOOD}]\n[{GOOD}]", "line 1: there is more after"),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from usearch.index import BatchMatches, Index, Matches
 
-_LINKS = 16
+_LINKS = 32
 _BREADTH_OF_ADD = 96
 _BREADTH_OF_SEARCH = 128
 _MAX_DEAD_PER_LIVING = 0.5

@@ -55,6 +55,7 @@ _NAMES_HINT = "name them a, b and same (or question1, question2 and is_duplicate
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_EMPTY_DECIMALS = re.compile(r"(?<=^[01])(?:[.,]0+)?(?:e\+?0+)?$")
 _DAMAGE = re.compile(r"[\0\ud800-\udfff]")
 
 
@@ -196,6 +197,8 @@ def _find_table(lines: list[str], separators: str) -> _Table:
     """Pass over titles to the header, or to a first row of two questions and a label."""
     passed_over: _LineError | None = None
     for number, line in enumerate(lines[:_MAX_LINES_TO_HEADER], 1):
+        if passed_over and line.lstrip().startswith(("{", "[")):
+            raise _LineError(passed_over.line, "remove what comes before the JSON")
         start = line[:MAX_QUESTION_CHARS]
         splits = {each: next(csv.reader([start], delimiter=each), []) for each in separators}
         for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
@@ -272,5 +275,5 @@ def _question(value: object, which: str, line: int) -> str:
 
 
 def _label(value: object) -> bool | None:
-    word = re.sub(r"(?<=^[01])[.,]0+$", "", unicodedata.normalize("NFKC", str(value)).strip().casefold())
+    word = _EMPTY_DECIMALS.sub("", unicodedata.normalize("NFKC", str(value)).strip().casefold())
     return True if word in _SAME else False if word in _DIFFERENT else None

@@ -28,7 +28,7 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """The pairs served rightly and wrongly, out of those labelled same and different. A share of none is None."""
+    """Pairs served rightly and wrongly, of those labelled same and different. A share of none is None."""
 
     right: int
     wrong: int
