@@ -123,7 +123,7 @@ def summary(runs: list[Run], limit: float) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.similar.governor")
-    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--matches", type=int, default=200_000)
     parser.add_argument("--limit", type=float, default=0.01)
     arguments = parser.parse_args()

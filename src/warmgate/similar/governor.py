@@ -6,7 +6,8 @@ assumes that a higher score is safer, since a look-alike often outscores a parap
 - Proof: the exact bound is under the limit, with the risk divided among all thresholds and all looks in a
   window. In steady traffic, the chance that a window proves a threshold that is over the limit is at most 5%.
 - A proof stands while the plain 95% bound is under the limit. The gap between the two prevents flapping.
-- Drift: a run of wrong hits well over the allowance voids a proof at once, with all the evidence for it.
+- Drift: a run of wrong hits well over the allowance voids all the evidence at once. Stopping the tier is
+  better than retreating to a higher score, whose proof is as old: with every match audited, proof is quick.
 """
 
 from bisect import bisect_right
@@ -94,8 +95,6 @@ class _Rung:
     wrong: int = 0
     # How far the worst run of audits that ends now is over its allowance of wrong ones: a CUSUM.
     excess: float = 0.0
-    # Audits up to this number are void.
-    voided_at: int = 0
     is_proved: bool = False
 
 
@@ -114,6 +113,7 @@ class _Ladder:
         self._scores = sorted({floor + (1 - floor) * step / THRESHOLDS for step in range(THRESHOLDS)})
         self._rungs = [_Rung() for _ in self._scores]
         self._counted = 0
+        self._voided = 0
 
     def count(self, audit: Audit) -> None:
         self._counted += 1
@@ -127,35 +127,30 @@ class _Ladder:
             else:
                 rung.excess = self._max_excess
                 if rung.is_proved:
-                    self._void(rung)
+                    self._void()
+                    return
         if self._counted % AUDITS_PER_LOOK == 0:
             self._look()
 
     def forget(self, oldest: Audit) -> None:
-        number = self._counted - WINDOW + 1
-        for rung in self._reached_by(oldest):
-            if number > rung.voided_at:
+        if self._counted - WINDOW >= self._voided:
+            for rung in self._reached_by(oldest):
                 rung.audited -= 1
                 rung.wrong -= oldest.is_wrong
 
     def _reached_by(self, audit: Audit) -> list[_Rung]:
         return self._rungs[: bisect_right(self._scores, audit.score)]
 
-    def _void(self, rung: _Rung) -> None:
-        rung.audited = rung.wrong = 0
-        rung.excess = 0.0
-        rung.voided_at = self._counted
-        rung.is_proved = False
-        self._choose()
+    def _void(self) -> None:
+        self._rungs = [_Rung() for _ in self._scores]
+        self._voided = self._counted
+        self.lowest_proved = None
 
     def _look(self) -> None:
         for rung in self._rungs:
             if rung.is_proved or rung.excess < self._max_excess / 2:
                 risk = 1 - CONFIDENCE if rung.is_proved else _RISK_OF_A_PROOF
                 rung.is_proved = rules_out(self._allowance, rung.wrong, rung.audited, risk)
-        self._choose()
-
-    def _choose(self) -> None:
         proved = (score for score, rung in zip(self._scores, self._rungs, strict=True) if rung.is_proved)
         self.lowest_proved = next(proved, None)
 
