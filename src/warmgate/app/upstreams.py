@@ -9,7 +9,8 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config, UpstreamConfig
 from warmgate.core.transport import Transport
 from warmgate.dialects.providers import LOCAL
-from warmgate.engines.local import DEFAULT_MODEL, LocalModel
+from warmgate.engines.kinds import local_choice
+from warmgate.engines.local import LocalModel
 from warmgate.http.direct_transport import DirectTransport
 from warmgate.http.proxies import proxy_for
 from warmgate.http.tls import client_context
@@ -43,8 +44,9 @@ class Upstreams:
         self.by_name: dict[str, Upstream] = {}
         for name, each in config.upstreams.items():
             if each.provider == LOCAL:
-                source, model = each.model or DEFAULT_MODEL, earlier and earlier.local_models.get(name)
-                self.local_models[name] = model if model and model.source == source else LocalModel(source)
+                choice, model = local_choice(each), earlier and earlier.local_models.get(name)
+                is_loaded = model and (model.source, model.kind) == choice
+                self.local_models[name] = model if model and is_loaded else LocalModel(*choice)
             known = earlier.by_name.get(name) if earlier and earlier._timeouts == self._timeouts else None
             # A file of authorities may have changed under the same name.
             is_same = known and known.config == each and each.ca_file is None

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from warmgate.core.config.schema import Api, Config
 from warmgate.core.units import format_duration, format_size
 from warmgate.dialects.providers import LOCAL
-from warmgate.engines.local import DEFAULT_MODEL
+from warmgate.engines.kinds import DEFAULT_MODEL, local_choice
 from warmgate.routing.completion import provider_of
 from warmgate.routing.models import own_targets
 from warmgate.stores.data_folder import DataFolder
@@ -66,7 +66,7 @@ def _model_lines(config: Config) -> list[str]:
 
 def _source(config: Config, name: str) -> str:
     upstream = config.upstreams[name]
-    return (upstream.model or DEFAULT_MODEL) if upstream.provider == LOCAL else name
+    return local_choice(upstream)[0] if upstream.provider == LOCAL else name
 
 
 def _cache_line(config: Config) -> str:

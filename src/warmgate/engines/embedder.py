@@ -29,15 +29,16 @@ class Encoder:
         graph = recipe.weights
         if self._is_converted:
             graph = converted_graph(graph, signed=sums_signed_bytes_exactly())
-        self._network = Network(graph, probe=self.tokenize("A first text.", truncate=True))
+        # The last id shows whether the tokenizer has tokens that the model lacks.
+        self._network = Network(graph, probe=[0, self._tokenizer.get_vocab_size() - 1])
         self.dimensions = self._network.width
 
     def encode(self, texts: Sequence[str], *, truncate: bool = False) -> Floats:
         """A row for each text. One of more than `max_tokens` is a ValueError, unless `truncate` is set."""
         tokens = [self.tokenize(text, truncate=truncate) for text in texts]
         for index, ids in enumerate(tokens):
-            if len(ids) > self.max_tokens:
-                raise ValueError(f"Text {index} has {len(ids)} tokens, and the limit is {self.max_tokens}.")
+            if not 0 < len(ids) <= self.max_tokens:
+                raise ValueError(f"Text {index} has {len(ids)} tokens, not 1 to {self.max_tokens}.")
         return self.embed(tokens)
 
     def tokenize(self, text: str, *, truncate: bool = False) -> Tokens:
@@ -47,13 +48,13 @@ class Encoder:
 
     def embed(self, tokens: Sequence[Tokens]) -> Floats:
         vectors = np.empty((len(tokens), self.dimensions), np.float32)
-        for rows in self._batches(tokens):
+        for rows in self.batches(tokens):
             states = self._network.run(np.array([tokens[row] for row in rows], np.int64))
             vectors[rows] = states[:, 0] if self._recipe.pooling == "cls" else states.mean(axis=1)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
 
-    def _batches(self, tokens: Sequence[Tokens]) -> Iterator[list[int]]:
+    def batches(self, tokens: Sequence[Tokens]) -> Iterator[list[int]]:
         """Only texts of one length run together. Padding would change how sums are rounded."""
         by_length = defaultdict(list)
         for row, ids in enumerate(tokens):

@@ -24,6 +24,11 @@ def server_environment() -> dict[str, str]:
     return {"RUST_LOG": "error"} | inherited | {"HF_HUB_OFFLINE": "1", "RUST_MIN_STACK": str(THREAD_STACK)}
 
 
+def embedder_environment() -> dict[str, str]:
+    # NumPy and the tokenizer would each start a pool of threads that nothing uses.
+    return _inherit((*BASIC, "XDG_CACHE_HOME"), ()) | {"OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
+
+
 def _inherit(names: tuple[str, ...], prefixes: tuple[str, ...]) -> dict[str, str]:
     return {
         name: value

@@ -16,3 +16,9 @@ THREAD_STACK = 256 * 2**20
 
 # The embedding model runs this many tokens, or one longer text, before it looks for more urgent work.
 SLICE_TOKENS = 64
+SMALL_CALL_TOKENS = 128
+MOST_INPUTS = 2048
+EMBEDDING_CALLS = 512
+WAITING_INPUTS = 16_384
+# Far more than any language needs. It bounds the time that one input spends in the tokenizer.
+CHARACTERS_A_TOKEN = 64

@@ -1,4 +1,4 @@
-"""A chat model in a child process, reached over a Unix socket.
+"""A model in a child process, reached over a Unix socket.
 
 The gateway owns the listening socket and lends it to each child in turn, so a call that arrives
 during a restart waits in the backlog. Nothing heavy is imported on this side.
@@ -12,16 +12,15 @@ import shutil
 import socket
 import tempfile
 import time
-from importlib.util import find_spec
 
 from warmgate.core.errors import SetupError
 from warmgate.engines.child import Child
-from warmgate.engines.environment import download_environment, server_environment
+from warmgate.engines.environment import download_environment
+from warmgate.engines.kinds import CHAT, Kind
+from warmgate.engines.kinds import DEFAULT_EMBEDDER as DEFAULT_EMBEDDER
+from warmgate.engines.kinds import DEFAULT_MODEL as DEFAULT_MODEL
 from warmgate.engines.limits import BACKLOG
-from warmgate.engines.source import is_hub_id, model_folder
-
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+from warmgate.engines.source import is_hub_id
 
 LONGEST_SOCKET_PATH = 100
 FIRST_RESTART_DELAY = 0.25
@@ -33,10 +32,11 @@ logger = logging.getLogger("warmgate")
 
 
 class LocalModel:
-    """Serves `source`, a hub id or a folder, as `POST /v1/chat/completions` on `socket_path`."""
+    """Serves `source`, a hub id or a folder, through the API of its `kind` on `socket_path`."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, kind: Kind = CHAT) -> None:
         self.source = source
+        self.kind = kind
         self.socket_path = _unused_socket_path()
         self.ready = False
         self._listener: socket.socket | None = None
@@ -49,7 +49,7 @@ class LocalModel:
 
     async def start(self) -> None:
         """Return once the model is loaded. A failed or cancelled start leaves nothing behind."""
-        _require_extra()
+        self.kind.require_extra()
         try:
             listener = self._listen()
             folder = await self._find_folder()
@@ -86,8 +86,10 @@ class LocalModel:
 
     async def _find_folder(self) -> str:
         if not is_hub_id(self.source):
-            return str(await asyncio.to_thread(model_folder, self.source))
-        self._child = await Child.spawn("warmgate.engines.snapshot", [self.source], download_environment())
+            return str(await asyncio.to_thread(self.kind.folder, self.source))
+        self._child = await Child.spawn(
+            "warmgate.engines.snapshot", [self.source, self.kind.api], download_environment()
+        )
         folder = await self._child.report(f"Cannot fetch the model {self.source}")
         await self._end_child()
         return folder
@@ -95,7 +97,7 @@ class LocalModel:
     async def _load(self, folder: str, listener: socket.socket) -> Child:
         descriptor = listener.fileno()
         self._child = child = await Child.spawn(
-            "warmgate.engines.server", [folder, str(descriptor)], server_environment(), lend=[descriptor]
+            self.kind.server, [folder, str(descriptor)], self.kind.environment(), lend=[descriptor]
         )
         await child.report(f"Cannot load the model {self.source}")
         self.ready = True
@@ -127,13 +129,6 @@ class LocalModel:
 
     async def _death_of(self, child: Child) -> str:
         return f"The local model {self.source} {await child.ending()}"
-
-
-def _require_extra() -> None:
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
-        raise SetupError(
-            "The embedded model needs the `local` extra. Install it with: pip install 'warmgate[local]'"
-        )
 
 
 def _unused_socket_path() -> str:

@@ -1,4 +1,4 @@
-"""The process that fetches a model from the hub: `python -m warmgate.engines.snapshot HUB_ID`."""
+"""The process that fetches a model from the hub: `python -m warmgate.engines.snapshot HUB_ID API`."""
 
 import gc
 import sys
@@ -8,41 +8,37 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
 
 from warmgate.core.errors import SetupError
+from warmgate.engines.kinds import CHAT, KINDS, Kind
 from warmgate.engines.parent import Parent
-from warmgate.engines.source import missing_parts, model_folder
-
-# Repositories often hold the same weights again in other formats.
-NEEDED_FILES = (
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "chat_template.*",
-    "model*.safetensors",
-    "model.safetensors.index.json",
-)
 
 
-def find_snapshot(hub_id: str) -> Path:
+def find_snapshot(hub_id: str, kind: Kind = CHAT) -> Path:
     """The model's folder in the hub's cache. The network is used only if it is absent or incomplete."""
-    return _cached(hub_id) or model_folder(_download(hub_id))
+    if folder := _cached(hub_id, kind):
+        return folder
+    print(f"Downloading {hub_id}. This happens once.", file=sys.stderr)
+    for files in kind.downloads:
+        path = _download(hub_id, files)
+        if not kind.missing_parts(Path(path)):
+            break
+    return kind.folder(path)
 
 
-def _cached(hub_id: str) -> Path | None:
+def _cached(hub_id: str, kind: Kind) -> Path | None:
     try:
-        folder = Path(snapshot_download(hub_id, allow_patterns=list(NEEDED_FILES), local_files_only=True))
+        folder = Path(
+            snapshot_download(hub_id, allow_patterns=list(kind.downloads[0]), local_files_only=True)
+        )
     except LocalEntryNotFoundError:
         return None
     except (OSError, ValueError) as error:
         raise SetupError(str(error)) from error
-    return None if missing_parts(folder) else folder
+    return None if kind.missing_parts(folder) else folder
 
 
-def _download(hub_id: str) -> str:
-    print(f"Downloading {hub_id}. This happens once.", file=sys.stderr)
+def _download(hub_id: str, files: tuple[str, ...]) -> str:
     try:
-        return snapshot_download(hub_id, allow_patterns=list(NEEDED_FILES))
+        return snapshot_download(hub_id, allow_patterns=list(files))
     except GatedRepoError as error:
         raise SetupError("it is gated. Accept its terms on the hub, and set HF_TOKEN.") from error
     except RepositoryNotFoundError as error:
@@ -56,13 +52,13 @@ def _download(hub_id: str) -> str:
         gc.collect()  # the hub leaves its progress bars open, and the banner would start on their line
 
 
-def main(hub_id: str) -> None:
+def main(hub_id: str, kind: Kind) -> None:
     parent = Parent()
     try:
-        parent.succeed(str(find_snapshot(hub_id)))
+        parent.succeed(str(find_snapshot(hub_id, kind)))
     except SetupError as error:
         parent.fail(str(error))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], KINDS[sys.argv[2]])

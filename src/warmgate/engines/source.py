@@ -9,18 +9,26 @@ from typing import Any
 from warmgate.core.errors import SetupError
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+CHAT_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.*",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+)
 
 
 def is_hub_id(source: str) -> bool:
     return HUB_ID.fullmatch(source) is not None and not os.path.isdir(source)
 
 
-def model_folder(source: str) -> Path:
+def existing_folder(source: str) -> Path:
     folder = Path(os.path.abspath(os.path.expanduser(source)))
     if not os.path.isdir(folder):
         raise SetupError(f"There is no model folder {folder}. Give a folder, or a hub id such as owner/name.")
-    if lacking := missing_parts(folder):
-        raise SetupError(f"{folder} is not a chat model: it has no {', no '.join(lacking)}.")
     return folder
 
 

@@ -43,8 +43,10 @@ def _with_preset(upstream: UpstreamConfig, environ: Mapping[str, str], where: st
     provider = PROVIDERS.get(name or "", GENERIC)
     if upstream.model is not None and name != LOCAL:
         raise BadValueError(f"{where}.model", "is for `provider: local`; name other models under `models`")
-    if name == LOCAL and (upstream.url or upstream.apis):
-        raise BadValueError(where, "`provider: local` takes no `url` or `apis`")
+    if name == LOCAL and upstream.url:
+        raise BadValueError(where, "`provider: local` takes no `url`")
+    if name == LOCAL and upstream.apis and upstream.apis not in (("chat",), ("embeddings",)):
+        raise BadValueError(f"{where}.apis", "is `[chat]` or `[embeddings]` for `provider: local`")
     if refused := _RESERVED.intersection(upstream.headers):
         raise BadValueError(f"{where}.headers", f"`{min(refused)}` is set by the gateway")
     if upstream.apis == ():

@@ -21,7 +21,10 @@ SETTINGS_FILES = (
 )
 # Attention costs the square of this.
 MOST_TOKENS = 8192
+# One token between those that open and close a text.
+FEWEST_TOKENS = 3
 
+_CONVERTIBLE = ("bert", "roberta", "xlm-roberta", "camembert")
 # These families number their positions from just after the padding token's id.
 _OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet")
 _Positive = Annotated[int, msgspec.Meta(gt=0)]
@@ -73,10 +76,17 @@ class Recipe(NamedTuple):
 
 
 def missing_parts(folder: Path) -> list[str]:
+    weights = _weight_files(folder)
     poolings = [f"{module.path}/config.json" for module in _modules(folder) if _kind(module) == "Pooling"]
-    files = ["config.json", "tokenizer.json", *poolings]
+    # Without this list, safetensors may be any model. An ONNX export usually leaves it out.
+    modules = ["modules.json"] if weights[:1] == [folder / SAFETENSORS] else []
+    files = ["config.json", "tokenizer.json", *modules, *poolings]
     lacking = [name for name in files if not os.path.isfile(folder / name)]
-    return lacking if _weight_files(folder) else [*lacking, f"{SAFETENSORS} or model.onnx"]
+    if weights:
+        return lacking
+    if (family := _family(folder)) and family not in _CONVERTIBLE:
+        return [*lacking, f"model.onnx, which a `{family}` model needs (only BERT and RoBERTa are converted)"]
+    return [*lacking, f"{SAFETENSORS} or model.onnx"]
 
 
 def read_recipe(folder: Path) -> Recipe:
@@ -87,16 +97,13 @@ def read_recipe(folder: Path) -> Recipe:
     stated = sentences.max_seq_length or _read(folder / "tokenizer_config.json", _Tokenizing).model_max_length
     room = positions.max_position_embeddings - positions.first_position
     max_tokens = int(min(stated or room, room, MOST_TOKENS))
+    if max_tokens < FEWEST_TOKENS:
+        raise SetupError(f"The settings in {folder} leave room for only {max_tokens} tokens.")
     return Recipe(_weight_files(folder)[0], _pooling(folder), max_tokens, sentences.do_lower_case)
 
 
 def read_architecture(folder: Path) -> Architecture:
     path = folder / "config.json"
-    if (family := _read(path, Positions).model_type) not in ("bert", "roberta", "xlm-roberta", "camembert"):
-        raise SetupError(
-            f"{folder} holds a model of type `{family}`. Only BERT and RoBERTa models, XLM-R among them, "
-            "are read from safetensors. For another, give a folder that has model.onnx in their place."
-        )
     architecture = _read(path, Architecture)
     if architecture.is_decoder:
         raise SetupError(f"{path} describes a decoder, which is not supported.")
@@ -106,7 +113,12 @@ def read_architecture(folder: Path) -> Architecture:
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    return [folder / name for name in WEIGHT_FILES if os.path.isfile(folder / name)]
+    usable = [name for name in WEIGHT_FILES if name != SAFETENSORS or _family(folder) in _CONVERTIBLE]
+    return [folder / name for name in usable if os.path.isfile(folder / name)]
+
+
+def _family(folder: Path) -> str:
+    return _read(folder / "config.json", Positions).model_type
 
 
 def _pooling(folder: Path) -> str:

@@ -6,6 +6,7 @@ The graph has no mask: the texts of a batch have the same length.
 """
 
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ _TINY = np.float32(1e-20)
 _ROWS_AT_ONCE = 8192
 # The runtime maps the data file, so the rows of words that never come are never loaded.
 _ALIGNMENT = 4096
-_KINDS = {"float32": FLOAT, "uint8": UINT8, "int8": INT8}
+_KINDS = MappingProxyType({"float32": FLOAT, "uint8": UINT8, "int8": INT8})
 
 
 class _Quantized(NamedTuple):

@@ -12,7 +12,7 @@ FLOAT, UINT8, INT8, INT32, INT64 = 1, 2, 3, 6, 7
 RUNTIME_DOMAIN = "com.microsoft"
 
 _IR_VERSION = 8
-_OPERATOR_SETS = {"": 17, RUNTIME_DOMAIN: 1}
+_OPERATOR_SETS = (("", 17), (RUNTIME_DOMAIN, 1))
 _FLOAT_ATTRIBUTE, _INT_ATTRIBUTE, _INTS_ATTRIBUTE = 1, 2, 7
 _EXTERNAL = 1
 
@@ -23,7 +23,7 @@ def model(
     graph = (
         _each(1, nodes) + _field(2, "encoder") + _each(5, tensors) + _each(11, inputs) + _each(12, outputs)
     )
-    sets = [_field(1, domain) + _field(2, version) for domain, version in _OPERATOR_SETS.items()]
+    sets = [_field(1, domain) + _field(2, version) for domain, version in _OPERATOR_SETS]
     return _field(1, _IR_VERSION) + _field(7, graph) + _each(8, sets)
 
 

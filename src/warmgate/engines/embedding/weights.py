@@ -2,6 +2,7 @@
 
 import math
 import os
+from types import MappingProxyType
 from typing import Annotated, BinaryIO
 
 import msgspec
@@ -14,7 +15,7 @@ Floats = NDArray[np.float32]
 
 LONGEST_HEADER = 16 * 2**20
 # NumPy has no bfloat16, which is the upper half of a float32.
-_STORED_AS = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
+_STORED_AS = MappingProxyType({"F32": "<f4", "F16": "<f2", "BF16": "<u2"})
 _Size = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -43,7 +44,7 @@ class Weights:
 
     def read(self, name: str, shape: tuple[int, ...], rows: slice = slice(None)) -> Floats:
         entry = self._entry(name, shape)
-        stored = _STORED_AS[entry.dtype]
+        stored = np.dtype(_STORED_AS[entry.dtype])
         first, end, _ = rows.indices(shape[0])
         row_bytes = math.prod(shape[1:]) * stored.itemsize
         self._file.seek(self._start + entry.data_offsets[0] + first * row_bytes)
@@ -61,7 +62,7 @@ class Weights:
         if entry.shape != shape:
             raise self._fault(name, f"has the shape {entry.shape}, but config.json calls for {shape}")
         start, end = entry.data_offsets
-        if end > self._room or end - start != math.prod(shape) * _STORED_AS[entry.dtype].itemsize:
+        if end > self._room or end - start != math.prod(shape) * np.dtype(_STORED_AS[entry.dtype]).itemsize:
             raise self._fault(name, "is cut short")
         return entry
 
