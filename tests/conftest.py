@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.command import ServeProcess
 from tests.support.gateway import RunningGateway
+from tests.support.needs import embedder_snapshot
 from tests.support.upstream import Upstream
 
 ALL_APIS = ["chat", "responses", "messages", "embeddings"]
@@ -26,6 +27,12 @@ def no_real_provider():
                 patch.delenv(name)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
+
+
+@pytest.fixture(scope="session")
+def embedder_folder():
+    """The default embedding model. All tests share its download and its conversion, in the user's caches."""
+    return embedder_snapshot()
 
 
 @pytest.fixture

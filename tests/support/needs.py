@@ -36,3 +36,27 @@ def model_snapshot() -> Path:
         return find_snapshot(DEFAULT_MODEL)
     except (ImportError, SetupError) as error:
         missing(f"{DEFAULT_MODEL} is not available: {error}")
+
+
+def need_semantic_extra() -> None:
+    from warmgate.core.errors import SetupError
+    from warmgate.engines.kinds import EMBEDDINGS
+
+    try:
+        EMBEDDINGS.require_extra()
+    except SetupError as error:
+        missing(str(error))
+
+
+@cache
+def embedder_snapshot() -> Path:
+    """The default embedding model's folder, downloaded on first use."""
+    need_semantic_extra()
+    from warmgate.core.errors import SetupError
+    from warmgate.engines.kinds import EMBEDDINGS
+    from warmgate.engines.snapshot import find_snapshot
+
+    try:
+        return find_snapshot(EMBEDDINGS.default, EMBEDDINGS)
+    except SetupError as error:
+        missing(f"{EMBEDDINGS.default} is not available: {error}")

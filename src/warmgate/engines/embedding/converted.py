@@ -1,8 +1,9 @@
 """The cache of models that have been converted to 8 bits."""
 
+import fcntl
 import hashlib
 import os
-import tempfile
+import shutil
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -41,11 +42,20 @@ def _is_whole(target: Path) -> bool:
 
 
 def _convert(source: Path, architecture: Architecture, target: Path, signed: bool) -> None:
-    target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target) as draft, open(source, "rb") as file:
-        write_graph(architecture, Weights(file), Path(draft), signed=signed)
-        # Two gateways that race write the same bytes, so either may replace the other's files.
-        for name in (DATA_FILE, GRAPH_FILE):
-            with open(Path(draft, name), "rb") as written:
-                os.fsync(written.fileno())
-            os.replace(written.name, target / name)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # One draft under a lock: gateways that start together convert once, and killed ones pile up no litter.
+    draft = target.with_name("draft")
+    with open(target.with_name("lock"), "wb") as lock, open(source, "rb") as file:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if _is_whole(target):
+            return
+        draft.mkdir(exist_ok=True)
+        try:
+            write_graph(architecture, Weights(file), draft, signed=signed)
+            for name in (DATA_FILE, GRAPH_FILE):
+                with open(draft / name, "rb") as written:
+                    os.fsync(written.fileno())
+            shutil.rmtree(target, ignore_errors=True)
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
