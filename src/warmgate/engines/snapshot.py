@@ -1,6 +1,7 @@
 """The process that fetches a model from the hub: `python -m warmgate.engines.snapshot HUB_ID API`."""
 
 import gc
+import logging
 import sys
 from pathlib import Path
 
@@ -54,6 +55,9 @@ def _download(hub_id: str, files: tuple[str, ...]) -> str:
 
 def main(hub_id: str, kind: Kind) -> None:
     parent = Parent()
+    # Most groups of files are absent from most repositories, and that is no news.
+    hub_log = logging.getLogger(snapshot_download.__module__)
+    hub_log.addFilter(lambda record: not record.getMessage().startswith("No files matched"))
     try:
         parent.succeed(str(find_snapshot(hub_id, kind)))
     except SetupError as error:

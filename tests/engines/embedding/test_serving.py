@@ -127,7 +127,7 @@ def test_a_reload_keeps_the_model_unless_it_changes(start, tmp_path, monkeypatch
         return gateway.post({"model": "m", "input": "a b"}, "/v1/embeddings").json["data"][0]["embedding"]
 
     def pid():
-        return gateway.serving.gateway.upstreams.local_models["main"].pid
+        return gateway.serving.gateway.edition.upstreams.local_models["main"].pid
 
     started = pid()
     assert gateway.reload(timeouts={"idle": "7s"}).status == 200
