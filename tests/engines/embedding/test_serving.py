@@ -132,7 +132,7 @@ def test_a_reload_keeps_the_model_unless_it_changes(start, tmp_path, monkeypatch
     started = pid()
     assert gateway.reload(timeouts={"idle": "7s"}).status == 200
     assert "not a safetensors file" in gateway.reload(upstreams=upstreams(model=str(broken))).message
-    assert "not a chat model" in gateway.reload(upstreams=upstreams(model=str(first), apis=["chat"])).message
+    assert "warmgate[local]" in gateway.reload(upstreams=upstreams(model=str(first), apis=["chat"])).message
     assert pid() == started
     assert exact_vector("a b") @ vector() > 0.999
     assert gateway.reload(upstreams=upstreams(model=str(second))).status == 200
