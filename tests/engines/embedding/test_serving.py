@@ -137,6 +137,7 @@ def test_a_reload_keeps_the_model_unless_it_changes(start, tmp_path, monkeypatch
     assert exact_vector("a b") @ vector() > 0.999
     assert gateway.reload(upstreams=upstreams(model=str(second))).status == 200
     assert exact_vector("a b", seed=1) @ vector() > 0.999
+    gateway.advance(60)
     eventually(lambda: not is_running(started))
     assert {path.name for path in cache.parent.parent.iterdir()} == {"warmgate"}, "telemetry left a trace"
 
