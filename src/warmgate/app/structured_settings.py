@@ -10,7 +10,9 @@ def check_structured(config: Config) -> None:
     """Raises BadValueError."""
     if (folder := config.structured.schemas) is not None and not folder.is_dir():
         raise BadValueError("structured.schemas", f"there is no folder {folder}")
-    owners = {"": config.structured} | {f"models.{name}.": each.structured for name, each in config.models.items()}
+    owners = {"": config.structured} | {
+        f"models.{name}.": each.structured for name, each in config.models.items()
+    }
     for owner, settings in owners.items():
         if settings.retry_model is not None:
             _check_retry_model(f"{owner}structured.retry_model", settings.retry_model, config)

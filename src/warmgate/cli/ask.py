@@ -7,9 +7,9 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from pathlib import Path
 
 import yaml
 

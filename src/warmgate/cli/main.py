@@ -48,8 +48,12 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--key", help="default: $WARMGATE_KEY, or the configuration's first key")
     ask.add_argument("--fresh", action="store_true", help="do not take the answer from the cache")
     ask.add_argument("--max-tokens", type=int, metavar="N", help="the longest answer")
-    ask.add_argument("--schema", type=Path, metavar="FILE", help="a JSON schema that the answer must fit, or a named one")
-    ask.add_argument("--live", action="store_true", help="with --schema: show the JSON as it comes, with no retry")
+    ask.add_argument(
+        "--schema", type=Path, metavar="FILE", help="a JSON schema that the answer must fit, or a named one"
+    )
+    ask.add_argument(
+        "--live", action="store_true", help="with --schema: show the JSON as it comes, with no retry"
+    )
 
     init = commands.add_parser("init", help="write a configuration to start from")
     init.add_argument("file", nargs="?", type=Path, help="default: warmgate.yaml")

@@ -138,7 +138,9 @@ class Dialect(ABC):
 
     def has_side_effects(self, envelope: Envelope) -> bool:
         """Whether asking again would repeat what the provider has done, or add to what it keeps."""
-        return any(map(envelope.has, _ACTING_FIELDS)) or (envelope.has("tools") and self._has_live_tool(envelope))
+        return any(map(envelope.has, _ACTING_FIELDS)) or (
+            envelope.has("tools") and self._has_live_tool(envelope)
+        )
 
     def leaves_objects(self, envelope: Envelope) -> bool:
         """Whether the reply may name objects that the provider keeps."""

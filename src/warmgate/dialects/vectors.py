@@ -16,7 +16,7 @@ from warmgate.dialects.dialect import UNREADABLE
 MAX_INPUTS = 2048
 MAX_INPUT_BYTES = 4 * MB
 # With any other field, such as Jina's `late_chunking`, a vector may depend on the rest of its batch.
-_KNOWN_FIELDS = frozenset({"model", "input", "encoding_format", "dimensions", "user", "input_type"})
+_KNOWN_FIELDS = frozenset({"model", "input", "encoding_format", "dimensions", "user", "input_type", "truncate"})
 
 _encode = msgspec.json.Encoder().encode
 

@@ -96,10 +96,10 @@ class EmbeddingBatches:
             reply, body, fresh = await self._ask(
                 exchange, _narrowed(keyed, envelope, inputs), status, list(missing), inputs
             )
-            if reply.status != 200:
+            if reply.status not in (200, 400):
                 exchange.respond(reply.status, reply.headers, body)
                 return True
-            if fresh is None:
+            if fresh is None:  # a 400 may name an input by its place, which must be that in the whole batch
                 return False
             vectors.update(zip(missing, fresh, strict=True))
             headers = reply.headers

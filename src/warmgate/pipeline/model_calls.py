@@ -1,11 +1,12 @@
 """The request path of a model call: from the cache if that is right, and otherwise to an upstream."""
 
 import asyncio
-from typing import TypeVar
-from msgspec import Struct
 from binascii import hexlify
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import TypeVar
+
+from msgspec import Struct
 
 from warmgate.access.callers import Caller
 from warmgate.cache.controls import NO_CONTROLS, Controls, from_headers, with_body_field
@@ -30,18 +31,18 @@ from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
-from warmgate.routing.choices import Choice
-from warmgate.routing.conditions import Liken, Likeness
 from warmgate.pipeline.structured.shaped_exchange import ShapedExchange, Shaping
 from warmgate.pipeline.structured.terms import Terms
-from warmgate.structured.contracts import Contract
-from warmgate.structured.demands import DEMANDING_FIELDS
-from warmgate.structured.shaping import SHAPING_FIELDS, take_options
-from warmgate.structured.wishes import NO_WISHES, wishes_in
+from warmgate.routing.choices import Choice
+from warmgate.routing.conditions import Liken, Likeness
 from warmgate.routing.models import ModelTable
 from warmgate.routing.plans import Plan
 from warmgate.routing.prompts import session_in, session_of
 from warmgate.routing.routes import Route
+from warmgate.structured.contracts import Contract
+from warmgate.structured.demands import DEMANDING_FIELDS
+from warmgate.structured.shaping import SHAPING_FIELDS, take_options
+from warmgate.structured.wishes import NO_WISHES, wishes_in
 
 # For a count that no upstream can make.
 _ESTIMATE = Plan()
@@ -121,7 +122,9 @@ class ModelCalls:
                 return
         self._read_and_serve(exchange, ticket, arrived, only_to_store)
 
-    def _read_and_serve(self, exchange: Exchange, ticket: Ticket, arrived: float, only_to_store: bool) -> None:
+    def _read_and_serve(
+        self, exchange: Exchange, ticket: Ticket, arrived: float, only_to_store: bool
+    ) -> None:
         body, exchange.body = exchange.body, b""  # the exchange may outlive its need of the body by minutes
         envelope, controls, dialect = Envelope(body), ticket.controls or NO_CONTROLS, ticket.dialect
         fields = envelope.fields
@@ -144,7 +147,9 @@ class ModelCalls:
         conversation = Conversation(envelope, session_of(envelope, ticket.session))
 
         def go_on(likeness: Likeness | None) -> None:
-            self._plan(arrival, choice, choice.choose(ticket.dialect, conversation, ticket.tenant, now, likeness))
+            self._plan(
+                arrival, choice, choice.choose(ticket.dialect, conversation, ticket.tenant, now, likeness)
+            )
 
         if self.liken is not None and choice.needs_likeness(conversation, ticket.tenant, now):
             self._after(arrival, partial(self.liken, ticket.tenant, conversation.last_user_text), go_on)
@@ -161,7 +166,9 @@ class ModelCalls:
         ids: Sequence[ProviderId] = ()
         if not dialect.notable_fields.isdisjoint(fields):
             ids, call.leaves_objects = dialect.references(envelope), dialect.leaves_objects(envelope)
-            arrival.reason = "stateful" if any(each.is_read for each in ids) else dialect.bypass_reason(envelope)
+            arrival.reason = (
+                "stateful" if any(each.is_read for each in ids) else dialect.bypass_reason(envelope)
+            )
             call.may_be_copied = arrival.reason is None
         go_on = self._route if DEMANDING_FIELDS.isdisjoint(fields) else self._agree_terms
         if ((call.plan.may_be_bound or named is not route) and _holds_encrypted(call, envelope)) or (

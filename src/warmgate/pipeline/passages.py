@@ -8,8 +8,8 @@ from warmgate.pipeline.attempt import Attempt, Owner
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.counting import CountingAttempt
 from warmgate.pipeline.lifting import LiftingAttempt
-from warmgate.pipeline.translating import WAY, TranslatedAttempt
 from warmgate.pipeline.structured.asking import is_better_translated, prompted, takes_format
+from warmgate.pipeline.translating import WAY, TranslatedAttempt
 from warmgate.routing.plans import Passage, Target
 
 _KINDS: MappingProxyType[Passage, type[Attempt]] = MappingProxyType(

@@ -75,7 +75,9 @@ class Wordings:
     def _write(self, target: Target) -> Wording | ApiError:
         request, refusals = self._read(), []
         for dialect in _by_preference(target):
-            destination = Destination(dialect.api, target.upstream.name, target.name, target.profile, self._is_checked)
+            destination = Destination(
+                dialect.api, target.upstream.name, target.name, target.profile, self._is_checked
+            )
             try:
                 return dialect, write_request(request, destination)
             except UnsupportedError as refusal:

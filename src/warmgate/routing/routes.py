@@ -21,7 +21,18 @@ _SEARCHING_MODEL = re.compile(r":online\b|-search-(preview|api)|deep-research|gr
 
 
 class Route:
-    __slots__ = ("cache", "fingerprint", "grace", "is_chosen", "name", "plans", "reach", "searches", "structured", "trial")
+    __slots__ = (
+        "cache",
+        "fingerprint",
+        "grace",
+        "is_chosen",
+        "name",
+        "plans",
+        "reach",
+        "searches",
+        "structured",
+        "trial",
+    )
 
     def __init__(
         self,
@@ -46,7 +57,9 @@ class Route:
         self.plans: dict[Dialect, Plan] = {dialect: plan for dialect, plan in plans if plan is not None}
         own = sorted(_describe(reach.stages[0]))
         self.searches = any(_SEARCHING_MODEL.search(model) for model, *_ in own)
-        described = msgspec.json.encode([name, reach.name, own, sorted(cache.ignore_fields), structured.check])
+        described = msgspec.json.encode(
+            [name, reach.name, own, sorted(cache.ignore_fields), structured.check]
+        )
         self.fingerprint = blake3(described + (trial.salt if trial else b"")).digest()
 
     def unsupported(self, dialect: Dialect) -> ApiError:

@@ -45,7 +45,9 @@ def compile_contract(fields: Members, library: Library | None) -> Contract:
             raise ApiError(400, "invalid_schema", message, param=demand.where)
         if demand.schema not in (None, schema.standalone):
             name = str(demand.path[0])
-            changed[name] = with_value_at(changed.get(name, fields[name]), demand.path[1:], Raw(schema.standalone))
+            changed[name] = with_value_at(
+                changed.get(name, fields[name]), demand.path[1:], Raw(schema.standalone)
+            )
     tools = {demand.tool: schema for demand, schema in compiled.items() if demand.tool is not None}
     if (chosen := _one_for_text(demands)) is None:
         return Contract(None, None, tools, changed, size)

@@ -73,4 +73,6 @@ def _correction(violation: ViolationError, contract: Contract, is_schema_known: 
 
 
 def _lines(violation: ViolationError) -> list[str]:
-    return [f"at {each.pointer}: {each.message}" if each.pointer else each.message for each in violation.problems]
+    return [
+        f"at {each.pointer}: {each.message}" if each.pointer else each.message for each in violation.problems
+    ]

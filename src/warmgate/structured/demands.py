@@ -1,4 +1,4 @@
-"""Where a request asks for JSON, in any API's shape. A field of another shape is for the upstream to refuse."""
+"""Where a request asks for JSON, in any API's shape. A malformed field is the upstream's to refuse."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from warmgate.structured.verdicts import Ending
 
 # The APIs' words do not clash. Any other word claims a whole answer, which is then checked.
-_BY_REASON: Mapping[str | None, Ending] = MappingProxyType(
+_BY_REASON: Mapping[str, Ending] = MappingProxyType(
     dict.fromkeys(("length", "model_length", "max_tokens", "max_output_tokens"), Ending.CUT_OFF)
     | dict.fromkeys(("model_context_window_exceeded", "pause_turn", "compaction"), Ending.CUT_OFF)
     | dict.fromkeys(("incomplete", "queued", "in_progress", "cancelled"), Ending.CUT_OFF)
@@ -18,7 +18,7 @@ _BY_REASON: Mapping[str | None, Ending] = MappingProxyType(
 def ending_of(reason: str | None, has_refused: bool, has_called: bool) -> Ending:
     if has_refused:
         return Ending.REFUSED
-    return _BY_REASON.get(reason) or (Ending.CALLED_TOOLS if has_called else Ending.ANSWERED)
+    return _BY_REASON.get(reason or "") or (Ending.CALLED_TOOLS if has_called else Ending.ANSWERED)
 
 
 def is_callers_tool(item_type: str | None) -> bool:

@@ -102,7 +102,9 @@ def _call(call: Members, contract: Contract, findings: Findings) -> Members:
 
 
 def _messages(reply: Members, contract: Contract, findings: Findings) -> Members:
-    calls = [each for each in map(members, elements(reply.get("content"))) if text(each.get("type")) == "tool_use"]
+    calls = [
+        each for each in map(members, elements(reply.get("content"))) if text(each.get("type")) == "tool_use"
+    ]
     ending = ending_of(text(reply.get("stop_reason")), False, bool(calls))
     findings.note_ending(ending)
     if ending is Ending.CALLED_TOOLS:
@@ -118,7 +120,9 @@ def _arguments(function: Members, contract: Contract, findings: Findings) -> Mem
         return {}
     given = text(raw := function.get("arguments"))
     # Some servers write the arguments as an object, where the API has its text.
-    written = given if given is not None else bytes(raw).decode(errors="replace") if raw and is_set(raw) else ""
+    written = (
+        given if given is not None else bytes(raw).decode(errors="replace") if raw and is_set(raw) else ""
+    )
     json = findings.mend(schema, written, name)
     return {} if json == given else {"arguments": encoded(json)}
 

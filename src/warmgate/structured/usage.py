@@ -20,7 +20,9 @@ _HOLDERS = ("message", "response")
 
 def usage_in(body: bytes) -> Usage:
     fields = members(Raw(body))
-    raw = fields.get("usage") or next(filter(None, (members(fields.get(n)).get("usage") for n in _HOLDERS)), None)
+    raw = fields.get("usage") or next(
+        filter(None, (members(fields.get(n)).get("usage") for n in _HOLDERS)), None
+    )
     try:
         return msgspec.json.decode(raw, type=Usage) if raw and len(raw) <= _LARGEST_USAGE else {}
     except UNREADABLE:
@@ -37,7 +39,9 @@ def usage_in_stream(events: bytes) -> Usage:
 
 def with_estimates(api: Api, usage: Usage, request_bytes: int, text: str) -> Usage:
     """For a stream that was stopped, or was not asked for its usage."""
-    read, written = ("prompt_tokens", "completion_tokens") if api == "chat" else ("input_tokens", "output_tokens")
+    read, written = (
+        ("prompt_tokens", "completion_tokens") if api == "chat" else ("input_tokens", "output_tokens")
+    )
     counts = {read: request_bytes // _BYTES_PER_TOKEN, written: len(text.encode()) // _BYTES_PER_TOKEN + 1}
     if _is_count(usage.get(read)) and usage[read]:
         counts[read] = usage[read]

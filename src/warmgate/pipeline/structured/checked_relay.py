@@ -46,7 +46,17 @@ Send = Callable[[Call, Flight, OnFinish], None]
 class CheckedRelay:
     __slots__ = (
         *("_answer", "_api", "_call", "_check", "_checking", "_delivery", "_given", "_headers", "_held"),
-        *("_is_wanted", "_on_finish", "_room", "_screen", "_send", "_spent", "_tokens", "_violations", "flight"),
+        *(
+            "_is_wanted",
+            "_on_finish",
+            "_room",
+            "_screen",
+            "_send",
+            "_spent",
+            "_tokens",
+            "_violations",
+            "flight",
+        ),
     )
 
     def __init__(
@@ -61,6 +71,7 @@ class CheckedRelay:
         self._spent: Usage = {}
         self._tokens = 0
         self._is_wanted = True
+        self._check: StreamCheck | None = None
         flight.source = self
 
     def start(self) -> None:
@@ -152,7 +163,7 @@ class CheckedRelay:
     def _attempt(self, call: Call) -> None:
         self._screen = screen = Screen(self._delivery.now, self)
         self._answer: Answer | None = None
-        self._check: StreamCheck | None = None
+        self._check = None
         self._given: list[bytes] = []
         self._held: list[bytes] = []
         self._room = MAX_HELD_REPLY
@@ -242,7 +253,9 @@ class CheckedRelay:
     def _give_up(self) -> None:
         violation, attempts = self._violations[-1], len(self._violations)
         self._finish(None)
-        self._delivery.refuse(invalid_output(violation, attempts), self._headers, violation, attempts, self._spent)
+        self._delivery.refuse(
+            invalid_output(violation, attempts), self._headers, violation, attempts, self._spent
+        )
 
     def _fail(self, error: ApiError) -> None:
         self._finish(None)

@@ -34,7 +34,11 @@ class Delivery:
 
     def marks(self, headers: bytes, findings: Findings, attempts: int) -> bytes:
         marks = _MARKS % (findings.ending.value.encode(), attempts) + _way_mark(headers)
-        return marks + b"x-warmgate-json-mended: %b\r\n" % ", ".join(findings.mended).encode() if findings.mended else marks
+        return (
+            marks + b"x-warmgate-json-mended: %b\r\n" % ", ".join(findings.mended).encode()
+            if findings.mended
+            else marks
+        )
 
     def live_marks(self, headers: bytes) -> bytes:
         return _MARKS % (b"live", 1) + _way_mark(headers)
@@ -62,7 +66,9 @@ class Delivery:
         self._flight.rescue(error.status)
         self._end_with(error, b"", self._report(error))
 
-    def refuse(self, error: ApiError, headers: bytes, violation: ViolationError, attempts: int, usage: Usage) -> None:
+    def refuse(
+        self, error: ApiError, headers: bytes, violation: ViolationError, attempts: int, usage: Usage
+    ) -> None:
         report = self._report(error)
         (json,) = [report] if self._flight.head is None else event_data(report)
         marks = b"".join(_OWN_MARKS.findall(headers)) + _MARKS % (b"invalid", attempts) + _way_mark(headers)
@@ -81,7 +87,11 @@ class Delivery:
         self._context.sweeper.watched.discard(self)
 
     def _report(self, error: ApiError) -> bytes:
-        return self._dialect.error_body(error) if self._flight.head is None else self._tracker().error_event(error)
+        return (
+            self._dialect.error_body(error)
+            if self._flight.head is None
+            else self._tracker().error_event(error)
+        )
 
     def _end_with(self, error: ApiError, marks: bytes, report: bytes) -> None:
         if self._flight.head is None:

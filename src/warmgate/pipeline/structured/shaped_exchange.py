@@ -60,7 +60,9 @@ class ShapedExchange(Exchange):
 
     def start(self, status: int, headers: bytes) -> None:
         if status == 200 and not self.done and _IS_STREAM.search(headers):
-            self._shaper = StreamShaper(self.api, self.options, self._stamp(headers), self.shaping.config.max_hold)
+            self._shaper = StreamShaper(
+                self.api, self.options, self._stamp(headers), self.shaping.config.max_hold
+            )
             self.shaping.sweeper.watched.add(self)
         self.caller.start(status, headers)
 
@@ -102,7 +104,9 @@ class ShapedExchange(Exchange):
         shaper, caller = self._shaper, self.caller
         if self._unshaped and not (self._is_resting or caller.congested):
             chunk = self._unshaped.popleft()
-            self._send(chunk if shaper is None else shaper.feed(chunk, self.shaping.sweeper.clock.monotonic()))
+            self._send(
+                chunk if shaper is None else shaper.feed(chunk, self.shaping.sweeper.clock.monotonic())
+            )
             if self._unshaped:
                 self._is_resting = True
                 asyncio.get_running_loop().call_soon(self.on_drain)

@@ -77,7 +77,9 @@ class ChatCheck(StreamCheck):
         self._shared = self._shared or {name: fields[name] for name in _SHARED_FIELDS if name in fields}
         choices = [members(choice) for choice in elements(fields.get("choices"))]
         checked = [self._checked(choice) for choice in choices]
-        self._out.append(event if checked == choices else self._written(fields | {"choices": encoded(checked)}))
+        self._out.append(
+            event if checked == choices else self._written(fields | {"choices": encoded(checked)})
+        )
 
     def _end(self) -> None:
         if not self._choices and self._contract.text is not None:
@@ -95,7 +97,11 @@ class ChatCheck(StreamCheck):
         if state.has_ended:  # more text would spoil what has been found valid
             delta = {name: raw for name, raw in given.items() if name not in ("content", "tool_calls")}
             is_empty = not (text_in(given.get("content")) or elements(given.get("tool_calls")))
-            return choice if is_empty or not self.findings.ending.is_checked else choice | {"delta": encoded(delta)}
+            return (
+                choice
+                if is_empty or not self.findings.ending.is_checked
+                else choice | {"delta": encoded(delta)}
+            )
         delta = self._checked_delta(state, given)
         if reason := text(choice.get("finish_reason")):
             self.is_ending = len(self._choices) == 1
@@ -129,21 +135,28 @@ class ChatCheck(StreamCheck):
             return call
         piece = text(raw)
         json = known.lane.feed(bytes(raw).decode(errors="replace") if piece is None else piece)
-        return call if json == piece else call | {"function": encoded(function | {"arguments": encoded(json)})}
+        return (
+            call if json == piece else call | {"function": encoded(function | {"arguments": encoded(json)})}
+        )
 
     def _closed(self, state: _Choice, reason: str | None, delta: Members) -> Members:
         """With whatever its lanes still hold."""
         state.has_ended = True
         ending = ending_of(reason, state.has_refused, state.has_called)
         self.findings.note_ending(ending)
-        if state.lane and (rest := state.lane.close(self.findings) if ending is Ending.ANSWERED else state.lane.release()):
+        if state.lane and (
+            rest := state.lane.close(self.findings) if ending is Ending.ANSWERED else state.lane.release()
+        ):
             delta = _with_content(delta, text_in(delta.get("content")) + rest)
         rests = [
             {"index": call.index, "function": {"arguments": rest}}
             for call in state.calls.values()
-            if call.lane and (rest := call.lane.close(self.findings) if ending.is_checked else call.lane.release())
+            if call.lane
+            and (rest := call.lane.close(self.findings) if ending.is_checked else call.lane.release())
         ]
-        return delta | {"tool_calls": encoded([*elements(delta.get("tool_calls")), *rests])} if rests else delta
+        return (
+            delta | {"tool_calls": encoded([*elements(delta.get("tool_calls")), *rests])} if rests else delta
+        )
 
     def _new_lane(self, tool: str | None) -> Lane | None:
         self._lanes += 1

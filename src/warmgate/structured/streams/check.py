@@ -1,7 +1,7 @@
 """What the three APIs' checks share.
 
 - Text passes as it comes, less its wrapping. An event that needs no change keeps its bytes.
-- No event that says a text is over passes before the text is known to be valid, cut off, refused, or no answer.
+- An event that closes a text waits until that is known to be valid, cut off, refused, or no answer.
 """
 
 import re

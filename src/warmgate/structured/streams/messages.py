@@ -3,7 +3,7 @@
 from typing import Literal
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members, text
 from warmgate.structured.contracts import Contract
@@ -50,7 +50,9 @@ class MessagesCheck(StreamCheck):
 
     def _with_delta(self, fields: Members, piece: str) -> Members:
         delta = members(fields["delta"])
-        return fields | {"delta": encoded(delta | {"text" if "text" in delta else "partial_json": encoded(piece)})}
+        return fields | {
+            "delta": encoded(delta | {"text" if "text" in delta else "partial_json": encoded(piece)})
+        }
 
     def _read_event(self, event: bytes, fields: Members) -> None:
         kind, index = text(fields.get("type")), index_in(fields, "index")
@@ -100,7 +102,9 @@ class MessagesCheck(StreamCheck):
         if is_set(given.get("input")):
             block.opening = bytes(given["input"]).decode(errors="replace")
         if first := text(given.get("text")):
-            event = self._written(fields | {"content_block": encoded(given | {"text": encoded(lane.feed(first))})})
+            event = self._written(
+                fields | {"content_block": encoded(given | {"text": encoded(lane.feed(first))})}
+            )
         self._out.append(event)
 
     def _settle(self, block: _Block, is_checked: bool) -> None:

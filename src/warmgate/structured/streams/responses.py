@@ -91,7 +91,9 @@ class ResponsesCheck(StreamCheck):
         reason = reason_in(response) or (text(fields["type"]) or "").rpartition(".")[2]
         changes = checked_response(response, self._contract, self.findings) if has_output else {}
         self._end(reason if has_output or reason != "completed" else None)
-        self._out.append(self._written(fields | {"response": encoded(response | changes)}) if changes else event)
+        self._out.append(
+            self._written(fields | {"response": encoded(response | changes)}) if changes else event
+        )
 
     def _begin(self, index: int, given: Members) -> None:
         kind, lane = text(given.get("type")), None
@@ -112,13 +114,19 @@ class ResponsesCheck(StreamCheck):
         if (lane := item.lane) is None:
             self._out += [event for event, _ in item.closings]
             return
-        rest = "" if lane.given else lane.feed(next(filter(None, (_said(each) for _, each in item.closings)), ""))
+        rest = (
+            ""
+            if lane.given
+            else lane.feed(next(filter(None, (_said(each) for _, each in item.closings)), ""))
+        )
         rest += lane.close(self.findings) if is_checked else lane.release()
         self._has_answered |= is_checked and item.is_text
         if rest:
             first = item.closings[0][1] if item.closings else {"output_index": encoded(index)}
             delta = {"type": _TEXT_DELTA if item.is_text else _ARGUMENTS_DELTA, "delta": rest}
-            self._out.append(self._written(members(encoded(delta)) | {key: first[key] for key in _PLACE if key in first}))
+            self._out.append(
+                self._written(members(encoded(delta)) | {key: first[key] for key in _PLACE if key in first})
+            )
         for event, fields in item.closings:
             is_kept = not is_checked or _said(fields) in ("", lane.sent)
             self._out.append(event if is_kept else self._written(_saying(fields, lane.sent)))

@@ -9,7 +9,14 @@ from msgspec import Raw
 
 from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
-from warmgate.dialects.translation.requests.raw_objects import Members, all_elements, elements, encoded, members, text
+from warmgate.dialects.translation.requests.raw_objects import (
+    Members,
+    all_elements,
+    elements,
+    encoded,
+    members,
+    text,
+)
 
 _ONLY_JSON = "Write only the JSON, with no code fence and no other text."
 
@@ -42,7 +49,9 @@ def with_format_prompt(api: Api, envelope: Envelope, schema: bytes | None, in_js
 def _instructed(messages: list[Raw], prompt: str) -> Raw:
     """Many chat templates take only one system message."""
     roles = (text(members(message).get("role")) for message in messages)
-    leading = next((at for at, role in enumerate(roles) if role not in ("system", "developer")), len(messages))
+    leading = next(
+        (at for at, role in enumerate(roles) if role not in ("system", "developer")), len(messages)
+    )
     if not leading:
         return encoded([{"role": "system", "content": prompt}, *messages])
     last = members(messages[leading - 1])

@@ -26,7 +26,9 @@ _RAW_INPUT = Raw(
 class Toolbox:
     """`tools` and `forced` bear the names that the target is given."""
 
-    def __init__(self, request: Request, api: Api, profile: Profile, losses: Losses, is_checked: bool) -> None:
+    def __init__(
+        self, request: Request, api: Api, profile: Profile, losses: Losses, is_checked: bool
+    ) -> None:
         self._is_checked = is_checked
         self._request, self._api, self._profile, self._losses = request, api, profile, losses
         self.names = ToolNames(request.tools)
@@ -101,7 +103,9 @@ class Toolbox:
                 self._losses.drop(f"{name}.strict")
         elif self._is_checked:
             self.prompt = format_prompt(schema)
-            if profile.holds_to_format(self._api, False) and schemas.describes_object(schema or schemas.ANY_OBJECT):
+            if profile.holds_to_format(self._api, False) and schemas.describes_object(
+                schema or schemas.ANY_OBJECT
+            ):
                 self.output = OutputFormat()
         else:
             key = "json_schema" if schema is not None else "tool_choices" if is_messages else "json_object"
