@@ -1,0 +1,1 @@
+"""Long documents: read once, cut into passages, and searched."""
