@@ -68,7 +68,7 @@ class SentenceEnds:
         self._awaited: set[str] = set()  # closing quotes and brackets
 
     def feed(self, piece: str) -> list[int]:
-        """The ends that are now certain, as offsets in the whole text. The last end is the caller's to add."""
+        """The ends that are now certain, as offsets in the whole text. The caller adds the last."""
         text = self._text = self._text + piece
         ends = []
         while mark := _MARK.search(text, self._at):

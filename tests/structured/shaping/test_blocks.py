@@ -36,8 +36,15 @@ def test_every_type(api):
     )
     assert (table["header"], table["rows"]) == (["Name", "Note"], [["A. B", "Yes. No | maybe"]])
     assert image == {
-        "type": "image", "text": "a cat", "url": "cat.png", "raw": "![a cat](cat.png)", "index": 5,
-        "choice": 0, "schema_version": 1, "tenant": "team-a", "trace_id": "trace-1",
+        "type": "image",
+        "text": "a cat",
+        "url": "cat.png",
+        "raw": "![a cat](cat.png)",
+        "index": 5,
+        "choice": 0,
+        "schema_version": 1,
+        "tenant": "team-a",
+        "trace_id": "trace-1",
     }
 
 
@@ -75,8 +82,8 @@ def test_streamed_and_whole_blocks_agree_and_lose_nothing(api):
 @pytest.mark.parametrize("api", STREAMS)
 def test_a_block_goes_out_when_it_is_complete(api):
     shaper = StreamShaper(api, BLOCKS, STAMP, 1.0)
-    stream = b"".join(STREAMS[api](CODE, "Later"))
-    (block,) = streamed_blocks(shaper.feed(stream[: stream.index(b"Later")], 0.0))
+    opening = STREAMS[api](CODE, "Later")[: 2 if api == "chat" else 3]
+    (block,) = streamed_blocks(shaper.feed(b"".join(opening), 0.0))
     assert (block["raw"], shaper.due) == (CODE, None)
 
 

@@ -85,7 +85,7 @@ def test_held_text_goes_out_before_any_ending(ending):
 def test_one_event_with_everything_keeps_its_order():
     whole = {"role": "assistant", "reasoning_content": "Hm", "content": "One. Two", **CALL}
     stream = shaped([chunk(whole, "tool_calls", usage={"total_tokens": 3})])
-    lead = {"role": "assistant", "reasoning_content": "Hm"}
+    lead = {"role": "assistant", "reasoning_content": "Hm", "content": ""}
     assert deltas(stream) == [lead, {"content": "One. "}, {"content": "Two", **CALL}]
     assert ["usage" in each for each in events(stream)] == [False, False, True]
 

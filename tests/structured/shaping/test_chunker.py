@@ -16,7 +16,7 @@ def chunks(pieces, size=400):
     ("size", "marked"),
     [
         (16, f"Like so:\n¦\n{CODE}¦Done. ¦Yes."),
-        (16, "1. ```sh\n   a. B\n   ```\n¦> ~~~\n> C. D\n> ~~~\n¦````\n```\nE. F\n````\n¦G. ¦The end"),
+        (16, "1. ```sh\n   a. B\n   ```\n¦> ~~~\n> C. D\n> ~~~\n¦````\n```\nE. F\n````\n¦Go. ¦The end"),
         (16, "```\nnever closed. At all.\nNo."),
         (16, "```not a fence``` here.\n¦One. ¦Two."),
         (16, "| One. Two | Three. Four |\n¦|-|-|\n¦| Five. Six | Seven |\n¦\nOne. ¦Two."),

@@ -20,7 +20,7 @@ REPLIES = {"chat": samples.completion, "messages": samples.message, "responses":
 
 CODE = "```python\nprint('One. Two.')\n\nx = a | b\n```\n"
 TABLE = "| Name | Note |\n|---|:-:|\n| A. B | Yes. No \\| maybe |\n"
-ANSWER = f"<think>\nHm. Yes.\n</think>\n\nDr. Li paid $3.50. 你好🙂。\n\n{CODE}\n{TABLE}\nSee ![a cat](cat.png) now."
+ANSWER = f"<think>\nHm. Yes.\n</think>\n\nDr. Li won. 好🙂。\n{CODE}\n{TABLE}\nSee ![a cat](cat.png) now."
 _FRAGMENTS = (
     *("Hello", "word", "The", "Dr.", "U.S.", "etc.", "3.14", "1. ", "J.", "你好", "🙂", "x" * 30, "y" * 90),
     *(" ", " ", " ", "\n", "\n", "\n\n", "\r\n", ". ", ".", "...", "!", "?", "。", "！", "，", ", ", "……"),
