@@ -26,7 +26,6 @@ from warmgate.pipeline.examples import Examples
 from warmgate.pipeline.model_calls import ModelCalls
 from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.stored_objects import StoredObjects
-from warmgate.pipeline.structured.shaped_exchange import Shaping
 from warmgate.pipeline.structured.terms import Terms
 from warmgate.pipeline.warming import Warmer
 from warmgate.routing.catalog import Catalog
@@ -66,10 +65,10 @@ def publish(
         lasting.forwarder,
         Bindings(lasting.owners, lasting.histories, purger),
         Terms(config, models),
-        Shaping(config.shaping, lasting.sweeper, lasting.responder),
+        config.shaping,
         header_rules,
         lasting.responder,
-        clock,
+        lasting.sweeper,
     )
     similar, examples = lasting.similar, None
     similar.configure(config, models, Errands(model_calls.serve, header_rules.first_hop))

@@ -16,6 +16,8 @@ from warmgate.core.units import KB, MB, format_size
 CHAINED_MESSAGES = 8
 # The chain of a whole batch of embeddings, which a purge of any one input has to take along.
 BATCH_CHAIN = b"\0batches"
+# The chain of a request that was given documents. It is purged when a file is deleted, and with any prefix.
+QUOTING_CHAIN = b"\0quoting"
 MAX_PREFIX_BYTES = 128 * KB
 # Even written all in escapes, what a prefix may hold is smaller than this.
 _MAX_DECODED = 1 * MB

@@ -74,6 +74,7 @@ class Call(Struct):
     # The upstream behind each piece of encrypted reasoning, by id, where some may not be the target.
     issuers: Mapping[str, str] | None = None
     checking: Checking | None = None
+    quotes_documents: bool = False  # so its answer must go when a file does
 
     def wordings(self) -> Wordings:
         if self.request is None:

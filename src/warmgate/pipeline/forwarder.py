@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from warmgate.cache.chains import BATCH_CHAIN, request_chain
+from warmgate.cache.chains import BATCH_CHAIN, QUOTING_CHAIN, request_chain
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label, Selector
@@ -26,6 +26,8 @@ Account = Callable[[int, bool], None]
 def label_of(keyed: KeyedCall) -> Label:
     ticket, envelope = keyed.call.ticket, keyed.call.envelope
     assert envelope is not None
+    if keyed.call.quotes_documents:
+        return Label(ticket.tenant, keyed.route.name, QUOTING_CHAIN)
     is_batch = ticket.dialect.api == "embeddings" and envelope.read("input", str) is None
     return Label(ticket.tenant, keyed.route.name, BATCH_CHAIN if is_batch else request_chain(envelope.fields))
 

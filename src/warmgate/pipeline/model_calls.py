@@ -13,7 +13,7 @@ from warmgate.cache.controls import NO_CONTROLS, Controls, from_headers, with_bo
 from warmgate.cache.eligibility import mentions_stored_file, sampling_reason
 from warmgate.cache.keys import MAX_SHORTCUT_BODY, Shortcuts, cache_key, request_scope
 from warmgate.cache.shapes import PLAIN, shape_of
-from warmgate.core.clock import Clock
+from warmgate.core.clock import Sweeper
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
@@ -31,7 +31,9 @@ from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
-from warmgate.pipeline.structured.shaped_exchange import ShapedExchange, Shaping
+from warmgate.pipeline.structured.shaping import Shaping
+from warmgate.pipeline.edited_exchange import EditedExchange, edited
+from warmgate.core.config.structured import ShapingConfig
 from warmgate.pipeline.structured.terms import Terms
 from warmgate.routing.choices import Choice
 from warmgate.routing.conditions import Liken, Likeness
@@ -74,10 +76,10 @@ class ModelCalls:
         forwarder: Forwarder,
         bindings: Bindings,
         terms: Terms,
-        shaping: Shaping,
+        shaping: ShapingConfig,
         header_rules: HeaderRules,
         responder: Responder,
-        clock: Clock,
+        sweeper: Sweeper,
     ) -> None:
         self.generation = generation
         self.liken: Liken | None = None  # set where rules have examples
@@ -91,7 +93,8 @@ class ModelCalls:
         self._shaping = shaping
         self._header_rules = header_rules
         self._responder = responder
-        self._monotonic = clock.monotonic
+        self._sweeper = sweeper
+        self._monotonic = sweeper.clock.monotonic
 
     def ticket_for(self, head: Head, dialect: Dialect, caller: Caller, hops: bytes) -> Ticket:
         passed, wishes = self._header_rules.to_upstream(head.headers), wishes_in(head.headers)
@@ -133,7 +136,8 @@ class ModelCalls:
             if "cache" in fields:
                 controls = with_body_field(controls, envelope.pop("cache"))
             if dialect.is_conversation and (options := take_options(envelope, dialect.api, stream)):
-                exchange = self._shaping.wrap(exchange, dialect.api, ticket.tenant, options)
+                shaping = Shaping(self._shaping, dialect.api, ticket.tenant, options, exchange.head.headers)
+                exchange = edited(exchange, shaping, self._sweeper, self._responder)
         call = Call(ticket, _ESTIMATE, envelope, stream, arrived)
         arrival = _Arrival(exchange, call, envelope, controls, body, only_to_store)
         named = self._models.resolve(fields.get("model"))
@@ -249,7 +253,7 @@ class ModelCalls:
         elif (
             self._cached_calls.serve(exchange, keyed)
             and len(body) <= MAX_SHORTCUT_BODY
-            and not (keyed.route.is_chosen or isinstance(exchange, ShapedExchange))
+            and not (keyed.route.is_chosen or isinstance(exchange, EditedExchange))
         ):
             self._shortcuts.learn(keyed.call.ticket.scope, body, keyed.key)
 

@@ -6,6 +6,7 @@ from msgspec import field
 
 from warmgate.core.addresses import Address
 from warmgate.core.config.profiles import ProfileConfig
+from warmgate.core.config.retrieval import OwnRetrievalConfig, RetrievalConfig
 from warmgate.core.config.routing import (
     CanaryConfig,
     HealthCheckConfig,
@@ -86,6 +87,7 @@ class ModelConfig(Section, frozen=True, kw_only=True):
     shadow: ShadowConfig | None = None
     cache: ModelCacheConfig = ModelCacheConfig()
     structured: OwnStructuredConfig = OwnStructuredConfig()
+    retrieval: OwnRetrievalConfig = OwnRetrievalConfig()
 
 
 class PrewarmConfig(Section, frozen=True, kw_only=True):
@@ -166,6 +168,7 @@ class Config(Section, frozen=True, kw_only=True):
     embedder: EmbedderConfig | None = None
     structured: StructuredConfig = StructuredConfig()
     shaping: ShapingConfig = ShapingConfig()
+    retrieval: RetrievalConfig = RetrievalConfig()
     responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()
     forward_headers: tuple[HeaderName, ...] = ()

@@ -1,0 +1,1 @@
+"""Puts documents into a request, and their citations into its reply. Nothing here does I/O."""

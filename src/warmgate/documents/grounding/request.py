@@ -1,0 +1,107 @@
+"""A request that needs documents, taken apart and put together again with their text."""
+
+from collections.abc import Mapping
+
+from msgspec import Raw
+
+from warmgate.core.config.schema import Api
+from warmgate.core.envelope import Envelope
+from warmgate.core.errors import ApiError
+from warmgate.dialects.conversation import Conversation
+from warmgate.dialects.translation.requests.raw_objects import Members, all_elements, elements, encoded, members, text
+from warmgate.documents.grounding.attachments import Attachment, attachments_in
+from warmgate.documents.grounding.file_search import OWN_CALL, RESULTS, take_file_search
+from warmgate.documents.grounding.quoting import tokens_in
+
+MAX_ATTACHMENTS = 100
+_USUAL_ANSWER_TOKENS = 1024
+_TOKENS_PER_TURN = 8
+_LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+_PROMPT_FIELDS = ("system", "instructions", "tools", "response_format", "text", "output_config")
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_MEDIA_TYPES = ("file", "input_file", "document", "image", "image_url", "input_image", "input_audio")
+
+
+class Request:
+    def __init__(self, api: Api, envelope: Envelope, reads_inline: bool) -> None:
+        """Raises ApiError."""
+        self._api, self._name = api, "input" if api == "responses" else "messages"
+        self._fields = fields = dict(envelope.fields)
+        self.tools = fields.get("tools")
+        self.wants_results = RESULTS in map(text, elements(fields.get("include")))
+        self.search = take_file_search(fields)
+        history = fields.get(self._name)
+        given = [members(turn) for turn in all_elements(history, self._name)]
+        if text(history) is not None and history is not None:
+            given = [{"role": encoded("user"), "content": history}]
+        self._turns = [_without_own_citations(turn) for turn in given if not _is_own_call(turn)]
+        self.has_traces = self._turns != given  # of an earlier turn's search, which no upstream would know
+        self.attachments = list(attachments_in(self._turns, reads_inline))
+        if len(self.attachments) > MAX_ATTACHMENTS:
+            raise ApiError(400, "too_many_files", f"A request may hold {MAX_ATTACHMENTS} files.", param=self._name)
+        self.query = Conversation(envelope, None).last_user_text
+        asked = [at for at, turn in enumerate(self._turns) if text(turn.get("role")) == "user" and _words(turn)]
+        self.earlier_query = _words(self._turns[asked[-2]]) if len(asked) > 1 else ""
+        self._last_asked = max([*asked, *(each.turn for each in self.attachments)], default=None)
+        self._answer_tokens = next(filter(None, (envelope.read(name, int) for name in _LIMIT_FIELDS)), None)
+
+    def room_in(self, context_tokens: int) -> int:
+        """What is left for documents. A generous limit on the answer is seldom used, so it counts for less."""
+        answer = min(self._answer_tokens or _USUAL_ANSWER_TOKENS, context_tokens // 4)
+        pieces = [self._fields[name] for name in _PROMPT_FIELDS if name in self._fields]
+        for turn in self._turns:
+            parts = [part for part in elements(turn.get("content")) if text(members(part).get("type")) not in _MEDIA_TYPES]
+            is_listed = bool(elements(turn.get("content")))
+            pieces += parts + [raw for name, raw in turn.items() if name != "content" or not is_listed]
+        used = sum(tokens_in(text(raw) or bytes(raw).decode()) for raw in pieces)
+        return context_tokens - answer - used - _TOKENS_PER_TURN * len(self._turns)
+
+    def rewritten(self, in_place: Mapping[Attachment, str], before_question: str) -> Envelope:
+        turns = [dict(turn) for turn in self._turns]
+        contents = {each.turn: elements(turns[each.turn]["content"]) for each in in_place}
+        for each, quoted in in_place.items():
+            kept = {name: raw for name, raw in members(contents[each.turn][each.part]).items() if name == "cache_control"}
+            contents[each.turn][each.part] = self._text_part(quoted, kept)
+        for at, parts in contents.items():
+            turns[at]["content"] = encoded(parts)
+        if before_question and self._last_asked is not None:
+            turn = turns[self._last_asked]
+            turn["content"] = self._opened_with(before_question, turn["content"])
+        return Envelope(bytes(encoded(self._fields | {self._name: encoded(turns)})))
+
+    def _opened_with(self, opening: str, content: Raw) -> Raw:
+        if (question := text(content)) is not None:
+            return encoded(f"{opening}\n\n{question}")
+        parts = elements(content)
+        # Anthropic wants the results of tools first.
+        at = next((at for at, part in enumerate(parts) if text(members(part).get("type")) != "tool_result"), len(parts))
+        return encoded([*parts[:at], self._text_part(f"{opening}\n\n", {}), *parts[at:]])
+
+    def _text_part(self, words: str, kept: Members) -> Raw:
+        return encoded({"type": "input_text" if self._api == "responses" else "text", "text": words, **kept})
+
+
+def _words(turn: Members) -> str:
+    parts = map(members, elements(turn.get("content")))
+    texts = (text(part.get("text")) or "" for part in parts if text(part.get("type")) in _TEXT_TYPES)
+    return (text(turn.get("content")) or "\n".join(texts)).strip()
+
+
+def _is_own_call(item: Members) -> bool:
+    return (text(item.get("id")) or "").startswith(OWN_CALL)
+
+
+def _without_own_citations(holder: Members) -> Members:
+    """Of a turn, or of a part of one."""
+    changed = dict(holder)
+    for name in ("annotations", "citations"):
+        given = elements(holder.get(name))
+        if (kept := [each for each in given if "passage" not in members(each)]) != given:
+            changed[name] = encoded(kept)
+            if not kept and ("role" in holder or name == "citations"):
+                del changed[name]
+    if text(holder.get("role")) == "assistant":
+        parts = [members(part) for part in elements(holder.get("content"))]
+        if (cleaned := list(map(_without_own_citations, parts))) != parts:
+            changed["content"] = encoded(cleaned)
+    return changed

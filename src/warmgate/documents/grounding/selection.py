@@ -1,0 +1,63 @@
+"""Which passages go into a prompt, and in what order."""
+
+import re
+from collections.abc import Iterable
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from warmgate.core.sentences import split_sentences
+from warmgate.documents.grounding.quoting import WRAPPING_TOKENS, tokens_in
+from warmgate.documents.library import Passage
+
+_LEAST_WORTH_QUOTING = 40
+_TERM = re.compile(r"[a-z0-9]{3,}|(?=([\u3400-\u9fff]{2}))")
+
+
+def selected(ranked: Iterable[Passage], query: str, tokens: int, room: int, share: float) -> list[Passage]:
+    """The best that fit `tokens` of text and `room` in all, best first. Each is cut to `share` of its size."""
+    chosen: list[Passage] = []
+    for passage in ranked:
+        wrapping = WRAPPING_TOKENS + tokens_in(passage.filename + "".join(passage.headings) + passage.table_header)
+        if (left := min(tokens, room - wrapping)) < _LEAST_WORTH_QUOTING:
+            break
+        if not any(_overlap(passage, other) for other in chosen):
+            wanted = max(int(tokens_in(passage.text) * share), _LEAST_WORTH_QUOTING)
+            chosen.append(trimmed(passage, query, min(wanted, left)))
+            cost = tokens_in(chosen[-1].text)
+            tokens, room = tokens - cost, room - cost - wrapping
+    return chosen
+
+
+def in_reading_order(passages: Iterable[Passage]) -> list[Passage]:
+    """The same for any question that finds them, which keeps a provider's prefix cache warm."""
+    return sorted(passages, key=lambda each: (each.filename, each.file_id or "", each.start))
+
+
+def trimmed(passage: Passage, query: str, tokens: int) -> Passage:
+    """The run of sentences that fits and holds most of the query. It is still a verbatim slice."""
+    if tokens_in(passage.text) <= tokens:
+        return passage
+    sentences, wanted = split_sentences(passage.text), _terms(query)
+    offsets = [0, *accumulate(map(len, sentences))]
+    costs = [0, *accumulate(map(tokens_in, sentences))]
+    worths = [0, *accumulate(len(wanted & _terms(each)) for each in sentences)]
+    best, first = (-1, 0, 0, 0), 0
+    for stop in range(1, len(offsets)):
+        while first < stop - 1 and costs[stop] - costs[first] > tokens:
+            first += 1
+        best = max(best, (worths[stop] - worths[first], -first, stop, first))
+    start, end = offsets[best[3]], offsets[best[2]]
+    if (cost := tokens_in(passage.text[start:end])) > tokens:  # one long sentence
+        end = start + (end - start) * tokens // cost
+    return replace(passage, text=passage.text[start:end], start=passage.start + start, end=passage.start + end)
+
+
+def _terms(text: str) -> set[str]:
+    return {found[1] or found[0] for found in _TERM.finditer(text.lower())}
+
+
+def _overlap(one: Passage, other: Passage) -> bool:
+    """Whether most of `one` is in `other`, as with sliding windows or a file that is in two stores."""
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    return (one.file_id, one.filename) == (other.file_id, other.filename) and 3 * shared > 2 * (one.end - one.start)

@@ -1,0 +1,1 @@
+"""Documents on the request path."""
