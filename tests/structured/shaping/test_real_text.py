@@ -19,7 +19,7 @@ from tests.structured.shaping.wire import (
     whole_blocks,
 )
 from tests.support.needs import PROJECT_ROOT, data_folder
-from tests.support.samples import chat_stream
+from tests.support.samples import chat_stream, event
 from warmgate.dialects.reshaping import as_plain, as_stream
 from warmgate.structured.shaping import shaped_reply
 
@@ -32,8 +32,8 @@ def recordings(pattern):
 
 def accumulated(stream):
     state = ChatCompletionStreamState()
-    for event in events(stream):
-        state.handle_chunk(ChatCompletionChunk.construct(**event))
+    for each in events(stream):
+        state.handle_chunk(ChatCompletionChunk.construct(**each))
     snapshot = state.current_completion_snapshot
     return snapshot.usage, [choice.to_dict() for choice in snapshot.choices]
 
@@ -47,12 +47,12 @@ def test_recorded_streams_agree_with_their_whole_form(api, subtests):
             if whole := as_plain(api, stream):
                 blocks = sorted(streamed_blocks(result), key=lambda block: block["choice"])
                 assert blocks == json.loads(shaped_reply(api, whole, BLOCKS, STAMP))["blocks"]
-                assert api != "chat" or "mistral" in name or same_answer(as_plain(api, result), whole)
+                assert api != "chat" or json.loads(as_plain(api, unstamped(result))) == json.loads(whole)
 
 
-def same_answer(one, other):
-    one, other = json.loads(one), json.loads(other)
-    return (one["choices"], one.get("usage")) == (other["choices"], other.get("usage"))
+def unstamped(stream):
+    ours = {"stream_id", "chunk_id", "token_estimate", "is_final", "blocks"}
+    return b"".join(event({name: each[name] for name in each.keys() - ours}) for each in events(stream))
 
 
 def test_the_sdk_adds_a_regrouped_stream_up_to_the_same(subtests):
@@ -61,7 +61,7 @@ def test_the_sdk_adds_a_regrouped_stream_up_to_the_same(subtests):
             result = shaped([stream], options=BOTH)
             usage, choices = accumulated(stream)
             assert accumulated(result) == (usage, choices)
-            assert sum(event.get("is_final", 0) for event in events(result)) == len(choices)
+            assert sum(each.get("is_final", 0) for each in events(result)) == len(choices)
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])

@@ -19,6 +19,7 @@ from tests.structured.shaping.wire import (
     whole_blocks,
 )
 from tests.support import samples
+from tests.support.needs import data_folder
 from warmgate.structured.shaping import shaped_reply
 
 ASK = samples.ask()
@@ -78,7 +79,7 @@ def test_chat(upstream, gpt, options):
     assert final.usage.total_tokens == 7
     assert final.choices[0].message.model_extra == {}
     if options.max_chunk_size:
-        assert CODE in [chunk.choices[0].delta.content for chunk in chunks]
+        assert any(CODE in (chunk.choices[0].delta.content or "") for chunk in chunks)
         assert (chunks[-1].stream_id, chunks[-1].chunk_id, chunks[-1].is_final) == (
             "stream-1",
             len(chunks) - 1,
@@ -114,3 +115,30 @@ def test_a_failure_is_raised_after_the_last_block(upstream, claude):
     ):
         seen.extend(helper)
     assert blocks_in(seen) == whole_blocks("Half")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "anthropic-messages-stream-cite-server",
+        "anthropic-messages-stream-sig-tool",
+        "openai-responses-stream-enc-reason",
+    ],
+)
+def test_the_helpers_add_recorded_streams_up_to_the_same(upstream, gpt, claude, name):
+    api, recorded = (
+        name.split("-")[1],
+        json.loads((data_folder("recordings") / f"{name}.json").read_text())["body"].encode(),
+    )
+
+    def read(stream):
+        upstream.script = lambda turn: turn.stream(stream)
+        if api == "messages":
+            with claude.messages.stream(**ASK, max_tokens=9) as helper:
+                return blocks_in(helper), helper.get_final_message().content
+        with gpt.responses.stream(model="m", input="Hi") as helper:
+            return blocks_in(helper), helper.get_final_response().output
+
+    blocks, answer = read(shaped([recorded], api, BLOCKS))
+    assert blocks
+    assert answer == read(recorded)[1]
