@@ -5,7 +5,7 @@ regrouped chunk has one choice. Only text is held: all else in an event goes on 
 nothing else is dropped.
 """
 
-from warmgate.dialects.translation.requests.estimate import _text_tokens
+from warmgate.dialects.translation.requests.estimate import text_tokens
 from warmgate.structured.shaping.blocks import Blocks
 from warmgate.structured.shaping.chunker import Chunker
 from warmgate.structured.shaping.contents import (
@@ -174,7 +174,7 @@ class ChatEditor(Editor):
             text = text_at(choice["delta"], "content")
             event["stream_id"] = self._stamp.stream_id
             event["chunk_id"] = state.count
-            event["token_estimate"] = max(round(_text_tokens(text.encode())), 1) if text else 0
+            event["token_estimate"] = max(round(text_tokens(text.encode())), 1) if text else 0
             event["is_final"] = is_final
             state.count += 1
             state.role = text_at(choice["delta"], "role") or state.role

@@ -53,11 +53,11 @@ def estimate_tokens(request: Request) -> int:
         texts += (tool.name, tool.description, tool.grammar.definition if tool.grammar else "")
         if tool.parameters:
             schemas.append(tool.parameters)
-    tokens += _text_tokens(" ".join(texts).encode()) + _SCHEMA_SHARE * _text_tokens(b"".join(schemas))
+    tokens += text_tokens(" ".join(texts).encode()) + _SCHEMA_SHARE * text_tokens(b"".join(schemas))
     return round(tokens)
 
 
-def _text_tokens(text: bytes) -> float:
+def text_tokens(text: bytes) -> float:
     kinds = text.translate(_KINDS) + b" "
     return sum(weight * kinds.count(pattern) for pattern, weight in _WEIGHTS)
 
