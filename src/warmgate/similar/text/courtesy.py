@@ -16,7 +16,7 @@ _REQUEST = (
 _CHINESE_ASKS = "怎|如何|为什么|为啥|什么|哪|谁"
 _CHINESE_REQUEST = (
     "帮|给我|为我|替我|告诉|教我|把|将|用|写|解释|介绍|推荐|说|讲|列|描述|分析|总结|比较|对比|计算|算|查|找|翻译"
-    "|生成|提供|简[单要述]|详细|举|打开|关闭|开启|播放|设[置计]|制定|回答|起草|编|做|画"
+    "|生成|提供|简[单要述]|详细|举|打开|关闭|开启|播放|设[置计]|制定|回答|起草|编|做|画|拟|想|看|出|取|起|整理|规划|安排"
 )
 _OPENING = re.compile(
     rf"""(?:hi|hello|hey|greetings|good\ (?:morning|afternoon|evening))(?:\ there|\ all|\ everyone)?
@@ -33,13 +33,13 @@ _OPENING = re.compile(
     | i(?:\ was|'m|\ am)\ (?:just\ )?(?:wondering|curious)(?:{_STOP}|\ {_ASKS}|\ if\ (?:you\ (?:could|can)\ ))
     | (?:tell\ me|let\ me\ know|do\ you\ (?:happen\ to\ )?know|does\ any(?:one|body)\ know|(?:may|can|could)\ i\ ask
         |i(?:(?:'d|\ would)\ (?:like|love)|\ want|\ need)\ to\ (?:know|ask)|i\ wonder)(?:{_STOP}|\ {_ASKS})
-    | (?:[你您]们?好|大家好|哈[喽啰]|嗨|在吗|早上好|下午好|晚上好|不好意思|抱歉|对不起|劳驾|打扰(?:了|一下|您了)?
+    | (?:[你您]们?好|(?:大家|老师|各位|医生|律师)好|哈[喽啰]|嗨|在吗|早上好|下午好|晚上好|不好意思|抱歉|对不起|劳驾|打扰(?:了|一下|您了)?
         |谢谢|求助|求教|请教|各位|亲|急|麻烦[你您]?了?|求解|提问)[啊呀]?(?:[?]\ ?|{_STOP}|\ |(?=请|麻烦|我?想问))
     | (?:麻烦|我?想)?(?:请问(?!题)(?:一?下)?|(?:请教|咨询|问)[你您]?(?:一下|下(?![午周个面载雨])))(?:大家|各位)?(?:{_STOP})?
     | 我?想(?:问问?(?!题)|知道|请教)(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少|吗))
     | (?:有?谁|有人|有没有人)知道(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少))
     | 告诉我(?:一下)?(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少))
-    | (?:请|麻烦|烦请|劳烦|拜托)[你您]?(?={_CHINESE_REQUEST}|{_CHINESE_ASKS})
+    | (?:请|麻烦|烦请|劳烦|劳驾|拜托)[你您]?(?={_CHINESE_REQUEST}|{_CHINESE_ASKS})
     | [你您]?(?:能不能|可不可以|能否|可否)(?=帮|给我|告诉我|为我|替我|麻烦|请)
     | (?:帮我|帮忙|替我)(?={_CHINESE_REQUEST})
     | [,;?!]+\ ?""",
@@ -49,11 +49,11 @@ _OPENING = re.compile(
 _CHINESE_FRAME = re.compile(r"[你您]?(?:能|可以)(?:请你|麻烦你)?((?:帮我|帮忙|给我|告诉我|为我|替我).{2,})[吗么嘛]")
 _CLOSING = re.compile(
     r"""(?: [,.?!;~]\ ?(?: (?:many\ )?thanks(?:\ a\ lot|\ so\ much|\ very\ much)? | thank\ (?:you|u)(?:\ (?:so|very)\ much)?
-        | thx | ty | tia | cheers | (?:much\ |any\ help\ is\ |any\ help\ would\ be\ )appreciated | please\ (?:help|advise)
+        | thx | ty | tia | cheers | (?:much\ |any\ help\ (?:is\ )?|any\ help\ would\ be\ )appreciated | please\ (?:help|advise)
         | i(?:'d|\ would)?\ appreciate\ it | if\ you\ (?:can|could|don'?t\ mind) | if\ possible | please | pls | plz
         )(?:\ in\ advance|\ for\ (?:your|the)\ help)?
-    | (?<!\bsay)(?<!\bto)(?<!\bword)(?<!\bof)(?<!\bfor)(?<!\bis)(?<!\byou)(?<!\bi)(?<!\band)(?<!\bor)\ (?-i:please|pls|plz)
-    | [,.?!;~\ ]\ ?(?: (?:非常|十分|万分)?(?:谢谢|多谢|感谢)(?:[你您]|大家|各位)? | 谢[了啦] | 麻烦[你您]?了 | 拜托了? | 辛苦了
+    | (?<!\bsay)(?<!\bto)(?<!\bword)(?<!\bof)(?<!\bfor)(?<!\bis)(?<!\byou)(?<!\bi)(?<!\band)(?<!\bor)\ (?-i:please|pls|plz|thx)
+    | [,.?!;~\ ]\ ?(?: (?:非常|十分|万分)?(?:谢谢|多谢|感谢)(?:[你您]|大家|各位|大[佬神]|老师)? | 谢[了啦] | 麻烦[你您]?了 | 拜托了? | 辛苦了
         | 急+ | 急求 | 跪求 | 在线等 | 求解答? | 求助 | 求指[教点导] | 求大神 | 请指教 | 好吗 )[了啦啊哈哦]?
     | (?<=[吗呢啊])谢谢 )$""",
     re.VERBOSE | re.IGNORECASE,

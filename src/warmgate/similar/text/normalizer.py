@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from warmgate.similar.text.phrasebook import Phrasebook
 from warmgate.similar.text.segmenter import Segmenter
-from warmgate.similar.text.tokens import HAN, by_character, fold, has_han, is_han, tokenize
+from warmgate.similar.text.tokens import END, HAN, START, by_character, fold, has_han, is_han, tokenize
 from warmgate.similar.text.verbatim import is_about_wording
 from warmgate.similar.text.word_lists import WordLists
 
@@ -24,10 +24,8 @@ _NEEDS_DE = frozenset("我你他她它谁您男女吃喝穿用真假")
 class Normalizer:
     def __init__(self, synonyms: Sequence[Sequence[str]], segmenter: Segmenter, lists: WordLists) -> None:
         self._segmenter = segmenter
-        self._contractions = Phrasebook(
-            ([short], full.split()) for short, full in lists.heads("contractions").items()
-        )
-        self._variants = lists.heads("variants")
+        self._contractions = Phrasebook.of(lists.heads("contractions"))
+        self._variants = Phrasebook.of(lists.heads("variants"))
         self._closing_particles = lists.words("closing particles")
         self._synonyms = self._phrasebook(synonyms)
 
@@ -61,10 +59,11 @@ class Normalizer:
         if not has_han(plain):
             return " ".join(words)
         if not is_about_wording(plain):
-            words = self._without_particles(words)
+            words = self._without_particles(self._variants.apply([START, *words, END]))
         return "".join(word if is_han(word) else f" {word} " for word in words).strip()
 
     def _without_particles(self, words: list[str]) -> list[str]:
+        words = [word for word in words if word not in (START, END)]
         kept: list[str] = []
         for at, word in enumerate(words):
             is_last = at == len(words) - 1
@@ -76,7 +75,7 @@ class Normalizer:
                 if not _OPEN_QUESTION.search("".join(kept)):
                     kept.append("吗")
                 continue
-            kept.append(self._variants.get(word, word))
+            kept.append(word)
         return kept
 
     def _only_links(self, before: str, after: str) -> bool:
@@ -85,4 +84,4 @@ class Normalizer:
             return False
         if before in _NEEDS_DE:
             return self._segmenter.tag(after).startswith("n") and before in "我你他她"
-        return self._segmenter.tag(before) != "v"
+        return len(before) > 1 or self._segmenter.tag(before) != "v"

@@ -11,7 +11,7 @@ from warmgate.similar.text.tokens import is_han
 from warmgate.similar.text.word_lists import WordLists
 
 # Many speakers do not tell zh from z, or -ng from -n, and input methods forgive it.
-_BLURRED = re.compile(r"(?<=[zcs])h|(?<=[ie]n)g|[^a-z]")
+_BLURRED = re.compile(r"(?<=[zcs])h|(?<=[ie]n)g")
 _DE = "的地得"
 _NUMERALS = frozenset("零〇一二两三四五六七八九十百千万亿半")
 
@@ -29,7 +29,7 @@ class Sounds:
             if 0x4E00 <= code <= 0x9FFF:
                 reading = all_readings.partition(",")[0]
                 if reading not in syllables:
-                    syllables[reading] = _BLURRED.sub("", unicodedata.normalize("NFD", reading)) + "'"
+                    syllables[reading] = _blurred(reading)
                 self._syllables[code] = syllables[reading]
         for character, like in lists.heads("typed alike").items():
             self._syllables[ord(character)] = self._syllables[ord(like)]
@@ -46,7 +46,8 @@ class Sounds:
         right, wrong = word[offset], broken[broken_offset]
         if self.of(right) != self.of(wrong):
             return False
-        if len(broken) > 1:
+        # A shorter word may be left among the pieces: 公鸡金 for 公积金.
+        if len(broken) > 1 and (len(broken) == len(word) or broken_offset > offset):
             return False
         if right in _DE and wrong in _DE:
             return at > 0
@@ -57,6 +58,11 @@ class Sounds:
     def _may_be_person(self, word: str, words: list[str], start: int) -> bool:
         """A surname and a given name, which may be any characters at all."""
         return start > 0 and words[start - 1] in self._surnames and len(word) == 2
+
+
+def _blurred(reading: str) -> str:
+    toneless = unicodedata.normalize("NFD", reading).encode("ascii", "ignore").decode()
+    return _BLURRED.sub("", toneless) + "'"
 
 
 def _word_at(words: list[str], at: int) -> tuple[str, int, int]:

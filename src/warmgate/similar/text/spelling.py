@@ -22,7 +22,7 @@ _SHORTEST_WITH_TWO_SLIPS = 7
 # How likely each slip is, against two letters changing places.
 _SWAPPED = _DOUBLED = 1.0
 _LEFT_OUT = 0.5
-_NEAR_MISS = 0.1
+_NEAR_MISS = 0.07
 _UNLIKELY = 0.005
 
 _AMERICAN = (
@@ -52,6 +52,9 @@ class Speller:
                 self._shelves.setdefault((word[0], len(word)), []).append(word)
         self._neighbours = _neighbours()
         self.correction = lru_cache(4096)(self._correction)
+
+    def is_word(self, word: str) -> bool:
+        return word in self._counts
 
     def is_unknown(self, word: str) -> bool:
         return 1 < len(word) <= _LONGEST and word not in self._counts and word.isascii() and word.isalpha()

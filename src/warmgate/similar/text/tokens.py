@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+# The edges of a question, which the phrases of the word lists can name.
+START, END = "⟦", "⟧"
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 # All but ASCII's other characters, Chinese, punctuation and symbols: marks of other scripts stay in their words.
 _LETTER = rf"[^\s\x00-@\[-`{{-\xbf×÷\u2000-\u2bff\u3000-\u303f{HAN}\U0001f000-\U0001faff]"
@@ -17,6 +19,14 @@ _FOLDED = {
     **str.maketrans({"。": ". ", "，": ", ", "…": ". ", "\u200b": "", "\ufeff": "", "\xad": ""}),
 }
 _SPACE_BEFORE_STOP = re.compile(r" (?=[,.?!;:](?: |$))")
+
+_CAPITALIZED = re.compile(r"(?<!^)(?<![.?!] )(?<![A-Za-z])[A-Z][A-Za-z]+|(?<![A-Za-z])[A-Za-z][a-z]*[A-Z][A-Za-z]*")
+
+
+def capitalized(plain: str) -> list[str]:
+    """In lower case, the words that are written as names."""
+    is_shouted = plain.isupper() and plain.isascii()
+    return [] if is_shouted else [word.lower() for word in _CAPITALIZED.findall(plain)]
 
 
 def fold(text: str) -> str:

@@ -7,19 +7,18 @@ from xxhash import xxh3_64_intdigest
 from warmgate.similar.text.segmenter import Segmenter
 from warmgate.similar.text.sounds import Sounds
 from warmgate.similar.text.spelling import Speller
-from warmgate.similar.text.tokens import by_character, is_han
+from warmgate.similar.text.tokens import by_character, capitalized, is_han
 from warmgate.similar.text.word_lists import WordLists
 
 _MOST_EDITS = 2
 # A text with more unknown words is not English, and correcting it would only take time.
 _MOST_UNKNOWN = 5
-_CAPITALIZED = re.compile(r"(?<!^)(?<![.?!] )(?<![A-Za-z])[A-Z][A-Za-z]+|[A-Za-z]+[A-Z][A-Za-z]*")
 _BESIDE_DIGIT = re.compile(r"(?<![a-z])[a-z]+(?=[0-9]|\.[a-z])|(?<=[0-9.@#])[a-z]+")
 
 
 class Typos:
-    def __init__(self, segmenter: Segmenter, lists: WordLists) -> None:
-        self._speller = Speller(lists)
+    def __init__(self, speller: Speller, segmenter: Segmenter, lists: WordLists) -> None:
+        self._speller = speller
         self._sounds = Sounds(segmenter, lists)
         self._numbers = lists.words("number words")
 
@@ -73,5 +72,4 @@ class Typos:
 
 def _names(plain: str) -> list[str]:
     """Words that are written as names or as parts of identifiers."""
-    capitalized = [] if plain.isupper() else _CAPITALIZED.findall(plain)
-    return [word.lower() for word in capitalized] + _BESIDE_DIGIT.findall(plain.lower())
+    return capitalized(plain) + _BESIDE_DIGIT.findall(plain.lower())

@@ -6,7 +6,7 @@ from warmgate.similar.text.tokens import HAN
 
 _CODE = re.compile(
     r"""[`{}\\] | ~~~ | [=!<>+*/|&:-]= | [=-]> | :: | && | \|\| | << | >> | \*\* | // | \s\|\s | </?[A-Za-z]+[ >]
-    | [A-Za-z0-9_\])][\[] | [A-Za-z_]\((?!s\)) | [A-Za-z0-9]_[A-Za-z0-9] | __ | \$[A-Za-z_(]
+    | [A-Za-z0-9_\])][\[] | [A-Za-z_]\((?!s\)) | [A-Za-z0-9]_[A-Za-z0-9] | __ | \$[A-Za-z_(?!#@*$] | \ \.[a-z]+\ ?[.#>][a-z] | \*\ \* | <-
     | (?<![A-Za-z0-9)])--?[A-Za-z] | \+\+[A-Za-z] | (?<![A-Za-z])[abd-fh-z](?:\+\+|--)
     | (?<![A-Za-z0-9])[~.]?/[A-Za-z.] | [A-Za-z0-9]@[A-Za-z] | [A-Za-z]\ ?=\ ?["'\[] | \[[-\^0-9"'] | \.\*
     | \)\ ?; | \#include | (?<![A-Za-z])(?:sudo|chmod|chown|printf|println|elif|xargs)\ """,
@@ -30,7 +30,7 @@ _ALWAYS_EDITS = re.compile(
     | (?:how\ many|count\ the|number\ of)\ (?:letters|characters|words|vowels|consonants|syllables|spaces|commas|\w'?s?\ )
     | (?:to|in|into)\ (?:all\ caps|(?:upper|lower|title|camel|snake)[ -]?case) | ^capitali[sz]e | ^punctuate
     | ^(?:translate|rewrite|repeat|echo|say|transliterate|unscramble) | repeat\ after )\b
-    | 错别字 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字 | 多少个字 | 跟我[说读念]
+    | 错别字 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字 | 多少个字 | 跟着?我[读念] | 拼写
     | 译[成为] | ^翻译 | 翻译(?:一?下|$) | [的文语]翻译 | [成为](?:[大小]写|[繁简]体|拼音)""",
     re.VERBOSE,
 )
@@ -39,18 +39,19 @@ _MAY_EDIT = re.compile(
     r"""\b(?: fix | correct | edit | improve | polish | revise | rewrite | translat\w+ | summari[sz]e | shorten
     | expand | simplify | count | reverse | sort | convert | format | classify | extract | replace | remove | encode
     | decode | hash | check | complete | continue | repeat | reply | respond | spelling | grammar | typos? | sentiment
-    | tone | sentence | text | string | following | this | these | letters | characters | words )\b
-    | 改 | 翻译 | 纠正 | 检查 | 总结 | 概括 | 缩写 | 扩写 | 续写 | 统计 | 排序 | 替换 | 提取 | 重复 | 回复 | 转换 | 倒过来
-    | 这[句段] | 句子 | 下面 | 以下 | 下列 | 字符 | 字数""",
+    | tone | sentence | text | string | following | this | these | mistakes? | errors? | wrong | letters | characters | words )\b
+    | 修改 | 改[一成为正下] | 翻译 | 纠正 | 检查 | 总结 | 概括 | 缩写 | 扩写 | 续写 | 统计 | 排序 | 替换 | 提取 | 重复 | 回复 | 转换 | 倒过来
+    | 这[句段] | 句子 | 下面 | 以下 | 下列 | 字符 | 字数 | 对不对 | 对吗 | 通顺""",
     re.VERBOSE,
 )
 _MARKED_OFF = re.compile(r"""["\n]|:(?![0-9])|(?<![a-z0-9])'[^ ]""")
 _LONG_QUOTE = re.compile(rf'"(?:[^" ]+ ){{6}}[^"]*"|"[{HAN}, ]{{14,}}"')
+_QUOTE = re.compile(r'["《]([^"《》]+)["》]')
 _BLOCK = re.compile(r"\n(?:[ \t]|\r?\n|[^\n]*\n)")
 
 # A question about a word or phrase, which may be misspelt on purpose.
 _ABOUT_WORDING = re.compile(
-    r"""["《] | \b(?: means?$ | mean\ in | meaning\ of | ^define | definition\ of | stands?\ for | pronounc\w+
+    r"""\b(?: means?$ | mean\ in | meaning\ of | ^define | definition\ of | stands?\ for | pronounc\w+
     | pronunciation | (?:you|i|to)\ say | the\ (?:word|phrase|term|name) | a\ word | rhymes? | synonyms? | antonyms? )\b
     | 意思 | 含义 | 怎么[读念说拼] | [读拼发]音 | 组词 | 造句 | [近反同]义词 | 笔[画顺] | 部首 | 偏旁 | [么个的]字$ | 的[英日韩][文语]""",
     re.VERBOSE,
@@ -73,6 +74,11 @@ def works_on_text(text: str, plain: str) -> bool:
     lower = plain.lower()
     is_marked_off = "\n" in text.strip() or _MARKED_OFF.search(lower)
     return bool(_ALWAYS_EDITS.search(lower) or (is_marked_off and _MAY_EDIT.search(lower)))
+
+
+def quotes(plain: str) -> list[str]:
+    """Titles and other short quoted phrases."""
+    return _QUOTE.findall(plain.lower())
 
 
 def is_about_wording(plain: str) -> bool:

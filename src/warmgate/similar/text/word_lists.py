@@ -1,6 +1,14 @@
-"""Reads the word lists in `words/`: sections named in brackets, entries parted by spaces, `_` for a space."""
+"""Reads the word lists in `words/`.
 
+A section is named in brackets. Spaces part its entries, `_` stands for a space, and `{a,b,}` for a choice.
+A group ends at a bar or at the end of a line, unless the next line is indented.
+"""
+
+import re
 from importlib import resources
+from itertools import product
+
+_CHOICE = re.compile(r"\{(.*?)\}")
 
 
 class WordLists:
@@ -11,14 +19,14 @@ class WordLists:
 
     def _read(self, text: str) -> None:
         groups: list[list[str]] = []
-        for line in text.splitlines():
+        for line in text.replace("\n ", " ").splitlines():
             if line.startswith("["):
                 groups = self._sections.setdefault(line.strip("[]"), [])
             elif line and not line.startswith("#"):
-                groups.extend([word.replace("_", " ") for word in part.split()] for part in line.split("|"))
+                for part in line.split("|"):
+                    groups.append([phrase for entry in part.split() for phrase in _phrases(entry)])
 
     def groups(self, section: str) -> list[list[str]]:
-        """A group ends at a bar or at the end of a line."""
         return self._sections[section]
 
     def words(self, section: str) -> frozenset[str]:
@@ -27,3 +35,8 @@ class WordLists:
     def heads(self, section: str) -> dict[str, str]:
         """Each word, and the first of its group."""
         return {word: group[0] for group in self.groups(section) for word in group}
+
+
+def _phrases(entry: str) -> list[str]:
+    choices = [part.split(",") if at % 2 else [part] for at, part in enumerate(_CHOICE.split(entry))]
+    return [" ".join("".join(parts).replace("_", " ").split()) for parts in product(*choices)]

@@ -1,0 +1,140 @@
+"""The semantic tier's guards: reasons why two questions that an embedder finds close want different answers."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from warmgate.similar.text.meaning import Meaning, Term
+from warmgate.similar.text.numbers import is_number
+from warmgate.similar.text.question import Objection
+from warmgate.similar.text.roles import Roles, are_exchanged
+from warmgate.similar.text.segmenter import Segmenter
+from warmgate.similar.text.word_lists import WordLists
+
+_NEGATIONS = frozenset({"not", "never", "without", "except", "neither", "nobody", "nothing", *"不没未无非别勿"})
+_PERSONS = frozenset({"i", "we", "you", "he", "she", "they", *"我你他她"})
+_SPEAKER = frozenset({"i", "我"})
+# Where the asker wants to do something, it goes without saying that it is the asker.
+_PRACTICAL = frozenset({"how", "where", "remedy", "can", "should", "advice"})
+_COMPARISONS = frozenset({"difference", "compare", "versus", "similarity", "relationship", "区别", "关系", "对比"})
+_NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti", "mis", "a")
+_OPPOSED_PREFIXES = (("hyper", "hypo"), ("en", "de"), ("in", "de"), ("in", "ex"), ("im", "ex"), ("in", "out"))
+_OPPOSED_PREFIXES += (("up", "down"), ("over", "under"), ("pre", "post"), ("max", "min"), ("micro", "macro"))  # type: ignore[assignment]
+
+
+class Guards:
+    def __init__(self, lists: WordLists, segmenter: Segmenter) -> None:
+        self._segmenter = segmenter
+        self._roles = Roles(lists, segmenter)
+        self._dates = lists.words("dates")
+        self._units = lists.words("units")
+        self._places = lists.words("places")
+        self._light = lists.words("light")
+        self._opposites = frozenset(
+            (one, other) for group in lists.groups("opposites") for one in group for other in group if one != other
+        )
+
+    def objection(self, one: Meaning, other: Meaning) -> Objection | None:
+        """The first firm objection, or else the first that a judge may overrule."""
+        if one.is_chinese != other.is_chinese:
+            return Objection("language", is_firm=True)
+        ours, theirs = one.beyond(other), other.beyond(one)
+        shared, other_shared = _shared(one, other), _shared(other, one)
+        is_comparison = "difference" in one.asks or any(
+            term.key in _COMPARISONS or term.word in _COMPARISONS for term in shared
+        )
+        is_comparison = is_comparison or any(term.link in ("or", "vs", "或") for term in shared)
+        is_aligned = len(shared) == len(other_shared) and self._roles.agree(shared, other_shared, is_comparison)
+        for guard in self._firm(one, other, ours, theirs):
+            return Objection(guard, is_firm=True)
+        if not is_aligned and len(shared) == len(other_shared) and are_exchanged(shared, other_shared):
+            return Objection("roles", is_firm=True)
+        for guard in self._doubts(one, other, ours, theirs):
+            return Objection(guard, is_firm=False)
+        return None if is_aligned else Objection("order", is_firm=False)
+
+    def _firm(self, one: Meaning, other: Meaning, ours: list[Term], theirs: list[Term]) -> Iterator[str]:
+        if _numbers(one) != _numbers(other):
+            yield "numbers"
+        if not ours and not theirs:
+            return
+        both = ours + theirs
+
+        def on_each_side(test: Callable[[Term], bool]) -> bool:
+            return any(map(test, ours)) and any(map(test, theirs))
+
+        if any(term.word in self._dates for term in both):
+            yield "dates"
+        if on_each_side(lambda term: term.key in self._units or term.word in self._units):
+            yield "units"
+        if sum(term.key in _NEGATIONS for term in both) % 2:
+            yield "negation"
+        if any(not term.key[0].isalnum() and term.key not in "()/&-'" for term in both):
+            yield "symbols"
+        if self._has_opposites(ours, theirs):
+            yield "opposites"
+        if on_each_side(lambda term: term.key in _PERSONS):
+            yield "pronouns"
+        names = one.names | other.names
+        if on_each_side(lambda term: term.word in names or self._is_name(term.word)):
+            yield "names"
+
+    def _doubts(self, one: Meaning, other: Meaning, ours: list[Term], theirs: list[Term]) -> Iterator[str]:
+        if one.asks != other.asks:
+            yield "question"
+        is_practical = not one.asks.isdisjoint(_PRACTICAL)
+        for term in ours + theirs:
+            if term.key in _PERSONS:
+                if not (is_practical and term.key in _SPEAKER):
+                    yield "pronouns"
+            elif term.word not in self._light:
+                yield "words"
+        if not one.terms or not other.terms:
+            yield "words"
+        if one.tenses != other.tenses:
+            yield "tense"
+        # Adam and Adams have one base form.
+        if _keys_of(one, one.names - other.names) & _keys_of(other, other.names - one.names):
+            yield "names"
+
+    def _is_name(self, word: str) -> bool:
+        return word in self._places or self._segmenter.is_name(word)
+
+    def _has_opposites(self, ours: Sequence[Term], theirs: Sequence[Term]) -> bool:
+        their_words = {form for term in theirs for form in (term.key, term.word)}
+        return any(
+            (form, theirs_too) in self._opposites or _are_opposed(form, theirs_too) or _are_opposed(theirs_too, form)
+            for form in {form for term in ours for form in (term.key, term.word)}
+            for theirs_too in their_words
+        )
+
+
+def _are_opposed(one: str, other: str) -> bool:
+    if len(other) < 4 or one[-3:] != other[-3:]:
+        return False
+    if one.endswith(other):
+        return one.removesuffix(other) in _NEGATING_PREFIXES
+    return any(one.startswith(a) and other == b + one.removeprefix(a) for a, b in _OPPOSED_PREFIXES)
+
+
+def _numbers(meaning: Meaning) -> list[str]:
+    return [key for key in meaning.keys if is_number(key) and key != "1"]
+
+
+def _keys_of(meaning: Meaning, words: frozenset[str]) -> set[str]:
+    return {term.key for term in meaning.terms if term.word in words} if words else set()
+
+
+def _shared(one: Meaning, other: Meaning) -> list[Term]:
+    """The terms that both have. The link of a term that is left out passes to the next."""
+    left: dict[str, int] = {}
+    for key in other.keys:
+        left[key] = left.get(key, 0) + 1
+    shared: list[Term] = []
+    link = ""
+    for term in one.terms:
+        if left.get(term.key):
+            left[term.key] -= 1
+            shared.append(Term(term.key, term.word, link) if link and not term.link else term)
+            link = ""
+        else:
+            link = term.link or link
+    return shared
