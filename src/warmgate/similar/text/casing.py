@@ -1,6 +1,7 @@
 """Where case carries meaning: US and us, mW and MW, Polish and polish."""
 
 import re
+from string import digits
 
 from warmgate.similar.text.word_lists import WordLists
 
@@ -37,11 +38,13 @@ class Casing:
             elif lower in self._names:
                 form = lower if is_shouted or (opens_sentence and lower in ("may", "will")) else word
             elif len(word) == 1:
-                is_label = _LABEL.search(before) or text.startswith(("+", "#", "语", "盘", "-"), match.end())
+                is_label = _LABEL.search(before) or text.startswith(("+", "#", "语", "盘", "-", *digits), match.end())
                 is_word = lower == "i" or (lower == "a" and (opens_sentence or is_shouted))
                 form = lower if is_label or is_word else word
             elif lower in self._acronyms or (len(word) == 2 and lower not in self._caseless):
-                form = word if word.isupper() and not is_shouted else lower
+                # No article comes before a pronoun, so "the us" is the country.
+                is_noun = lower in ("us", "who", "it") and before.lower().endswith("the ")
+                form = word.upper() if is_noun or (word.isupper() and not is_shouted) else lower
             else:
                 continue
             spellings.setdefault(lower, []).append(form)

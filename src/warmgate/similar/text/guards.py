@@ -1,6 +1,7 @@
 """The semantic tier's guards: reasons why two questions that an embedder finds close want different answers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from warmgate.similar.text.meaning import Meaning, Term
 from warmgate.similar.text.numbers import is_number
@@ -9,15 +10,16 @@ from warmgate.similar.text.roles import Roles, are_exchanged
 from warmgate.similar.text.segmenter import Segmenter
 from warmgate.similar.text.word_lists import WordLists
 
+# From this cosine up, the embedder is believed that a vague word or a given name adds nothing.
+_NEARLY_THE_SAME = 0.93
 _NEGATIONS = frozenset({"not", "never", "without", "except", "neither", "nobody", "nothing", *"不没未无非别勿"})
 _PERSONS = frozenset({"i", "we", "you", "he", "she", "they", *"我你他她"})
-_SPEAKER = frozenset({"i", "我"})
+_SPEAKER = frozenset({"i", "own", "我", "自己"})
 # Where the asker wants to do something, it goes without saying that it is the asker.
 _PRACTICAL = frozenset({"how", "where", "remedy", "can", "should", "advice"})
 _COMPARISONS = frozenset({"difference", "compare", "versus", "similarity", "relationship", "区别", "关系", "对比"})
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti", "mis", "a")
-_OPPOSED_PREFIXES = (("hyper", "hypo"), ("en", "de"), ("in", "de"), ("in", "ex"), ("im", "ex"), ("in", "out"))
-_OPPOSED_PREFIXES += (("up", "down"), ("over", "under"), ("pre", "post"), ("max", "min"), ("micro", "macro"))  # type: ignore[assignment]
+_OPPOSED_PREFIXES = (("hyper", "hypo"), ("en", "de"), ("in", "de"), ("in", "ex"), ("im", "ex"), ("in", "out"), ("up", "down"), ("over", "under"), ("pre", "post"), ("max", "min"), ("micro", "macro"))
 
 
 class Guards:
@@ -28,11 +30,13 @@ class Guards:
         self._units = lists.words("units")
         self._places = lists.words("places")
         self._light = lists.words("light")
+        self._vague = lists.words("vague")
+        self._given_names = lists.words("given names")
         self._opposites = frozenset(
             (one, other) for group in lists.groups("opposites") for one in group for other in group if one != other
         )
 
-    def objection(self, one: Meaning, other: Meaning) -> Objection | None:
+    def objection(self, one: Meaning, other: Meaning, cosine: float) -> Objection | None:
         """The first firm objection, or else the first that a judge may overrule."""
         if one.is_chinese != other.is_chinese:
             return Objection("language", is_firm=True)
@@ -42,12 +46,14 @@ class Guards:
             term.key in _COMPARISONS or term.word in _COMPARISONS for term in shared
         )
         is_comparison = is_comparison or any(term.link in ("or", "vs", "或") for term in shared)
-        is_aligned = len(shared) == len(other_shared) and self._roles.agree(shared, other_shared, is_comparison)
+        is_aligned = self._roles.agree(shared, other_shared, is_comparison)
         for guard in self._firm(one, other, ours, theirs):
             return Objection(guard, is_firm=True)
-        if not is_aligned and len(shared) == len(other_shared) and are_exchanged(shared, other_shared):
+        # In a thorough rewording, the order of what is left says little.
+        unmatched = len({term.word for term in ours + theirs})
+        if not is_aligned and unmatched <= 2 and are_exchanged(shared, other_shared, even_neighbours=not unmatched):
             return Objection("roles", is_firm=True)
-        for guard in self._doubts(one, other, ours, theirs):
+        for guard in self._doubts(one, other, ours + theirs, cosine):
             return Objection(guard, is_firm=False)
         return None if is_aligned else Objection("order", is_firm=False)
 
@@ -77,23 +83,39 @@ class Guards:
         if on_each_side(lambda term: term.word in names or self._is_name(term.word)):
             yield "names"
 
-    def _doubts(self, one: Meaning, other: Meaning, ours: list[Term], theirs: list[Term]) -> Iterator[str]:
+    def _doubts(self, one: Meaning, other: Meaning, unmatched: list[Term], cosine: float) -> Iterator[str]:
         if one.asks != other.asks:
             yield "question"
         is_practical = not one.asks.isdisjoint(_PRACTICAL)
-        for term in ours + theirs:
-            if term.key in _PERSONS:
-                if not (is_practical and term.key in _SPEAKER):
+        for term in unmatched:
+            if term.key in _PERSONS or term.word in _SPEAKER:
+                if not (is_practical and (term.key in _SPEAKER or term.word in _SPEAKER)):
                     yield "pronouns"
-            elif term.word not in self._light:
+            elif not self._is_dispensable(term, one, other, cosine):
                 yield "words"
         if not one.terms or not other.terms:
             yield "words"
-        if one.tenses != other.tenses:
+        # Chinese marks time only when it cares to.
+        if one.tenses != other.tenses and (not one.is_chinese or (one.tenses and other.tenses)):
             yield "tense"
         # Adam and Adams have one base form.
         if _keys_of(one, one.names - other.names) & _keys_of(other, other.names - one.names):
             yield "names"
+
+    def _is_dispensable(self, term: Term, one: Meaning, other: Meaning, cosine: float) -> bool:
+        if term.word == "有":
+            return "whether" not in one.asks
+        if term.word in self._light:
+            return True
+        if cosine < _NEARLY_THE_SAME:
+            return False
+        if term.word in self._given_names:
+            return any(
+                before is term and after.word in one.names | other.names and after.word not in self._places
+                for meaning in (one, other)
+                for before, after in pairwise(meaning.terms)
+            )
+        return term.word in self._vague and term.word not in one.names | other.names
 
     def _is_name(self, word: str) -> bool:
         return word in self._places or self._segmenter.is_name(word)

@@ -1,4 +1,4 @@
-"""The base form of an English word. Only endings of number and tense go: a stemmer joins organ and organize."""
+"""The base form of an English word. Few endings go: a stemmer joins organ and organize."""
 
 from collections.abc import Callable
 
@@ -21,6 +21,8 @@ class Inflections:
             return self._pasts[word], True
         if word in self._whole or len(word) < 4 or not word.isascii():
             return self._plurals.get(word, word), False
+        if word.endswith("ly") and len(word) > 7 and self._is_word(word[:-2]):
+            return word[:-2], False
         base = self._plurals.get(word) or next(filter(self._is_word, _bases(word)), word)
         spelled = american(base)
         return spelled if self._is_word(spelled) else base, base != word and word.endswith("ed")

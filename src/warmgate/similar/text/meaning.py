@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
 
 import msgspec
 
@@ -15,11 +16,15 @@ from warmgate.similar.text.verbatim import is_about_wording
 from warmgate.similar.text.word_lists import WordLists
 
 _BE = frozenset({"is", "are", "am", "was", "were", "be", "been", "being", "get", "got"})
-_TENSES = {"was": "past", "were": "past", "did": "past", "had": "past", "will": "future"}
+_TENSES = {"was": "past", "were": "past", "did": "past", "will": "future", "了": "past", "会": "future"}
+_DO = frozenset({"do", "does", "did"})
+_HAVE = frozenset({"have", "has", "had"})
+_AFTER_AUXILIARY = frozenset({"been", "ever", "you", "i", "we", "not", "never", "had", "done"})
+_TOPIC_MAY_PRECEDE = frozenset({"?how", "?where", "?when", "?what"})
 # After these a function word is a noun or a label: a will, vitamin A.
 _ARTICLES = frozenset({"a", "an", "the", "my"})
 _LABELLED = frozenset({"vitamin", "type", "plan", "hepatitis", "class", "grade", "series", "option", "group"})
-_NOUNS_TOO = frozenset({"will", "can", "being", "may", "might", "must"})
+_NOUNS_TOO = frozenset({"will", "being"})
 
 
 class Term(msgspec.Struct, frozen=True, gc=False):
@@ -56,8 +61,8 @@ class MeaningReader:
     def __init__(self, lists: WordLists, segmenter: Segmenter, is_word: Callable[[str], bool]) -> None:
         self._segmenter = segmenter
         self._base = lru_cache(8192)(Inflections(lists, is_word).base)
-        self._wording_frames = Phrasebook.of(lists.heads("wording frames"))
-        self._frames = Phrasebook.of(lists.heads("phrases") | lists.heads("frames"))
+        self._wording_frames = Phrasebook.of(lists.groups("wording frames"))
+        self._frames = Phrasebook.of(lists.groups("phrases") + lists.groups("frames"))
         self._synonyms = lists.heads("synonyms")
         self._fillers = lists.words("fillers")
         self._links = lists.heads("links")
@@ -74,6 +79,7 @@ class MeaningReader:
             words = self._with_acronyms(words, plain, names)
             words = with_digits(self._frames.apply(words), self._segmenter)
             terms, asks, tenses = self._terms(words)
+            asks = _settled(asks, terms, is_chinese)
         keys = tuple(term.key for term in terms)
         return Meaning(tuple(terms), keys, frozenset(asks), frozenset(tenses), names, is_chinese)
 
@@ -86,45 +92,77 @@ class MeaningReader:
 
     def _literal_terms(self, words: list[str]) -> tuple[list[Term], set[str]]:
         """Where words themselves are asked about, none is a filler and none has a synonym."""
-        asks = {word[1:] for word in words if word[0] == "?" and len(word) > 1}
-        kept = [word for word in words if word not in (START, END) and not (word[0] == "?" and word[1:])]
+        asks = {word[1:] for word in words if _is_ask(word)}
+        kept = [word for word in words if word not in (START, END) and not _is_ask(word)]
         return [Term(key, word, "") for word in kept for key in (word if is_han(word) else [word])], asks
 
     def _terms(self, words: list[str]) -> tuple[list[Term], set[str], set[str]]:
         terms: list[Term] = []
         asks: set[str] = set()
         tenses: set[str] = set()
-        link = previous = ""
+        link = ""
         follows_be = False
-        for word in words:
-            is_noun = (word in _NOUNS_TOO and previous in _ARTICLES) or (word == "a" and previous in _LABELLED)
-            previous = word
-            if word in (START, END):
-                continue
-            if word[0] == "?" and len(word) > 1:
+        words = [START, *(word for word in words if word not in (START, END)), END]
+        for previous, word, following in zip(words, words[1:], words[2:], strict=False):
+            if word in _TENSES and previous not in _ARTICLES:
+                tenses.add(_TENSES[word])
+            if _is_ask(word):
                 asks.add(word[1:])
-                link = link or "?"
+                link = link or ("?" if word in _TOPIC_MAY_PRECEDE else "")
             elif word in self._links:
-                if link.strip("?'s") and not is_han(word) and link != "and":
+                # The first of two prepositions is part of the verb: "log in to".
+                if _is_preposition(link):
                     terms.append(Term(link, link, ""))
-                link = self._links[word] if link in ("", "?") or word != "的" else link
-            elif word in self._fillers and not is_noun:
+                link = link if link and word == "的" else self._links[word]
+            elif word in self._fillers and not self._has_own_meaning(previous, word, following):
                 follows_be = follows_be or word in _BE
-                if word in _TENSES:
-                    tenses.add(_TENSES[word])
             elif is_han(word):
                 word = self._synonyms.get(word, word)
                 terms += [Term(key, word, "" if at else link) for at, key in enumerate(word)]
                 link = ""
             else:
-                key, is_past = self._base(word)
-                key = self._synonyms.get(word) or self._synonyms.get(key, key)
-                if is_past and not follows_be:
-                    tenses.add("past")
+                bare = word.removesuffix("'s")
+                key, is_past = self._base(bare)
+                key = self._synonyms.get(bare) or self._synonyms.get(key, key)
                 # Who was killed is not who killed.
-                terms.append(Term(key + "+ed" if is_past and follows_be else key, word, link))
-                link = ""
-        # A preposition that ends a question is part of its verb: "turn it on".
-        if link.isascii() and link.strip("?'s"):
+                if is_past and (follows_be or previous in _ARTICLES or link):
+                    key += "+ed"
+                elif is_past:
+                    tenses.add("past")
+                terms.append(Term(key, bare, link))
+                link = "" if bare == word else "'s"
+        # So is one that ends the question: "turn it on".
+        if _is_preposition(link):
             terms.append(Term(link, link, ""))
         return terms, asks, tenses
+
+    def _has_own_meaning(self, previous: str, word: str, following: str) -> bool:
+        """Whether a filler is no filler here: a will, vitamin a, what it does, who has one."""
+        if word in _DO:
+            return following == END or (previous in ("to", "i", "you") and following != "not")
+        if word in _HAVE:
+            is_auxiliary = following in _AFTER_AUXILIARY or self._base(following)[1]
+            return not is_auxiliary and (following in _ARTICLES or previous != "?what")
+        if word == "a":
+            return previous in _LABELLED or following == END or following in ("or", "and", "to", "is")
+        return word in _NOUNS_TOO and previous in _ARTICLES
+
+
+def _is_ask(word: str) -> bool:
+    return word[0] == "?" and len(word) > 1
+
+
+def _is_preposition(link: str) -> bool:
+    return link.isascii() and link not in ("", "?", "'s", "and", "or")
+
+
+def _settled(asks: set[str], terms: list[Term], is_chinese: bool) -> set[str]:
+    """Drops what goes without saying, and adds what a bare phrase implies."""
+    if not is_chinese:
+        # "symptoms of flu"
+        return {"what"} if not asks and len(terms) > 1 and terms[1].link == "of" else asks
+    words = [term.word for term in terms]
+    if any(pair == ("有", "什么") for pair in pairwise(words)):
+        asks = asks - {"whether"}
+    is_open = "什么" in words or not asks <= {"can", "should", "whether"}
+    return asks - {"can", "should"} if is_open and "whether" not in asks else asks

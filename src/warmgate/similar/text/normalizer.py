@@ -12,11 +12,13 @@ from warmgate.similar.text.word_lists import WordLists
 # Pauses, quotation marks and hyphens between words. A pause between numbers or after "no" is kept.
 _SILENT = re.compile(
     rf"""(?<![0-9])(?<!\bno)(?<!\bnot)(?<![不没别])(?:[,;:?!]|\.(?![a-z0-9]))(?![()])
-    | (?<=[0-9])[,.;?](?=\ ?[{HAN}]|\ [a-z]) | (?<![0-9])" | [《》] | (?<=[a-z]{{2}})-(?=[a-z]{{2}})""",
+    | (?<=[0-9])[,.;?](?=\ ?[{HAN}]|\ [a-z]) | (?<![0-9])" | [《》] | (?<=[a-z0-9])(?<!\b[a-z])-(?=[a-z]{{3}})
+    | (?<=[a-z]{{2}})(?:-|\ -\ )(?=[a-z]{{2}})""",
     re.VERBOSE,
 )
 _THOUSANDS = re.compile(r"(?<![0-9.,])[1-9][0-9]{0,2}(?:,[0-9]{3}){1,6}(?![0-9,])")
-_OPEN_QUESTION = re.compile("有什么|有啥|有哪些|有没有")
+_OPEN_QUESTION = re.compile("有什么|有没有")
+_STRESSED = re.compile("是(?:什么|哪).")
 # After these 的 makes a person or a thing of what precedes it: 吃的, 我的.
 _NEEDS_DE = frozenset("我你他她它谁您男女吃喝穿用真假")
 
@@ -24,8 +26,9 @@ _NEEDS_DE = frozenset("我你他她它谁您男女吃喝穿用真假")
 class Normalizer:
     def __init__(self, synonyms: Sequence[Sequence[str]], segmenter: Segmenter, lists: WordLists) -> None:
         self._segmenter = segmenter
-        self._contractions = Phrasebook.of(lists.heads("contractions"))
-        self._variants = Phrasebook.of(lists.heads("variants"))
+        self._contractions = Phrasebook.of(lists.groups("contractions"))
+        self._variants = Phrasebook.of(lists.groups("variants"))
+        self._wording_variants = Phrasebook.of(lists.groups("wording variants"))
         self._closing_particles = lists.words("closing particles")
         self._synonyms = self._phrasebook(synonyms)
 
@@ -57,17 +60,22 @@ class Normalizer:
 
     def normal(self, plain: str, words: list[str]) -> str:
         if not has_han(plain):
-            return " ".join(words)
-        if not is_about_wording(plain):
-            words = self._without_particles(self._variants.apply([START, *words, END]))
+            return " ".join(words).replace("'s", "s")
+        is_literal = is_about_wording(plain)
+        variants = self._wording_variants if is_literal else self._variants
+        words = [word for word in variants.apply([START, *words, END]) if word not in (START, END)]
+        if not is_literal:
+            words = self._without_particles(words)
         return "".join(word if is_han(word) else f" {word} " for word in words).strip()
 
     def _without_particles(self, words: list[str]) -> list[str]:
-        words = [word for word in words if word not in (START, END)]
         kept: list[str] = []
         for at, word in enumerate(words):
             is_last = at == len(words) - 1
             if word == "的" and kept and not is_last and self._only_links(kept[-1], words[at + 1]):
+                continue
+            # 是…的 only stresses what it encloses.
+            if word == "的" and is_last and _STRESSED.search("".join(kept)):
                 continue
             if word == "一下" and kept and self._segmenter.tag(kept[-1]) == "v":
                 continue

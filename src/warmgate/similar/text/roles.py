@@ -10,6 +10,7 @@ from warmgate.similar.text.word_lists import WordLists
 _LOOSE = frozenset({"", "?", "'s", "of", "in", "的", "在", "把", "是"})
 _OWNER_AFTER = frozenset({"of", "in", "for"})
 _OWNER_BEFORE = frozenset({"", "'s"})
+_ALIKE = ({"of", "for"}, {"to", "for"}, {"of", "about"}, {"in", "about"}, {"with", "by"}, {"", "for"})
 _JOINS = frozenset({"and", "or", "vs", "和", "或"})
 _LONGEST_BLOCK = 8
 
@@ -56,12 +57,15 @@ class Roles:
         # In Excel, how do I…; to Paris from Rome.
         is_whole = start == 0 and end == len(one)
         are_marked = all(link not in _LOOSE for link in (between, other_between))
-        return keeps_links and between != other_between and (is_whole or are_marked) and (
+        return keeps_links and between != other_between and (is_whole or are_marked or end == len(one)) and (
             between == moved_second[0].link != "" or other_between == first[0].link != ""
         )
 
     def _may_move_in_chinese(self, first: Terms, second: Terms, between: str, other_between: str) -> bool:
         """A topic may come first, before the question word or the verb. Two nouns may not change places."""
+        # A phrase with a preposition may stand before or after its verb.
+        if any(block[0].word == "给" and block[-1].word != "给" for block in (first, second)):
+            return any(self._segmenter.tag(block[0].word) == "v" for block in (first, second))
         if any(term.word in "你我他她谁" for term in (*first, *second)):
             return False
         links = {between, other_between}
@@ -70,7 +74,7 @@ class Roles:
         return any(block[0].word == "什么" and block[-1].word != "什么" for block in (first, second))
 
 
-def are_exchanged(one: Terms, other: Terms) -> bool:
+def are_exchanged(one: Terms, other: Terms, *, even_neighbours: bool) -> bool:
     """Whether two phrases took each other's places while all else stood still."""
     start, end = _differing(one, other)
     ours, theirs = _keys(one[start:end]), _keys(other[start:end])
@@ -81,7 +85,9 @@ def are_exchanged(one: Terms, other: Terms) -> bool:
         for right in range(1, min(size - left, _LONGEST_BLOCK) + 1):
             if ours[-right:] == theirs[:right] and ours[left:-right] == theirs[right:-left]:
                 link = one[end - right].link
-                return link not in _JOINS and (left + right < size or link == other[end - left].link)
+                return link not in _JOINS and (
+                    left + right < size or (even_neighbours and link == other[end - left].link)
+                )
     return False
 
 
@@ -90,7 +96,7 @@ def _keys(terms: Terms) -> list[str]:
 
 
 def _link_agrees(one: str, other: str) -> bool:
-    return one == other or (one in _LOOSE and other in _LOOSE) or {one, other} in ({"of", "for"}, {"to", "for"})
+    return one == other or (one in _LOOSE and other in _LOOSE) or {one, other} in _ALIKE
 
 
 def _links_agree(one: Terms, other: Terms) -> bool:

@@ -72,12 +72,12 @@ class Rules:
         return None if score is None or self._written_apart(stored, asked) else score
 
     def objection(self, stored: Question, asked: Question, cosine: float) -> Objection | None:
-        """Why the semantic tier may not serve this pair. No cosine, however high, excuses a difference."""
+        """Why the semantic tier may not serve this pair. The threshold is the caller's to apply."""
         if self._guards is None:
             raise ValueError("Only the rules of the semantic tier have guards")
         if stored.anchor != asked.anchor:
             return Objection("numbers", is_firm=True)
-        objection = self._guards.objection(self._meaning(stored.plain), self._meaning(asked.plain))
+        objection = self._guards.objection(self._meaning(stored.plain), self._meaning(asked.plain), cosine)
         if objection and objection.is_firm:
             return objection
         return self._written_apart(stored, asked) or objection
@@ -95,4 +95,7 @@ class Rules:
         return self._normalizer.words(self._normalizer.units(plain))
 
     def _read_meaning(self, plain: str) -> Meaning:
-        return self._reader.read(plain, self._words(plain))
+        words = self._words(plain)
+        if self._typos and not is_about_wording(plain):
+            words = self._typos.mended(words, plain)
+        return self._reader.read(plain, words)

@@ -28,5 +28,8 @@ class Segmenter:
         """The part of speech: n… for nouns, v… for verbs, and so on."""
         return str(self._jieba.tag(word, False)[0][1]) if is_han(word) else "x"
 
+    def is_word(self, word: str) -> bool:
+        return self.cut(word) == [word]
+
     def is_name(self, word: str) -> bool:
         return len(word) > 1 and self.tag(word).startswith(_NAME_TAGS)

@@ -5,21 +5,23 @@ import unicodedata
 
 import msgspec
 
+from warmgate.similar.text.numbers import NUMERALS
 from warmgate.similar.text.package_data import package_file
 from warmgate.similar.text.segmenter import Segmenter
-from warmgate.similar.text.tokens import is_han
+from warmgate.similar.text.tokens import by_character, is_han
 from warmgate.similar.text.word_lists import WordLists
 
 # Many speakers do not tell zh from z, or -ng from -n, and input methods forgive it.
 _BLURRED = re.compile(r"(?<=[zcs])h|(?<=[ie]n)g")
 _DE = "的地得"
-_NUMERALS = frozenset("零〇一二两三四五六七八九十百千万亿半")
 
 
 class Sounds:
     def __init__(self, segmenter: Segmenter, lists: WordLists) -> None:
         self._segmenter = segmenter
         self._surnames = frozenset("".join(lists.words("surnames")))
+        self._never_typos = lists.words("never typos")
+        self._miswritten = frozenset(map(frozenset, lists.groups("miswritten")))
         readings = msgspec.json.decode(
             package_file("pypinyin", "pinyin_dict.json").read_bytes(), type=dict[int, str]
         )
@@ -39,25 +41,38 @@ class Sounds:
 
     def is_typo(self, one: list[str], other: list[str], at: int) -> bool:
         """Whether two questions, cut into words, differ by a typo at the unit with this number."""
-        ours, theirs = _word_at(one, at), _word_at(other, at)
-        if len(ours[0]) < len(theirs[0]):
-            ours, theirs, other = theirs, ours, one
-        (word, offset, _), (broken, broken_offset, index) = ours, theirs
-        right, wrong = word[offset], broken[broken_offset]
-        if self.of(right) != self.of(wrong):
+        ours, theirs = by_character(one), by_character(other)
+        pair = ours[at] + theirs[at]
+        if self.of(pair[0]) != self.of(pair[1]) or any(character in NUMERALS for character in pair):
             return False
-        # A shorter word may be left among the pieces: 公鸡金 for 公积金.
-        if len(broken) > 1 and (len(broken) == len(word) or broken_offset > offset):
+        if any(pair[0] in group and pair[1] in group for group in self._never_typos):
             return False
-        if right in _DE and wrong in _DE:
-            return at > 0
-        if len(word) == 1 or right in _NUMERALS or wrong in _NUMERALS or self._segmenter.is_name(word):
-            return False
-        return not self._may_be_person(word, other, index - offset)
+        if self._is_listed(ours, theirs, at):
+            return True
+        return self._breaks_word(one, other, at) or self._breaks_word(other, one, at)
 
-    def _may_be_person(self, word: str, words: list[str], start: int) -> bool:
-        """A surname and a given name, which may be any characters at all."""
-        return start > 0 and words[start - 1] in self._surnames and len(word) == 2
+    def _is_listed(self, ours: list[str], theirs: list[str], at: int) -> bool:
+        return any(
+            frozenset(("".join(ours[start:end]), "".join(theirs[start:end]))) in self._miswritten
+            for start in range(max(0, at - 3), at + 1)
+            for end in range(at + 1, start + 5)
+        )
+
+    def _breaks_word(self, right: list[str], wrong: list[str], at: int) -> bool:
+        word, offset, index = _word_at(right, at)
+        stray = _word_at(wrong, at)[0]
+        if len(stray) > 1:
+            return False
+        if word[offset] in _DE and stray in _DE:
+            return at > 0
+        segmenter = self._segmenter
+        if len(word) == 1 or segmenter.is_name(word) or segmenter.is_word(word.replace(word[offset], stray)):
+            return False
+        # After a surname come any characters at all.
+        if index > 0 and right[index - 1] in self._surnames and len(word) == 2:
+            return False
+        # Any verb may take an object, listed or not: 借钱, 接钱.
+        return not (offset == 0 and [segmenter.tag(part) for part in (stray, word[0], word[1:])] == ["v", "v", "n"])
 
 
 def _blurred(reading: str) -> str:

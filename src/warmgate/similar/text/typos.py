@@ -29,6 +29,18 @@ class Typos:
             return words
         return [self._speller.correction(word) if word in unknown else word for word in words]
 
+    def mended(self, words: list[str], plain: str) -> list[str]:
+        """The words with their English typos corrected, but for names and numbers."""
+        fixes = self.corrected(words)
+        if fixes == words:
+            return words
+        kept = self._numbers.union(_names(plain))
+        return [
+            part
+            for word, fix in zip(words, fixes, strict=True)
+            for part in ([word] if word in kept or fix in kept else fix.split())
+        ]
+
     def key(self, words: list[str]) -> int:
         sound = self._sounds.of("".join(self.corrected(words)).replace(" ", ""))
         return xxh3_64_intdigest(sound.encode(errors="surrogatepass"))

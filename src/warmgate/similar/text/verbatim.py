@@ -26,11 +26,14 @@ _SQL = re.compile(r"SELECT .{1,200} FROM |(?:INSERT INTO|DELETE FROM|CREATE TABL
 _ALWAYS_EDITS = re.compile(
     r"""\b(?: proof-?read | spell-?check | rephrase | reword | paraphrase | misspel+(?:ed|t) | spel+(?:ed|t)
     | (?:fix|correct|check)\ (?:the\ |my\ |this\ |any\ |for\ )?(?:spelling|grammar|typos?|punctuation|sentence)
+    | (?:any|the|for)\ (?:typos|(?:mistakes?|errors?)\ (?:here|in\ th(?:is|e\ following))) | is\ this\ (?:correct|right)
+    | (?:fix|correct|edit|improve|polish|revise|shorten|summari[sz]e|reverse|complete)\ (?:this|the\ following)
+    | make\ this\ (?:sound|more|less|shorter|longer) | (?:this|following)\ (?:sentence|paragraph|text|string)
     | (?:you|i|to)\ spell | ^spell | spelling\ of | correct\ spelling | grammatical(?:ly)? | anagrams? | palindrome
     | (?:how\ many|count\ the|number\ of)\ (?:letters|characters|words|vowels|consonants|syllables|spaces|commas|\w'?s?\ )
     | (?:to|in|into)\ (?:all\ caps|(?:upper|lower|title|camel|snake)[ -]?case) | ^capitali[sz]e | ^punctuate
     | ^(?:translate|rewrite|repeat|echo|say|transliterate|unscramble) | repeat\ after )\b
-    | 错别字 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字 | 多少个字 | 跟着?我[读念] | 拼写
+    | 错别字 | 这[句段]话 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字 | 多少个字 | 跟着?我[读念] | 拼写
     | 译[成为] | ^翻译 | 翻译(?:一?下|$) | [的文语]翻译 | [成为](?:[大小]写|[繁简]体|拼音)""",
     re.VERBOSE,
 )
