@@ -1,0 +1,85 @@
+"""The way in. Nothing is loaded, started or created until documents are first used."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from warmgate.core.clock import Clock
+from warmgate.core.config.documents import DocumentsConfig
+from warmgate.core.errors import ApiError
+from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
+from warmgate.documents.library.refusals import storage_failures
+from warmgate.documents.library.results import Extracted, Found, Source
+from warmgate.documents.library.search_request import SearchRequest
+from warmgate.documents.library.settings import Settings
+from warmgate.stores.documents.storage import Storage
+
+if TYPE_CHECKING:
+    from warmgate.documents.library.services import Services
+
+logger = logging.getLogger("warmgate")
+
+
+class Library(Settings):
+    """Its methods raise ApiError. Another tenant's id is as unknown as one that was never made."""
+
+    def __init__(self, config: DocumentsConfig, storage: Storage, clock: Clock) -> None:
+        super().__init__(config)
+        self._storage, self._clock = storage, clock
+        self._services: Services | None = None
+        self._opening = asyncio.Lock()
+
+    async def search(
+        self,
+        tenant: str,
+        stores: Sequence[str],
+        query: str | Sequence[str],
+        count: int,
+        filters: Mapping[str, Any] | None = None,
+        min_score: float = 0.0,
+        patience: float = 1.0,
+        rerank: bool = True,
+    ) -> Found:
+        """`stores` are ids or names. `patience` multiplies the life of cached searches."""
+        request = SearchRequest.of(query, count, filters, min_score, rerank)
+        return await (await self.services()).searches.in_stores(tenant, stores, request, patience)
+
+    async def search_in(self, tenant: str, sources: Sequence[Source], query: str, count: int) -> Found:
+        request = SearchRequest.of(query, count)
+        return await (await self.services()).searches.in_sources(tenant, sources, request)
+
+    async def extracted(self, tenant: str, source: Source) -> Extracted:
+        return await (await self.services()).sources.extracted(tenant, source)
+
+    async def services(self) -> "Services":
+        return self._services or await self._open()
+
+    async def resume(self) -> None:
+        """Go on with what an earlier run left."""
+        if not self._storage.is_in_use():
+            return
+        if has_extra():
+            await self.services()
+        else:
+            logger.warning("The stored documents are not served. %s", MISSING_EXTRA)
+
+    def check_deadlines(self, now: float) -> None:
+        if self._services is not None:
+            self._services.upkeep.check_deadlines(now)
+
+    async def close(self) -> None:
+        if self._services is not None:
+            await self._services.close()
+        await self._storage.close()
+
+    async def _open(self) -> "Services":
+        async with self._opening:
+            if self._services is None:
+                if not await asyncio.to_thread(has_extra):
+                    raise ApiError(501, "missing_extra", MISSING_EXTRA, headers=b"x-should-retry: false\r\n")
+                module = await asyncio.to_thread(import_module, "warmgate.documents.library.services")
+                with storage_failures():
+                    self._services = await module.open_services(self, self._storage, self._clock)
+            return self._services

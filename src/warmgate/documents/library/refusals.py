@@ -1,0 +1,28 @@
+"""The library's errors, in a caller's terms."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from warmgate.core.errors import ApiError
+from warmgate.stores.documents.storage import StorageError
+
+
+def invalid(param: str | None, message: str) -> ApiError:
+    return ApiError(400, "invalid_request", message, param=param)
+
+
+def not_found(kind: str, name: str) -> ApiError:
+    return ApiError(404, "not_found", f"There is no {kind} {name[:100]!r} on this gateway.")
+
+
+def over_quota(key: str, limit: str) -> ApiError:
+    message = f"A tenant may keep {limit} (`documents.per_tenant.{key}`). Delete some first."
+    return ApiError(400, "quota_exceeded", message)
+
+
+@contextmanager
+def storage_failures() -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise ApiError(503, "store_unavailable", f"The stored documents cannot be used: {error}.") from None
