@@ -4,13 +4,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from warmgate.documents.chunking.ruler import Ruler
 from warmgate.documents.chunking.seams import Piece, ladder_for, seams_to_fit, sentences_of
 from warmgate.documents.structure import Document
 
-Vectors = Sequence[bytes] | ArrayLike
+Vectors = Sequence[bytes] | Sequence[Sequence[float]] | NDArray[np.float32]
 
 _SHORTEST = 0.4  # of the size
 
@@ -44,9 +44,7 @@ def similarity_cuts(document: Document, ruler: Ruler, limit: int, vectors: Vecto
 
 
 def _cosines_with_next(vectors: Vectors, count: int) -> list[float]:
-    if isinstance(vectors, Sequence):
-        vectors = [np.frombuffer(row, np.int8) if isinstance(row, bytes) else row for row in vectors]
-    rows = np.array(vectors, np.float32)
+    rows = np.array([np.frombuffer(row, np.int8) if isinstance(row, bytes) else row for row in vectors], np.float32)
     if rows.ndim != 2 or len(rows) != count:
         raise ValueError(f"The document has {count} units, and each needs one vector.")
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

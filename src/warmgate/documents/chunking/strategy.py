@@ -27,7 +27,7 @@ class Strategy(Struct, frozen=True):
             )
         if not 0 <= self.shared_tokens <= self.most_tokens // 2:
             raise ValueError(
-                f"The overlap must be 0 to {self.most_tokens // 2} tokens (half the size), not {self.overlap}."
+                f"The overlap must be 0 to {self.most_tokens // 2}, half the size, not {self.overlap}."
             )
 
     @classmethod

@@ -1,7 +1,7 @@
 """The default cuts. Each depends only on the text near it, so an edit moves no distant cut.
 
-Every seam has a rank: its strength, then a hash of the words after it. A seam that outranks all others within a
-set distance is a cut. A stretch that is still too long is divided evenly.
+Every seam has a rank: its strength, then a hash of the words after it. A seam that outranks all others
+within a set distance is a cut. A stretch that is still too long is divided evenly.
 """
 
 from bisect import bisect_left, bisect_right

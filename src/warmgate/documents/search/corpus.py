@@ -21,7 +21,7 @@ _MOST_POSTINGS = 200_000
 
 class Corpus:
     def __init__(self, segments: Iterable[bytes]) -> None:
-        """A file's position is that of its segment. One that is damaged or of another version is a ValueError."""
+        """A file's position is that of its segment. A damaged or outdated one is a ValueError."""
         self._adopt(list(shards_of(segments)))
 
     def _adopt(self, shards: list[Shard]) -> None:

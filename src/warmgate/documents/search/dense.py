@@ -26,7 +26,8 @@ class Matrix(NamedTuple):
 def quantized(vector: ArrayLike) -> bytes:
     """Scaled to the full range of int8."""
     values = np.asarray(vector, np.float32)
-    return np.rint(values * (127 / max(float(np.abs(values).max()), 1e-12))).astype(np.int8).tobytes()
+    scale = 127 / max(float(np.abs(values).max()), 1e-12)
+    return bytes(np.rint(values * scale).astype(np.int8))
 
 
 def matrix_of(vectors: Sequence[bytes | None], dimensions: int) -> Matrix:

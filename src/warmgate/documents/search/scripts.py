@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 
-# Scripts with no spaces between words: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul, which joins particles.
+# Spaces do not part their words: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul, which joins particles.
 UNSPACED = (
     "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3007\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
     "\U00020000-\U000323af"

@@ -2,7 +2,7 @@
 
 A posting is one 64-bit number: a term's hash, then a chunk's number, then how often the term occurs there.
 Sorted, they need no dictionary, and indexes merge by sorting again. After a header of four numbers, a segment
-holds its postings, each chunk's length, whether each chunk continues its neighbour's section, and its keywords.
+holds its postings, each chunk's length, whether each continues a section, and the file's keywords.
 """
 
 import struct
@@ -69,7 +69,8 @@ def _postings(codes: Codes, owners: NDArray[np.int64]) -> Codes:
     terms = np.concatenate((codes[is_token], pairs)) & np.uint64(TERM_MASK)
     places = np.concatenate((owners[is_token], owners[firsts])).astype(np.uint64) << np.uint64(COUNT_BITS)
     postings, counts = np.unique(terms | places, return_counts=True)
-    return postings | np.minimum(counts, COUNT_MASK).astype(np.uint64)
+    postings |= np.minimum(counts, COUNT_MASK).astype(np.uint64)
+    return np.asarray(postings)
 
 
 def read_segment(data: bytes) -> Segment:

@@ -47,7 +47,7 @@ def shards_of(segments: Iterable[bytes]) -> Iterator[Shard]:
 
 
 def compacted(shards: Iterable[Shard]) -> list[Shard]:
-    """Merges a shard into the one before unless that is far larger, so a posting is merged only a few times."""
+    """Merges a shard into the one before unless that is far larger, so a posting is merged few times."""
     kept: list[Shard] = []
     for shard in shards:
         while kept and _should_merge(kept[-1], shard):

@@ -11,7 +11,7 @@ from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from Stemmer import Stemmer
+from Stemmer import Stemmer  # type: ignore[import-not-found]
 from xxhash import xxh3_64_intdigest
 
 from warmgate.documents.search.scripts import UNSPACED
