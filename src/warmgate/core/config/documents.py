@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated
 
+from warmgate.core.config.rules import Language
 from warmgate.core.config.section import Section
 from warmgate.core.config.values import Count, Disk, Memory, Name, Seconds, Switch, Window, count_up_to
 from warmgate.core.units import GB, MB
@@ -17,10 +18,10 @@ class DocumentQuotas(Section, frozen=True, kw_only=True):
 
 class DocumentsConfig(Section, frozen=True, kw_only=True):
     per_tenant: DocumentQuotas = DocumentQuotas()
-    memory: Memory = 512 * MB
+    memory: Memory = 1 * GB
     search_ttl: Window = 300.0
     workers: Annotated[int, partial(count_up_to, most=64)] = 2
     worker_time: Seconds = 300.0
     worker_memory: Memory = 2 * GB
     vectors: Switch = True
-    embedder_languages: tuple[Name, ...] | None = None
+    embedder_languages: tuple[Language, ...] | None = None

@@ -8,6 +8,7 @@ from blake3 import blake3
 from warmgate.core.units import KB
 from warmgate.documents.chunking import CHUNKER_VERSION
 from warmgate.documents.parsing import PARSER_VERSION, has_ocr
+from warmgate.documents.search import SEGMENT_VERSION
 from warmgate.stores.documents.records import Chunking
 
 # Raise it with any change to what library/packed holds.
@@ -33,7 +34,7 @@ class PartNames:
 
     def index(self, filename: str, chunking: Chunking) -> str:
         settings = chunking.name, chunking.size, chunking.overlap
-        return f"index-{_hashed(self.parsed(filename), CHUNKER_VERSION, *settings)}"
+        return f"index-{_hashed(self.parsed(filename), CHUNKER_VERSION, SEGMENT_VERSION, *settings)}"
 
 
 def _hashed(*parts: object) -> str:

@@ -16,5 +16,6 @@ class Settings:
 
     @property
     def space(self) -> str:
-        """Empty when there are to be no vectors."""
-        return "" if self.embedding is None else self.embedding.space
+        """Names the embedder and the languages that it is used for. Empty when there are to be no vectors."""
+        languages = self.config.embedder_languages
+        return "" if self.embedding is None else f"{self.embedding.space} {languages and sorted(languages)}"

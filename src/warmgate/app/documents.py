@@ -1,0 +1,80 @@
+"""Sets up the library of documents, and keeps it in line with the configuration."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+
+from warmgate.core.clock import Clock
+from warmgate.core.config.schema import Config
+from warmgate.core.errors import ApiError, SetupError
+from warmgate.dialects.endpoints import EMBEDDINGS
+from warmgate.dialects.vectors import as_float32, read_vectors
+from warmgate.documents.library import Library
+from warmgate.pipeline.embedder import Embedder
+from warmgate.pipeline.errands import Errands
+from warmgate.similar.lengths import fitting_start
+from warmgate.stores.data_folder import DataFolder
+from warmgate.stores.documents.local import FOLDER_NAME, LocalStorage
+
+_PATIENCE_SECONDS = 120.0
+_REFUSED_TEXT = (400, 413, 422)
+
+
+class Documents:
+    def __init__(self, config: Config, folder: DataFolder, clock: Clock) -> None:
+        self._path = folder.path / FOLDER_NAME
+        self.library = Library(config.documents, LocalStorage(self._path), clock)
+
+    def configure(self, config: Config, embedder: Embedder | None, errands: Errands) -> None:
+        self.library.config, self.library.embedding = config.documents, None
+        if embedder is not None and config.documents.vectors:
+            self.library.embedding = DocumentEmbedding(embedder, errands)
+
+    async def start(self) -> None:
+        """Raises SetupError."""
+        try:
+            await self.library.resume()
+        except ApiError as error:
+            raise SetupError(f"Cannot open {self._path}. {error.message}") from None
+
+
+class DocumentEmbedding:
+    """Queries go through the embedder's batches and cache. Chunks go round them, behind all other calls."""
+
+    def __init__(self, embedder: Embedder, errands: Errands) -> None:
+        self._embedder, self._errands = embedder, errands
+        self.space = f"{embedder.space.hex()}-{embedder.config.max_tokens}"
+
+    async def of_query(self, tenant: str, text: str) -> bytes | None:
+        return await self._embedder.vector_in_time(tenant, self._fitted(text))
+
+    async def of_chunks(self, tenant: str, texts: Sequence[str]) -> list[bytes | None]:
+        try:
+            return list(await self._call(tenant, [self._fitted(text) for text in texts]))
+        except ApiError as error:
+            if error.status not in _REFUSED_TEXT:
+                raise
+        if len(texts) == 1:
+            return [None]
+        # One text must not fail the others.
+        return [vector for text in texts for vector in await self.of_chunks(tenant, [text])]
+
+    async def _call(self, tenant: str, texts: list[str]) -> list[bytes]:
+        from warmgate.similar.vectors import quantized
+
+        body = msgspec.json.encode({"model": self._embedder.config.model, "input": texts})
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                reply = await self._errands.run(self._errands.ticket_for(EMBEDDINGS, tenant), body, "low")
+            if (vectors := read_vectors(reply, texts)) is not None:
+                return [quantized(as_float32(vector)) for vector in vectors]
+            problem = "there is not one for each text"
+        except TimeoutError:
+            problem = f"none came in {_PATIENCE_SECONDS:g} s"
+        except ValueError as error:
+            problem = str(error)
+        raise ApiError(502, "upstream_failed", f"The embedder gave no usable vectors: {problem}.")
+
+    def _fitted(self, text: str) -> str:
+        return fitting_start(text, self._embedder.config.max_tokens)

@@ -1,0 +1,101 @@
+"""A file's parse and its indexes: from memory, else from storage, else made by a worker."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, TypeVar
+
+from warmgate.documents.library import jobs
+from warmgate.documents.library.catalog import Catalog
+from warmgate.documents.library.names import PartNames
+from warmgate.documents.library.packed import Index, Parsed
+from warmgate.documents.library.recent import Recent
+from warmgate.documents.library.refusals import storage_failures
+from warmgate.documents.library.shared_work import SharedWork
+from warmgate.documents.library.vectors import Vectors
+from warmgate.documents.structure import DocumentError
+from warmgate.documents.workers import Workers
+from warmgate.stores.documents.records import Chunking, FileRecord
+from warmgate.stores.documents.storage import ORIGINAL, Part
+
+T = TypeVar("T", Parsed, Index)
+
+logger = logging.getLogger("warmgate")
+
+_MEMORY_SHARE = 4
+
+
+class Origin(NamedTuple):
+    tenant: str
+    content: str
+    filename: str
+    file_id: str | None
+    data: bytes | None = None  # of a file that is not stored
+
+    @classmethod
+    def of(cls, tenant: str, file: FileRecord) -> "Origin":
+        return cls(tenant, file.content, file.filename, file.id)
+
+    def part(self, name: str) -> Part:
+        return Part(self.tenant, self.content, name)
+
+
+class Parts:
+    """It writes no part: ingestion does. Its methods raise DocumentError and ApiError."""
+
+    def __init__(self, catalog: Catalog, names: PartNames, workers: Workers, vectors: Vectors) -> None:
+        self._catalog, self._names, self._workers, self._vectors = catalog, names, workers, vectors
+        self._recent: Recent[Parsed | Index] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+        self._work: SharedWork[Parsed | Index] = SharedWork()
+
+    async def parsed(self, origin: Origin) -> Parsed:
+        part = origin.part(self._names.parsed(origin.filename))
+        return await self._get(part, Parsed, lambda: self._parse(origin), keeps=True)
+
+    async def index(self, origin: Origin, chunking: Chunking, keeps: bool = False) -> Index:
+        """A view holds what it needs of an index, so as a rule none is kept here."""
+        part = origin.part(self._names.index(origin.filename, chunking))
+        return await self._get(part, Index, lambda: self._index(origin, chunking, part), keeps)
+
+    async def close(self) -> None:
+        await self._work.close()
+
+    async def _get(self, part: Part, kind: type[T], make: Callable[[], Awaitable[bytes]], keeps: bool) -> T:
+        if (found := self._recent.get(part)) is None:
+            found = await self._work.result(part, lambda: self._fetch(part, kind, make, keeps))
+        assert isinstance(found, kind)
+        return found
+
+    async def _fetch(self, part: Part, kind: type[T], make: Callable[[], Awaitable[bytes]], keeps: bool) -> T:
+        found = await self._stored(part, kind) or kind(await make())
+        if keeps:
+            self._recent.put(part, found, len(found.data))
+        return found
+
+    async def _stored(self, part: Part, kind: type[T]) -> T | None:
+        try:
+            return None if (data := await self._read(part)) is None else kind(data)
+        except ValueError as error:
+            logger.warning("The stored %s of %s is damaged (%s), and is made anew.", part.name, part.content, error)
+            return None
+
+    async def _read(self, part: Part) -> bytes | None:
+        content = self._catalog.of(part.tenant).contents.get(part.content)
+        if content is None or part.name not in content.users:
+            return None
+        with storage_failures():
+            return await self._catalog.storage.read(part)
+
+    async def _parse(self, origin: Origin) -> bytes:
+        data = await self._read(origin.part(ORIGINAL)) if origin.data is None else origin.data
+        if data is None:
+            raise DocumentError("server_error", "The file's bytes are no longer stored.")
+        return await self._workers.run(jobs.parse_file, data, origin.filename)
+
+    async def _index(self, origin: Origin, chunking: Chunking, part: Part) -> bytes:
+        parsed, vectors = await self.parsed(origin), None
+        if chunking.name == "similarity":
+            units = await self._workers.run(jobs.list_units, parsed.data)
+            keys = await asyncio.to_thread(lambda: [jobs.key_of(unit) for unit in units])
+            vectors = await self._vectors.of_units(part, keys, units)
+        return await self._workers.run(jobs.index_file, parsed.data, chunking, vectors)

@@ -1,0 +1,57 @@
+"""The library's working parts, put together. Importing this loads the index's libraries."""
+
+import asyncio
+
+from warmgate.core.clock import Clock
+from warmgate.core.tasks import Tasks
+from warmgate.documents.library.catalog import Catalog, open_catalog
+from warmgate.documents.library.files import Files
+from warmgate.documents.library.filling import Filling
+from warmgate.documents.library.ingestion import Ingestion
+from warmgate.documents.library.names import PartNames
+from warmgate.documents.library.parts import Parts
+from warmgate.documents.library.searches import Searches
+from warmgate.documents.library.settings import Settings
+from warmgate.documents.library.sources import Sources
+from warmgate.documents.library.upkeep import Upkeep
+from warmgate.documents.library.vector_stores import VectorStores
+from warmgate.documents.library.vectors import Vectors
+from warmgate.documents.library.views import Views
+from warmgate.documents.workers import Workers
+from warmgate.stores.documents.storage import Storage
+
+
+class Services:
+    def __init__(self, catalog: Catalog, names: PartNames) -> None:
+        config, vectors = catalog.settings.config, Vectors(catalog)
+        self._tasks = tasks = Tasks()
+        self._workers = Workers(config.workers, config.worker_time, config.worker_memory)
+        self._parts = parts = Parts(catalog, names, self._workers, vectors)
+        self.catalog, self.files, self.stores = catalog, Files(catalog, names), VectorStores(catalog, names)
+        self.sources = Sources(catalog, names, parts)
+        self._views = Views(catalog, names, parts, vectors, self.sources)
+        self.searches = Searches(catalog, self._views, parts, vectors, self.sources)
+        self.ingestion = Ingestion(catalog, names, parts, vectors, tasks)
+        self._filling = Filling(catalog, parts, vectors, tasks)
+        self.upkeep = Upkeep(catalog, tasks, self.wake)
+        catalog.on_change = self.wake
+
+    def wake(self) -> None:
+        self.ingestion.wake()
+        self._filling.wake()
+
+    async def close(self) -> None:
+        self.ingestion.stop()
+        self._filling.stop()
+        await self._tasks.close()
+        for each in (self.searches, self._views, self._parts):
+            await each.close()
+        await self._workers.close()
+        await self.upkeep.note_activity()
+
+
+async def open_services(settings: Settings, storage: Storage, clock: Clock) -> Services:
+    services = Services(await open_catalog(settings, storage, clock), await asyncio.to_thread(PartNames))
+    await asyncio.to_thread(services.ingestion.queue_outdated)
+    services.wake()
+    return services

@@ -1,0 +1,68 @@
+"""The text of a file that is named by its id, or that came inside a request."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from blake3 import blake3
+from msgspec.structs import replace
+
+from warmgate.core.errors import ApiError
+from warmgate.documents.library.catalog import Catalog
+from warmgate.documents.library.names import PartNames, content_name
+from warmgate.documents.library.packed import Parsed
+from warmgate.documents.library.parts import Origin, Parts
+from warmgate.documents.library.recent import Recent
+from warmgate.documents.library.results import Extracted, Source
+from warmgate.documents.library.slices import slices_of
+from warmgate.documents.structure import DocumentError
+
+_MEMORY_SHARE = 8
+
+
+class Sources:
+    def __init__(self, catalog: Catalog, names: PartNames, parts: Parts) -> None:
+        self._catalog, self._names, self._parts = catalog, names, parts
+        self._recent: Recent[Extracted] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+
+    async def origin(self, tenant: str, source: Source) -> Origin:
+        if isinstance(source, str):
+            return Origin.of(tenant, self._catalog.file(tenant, source))
+        return Origin(tenant, await content_name(tenant, source.data), source.filename, None, source.data)
+
+    async def extracted(self, tenant: str, source: Source) -> Extracted:
+        origin = await self.origin(tenant, source)
+        key = f"{origin.content} {self._names.parsed(origin.filename)}"
+        if (found := self._recent.get(key)) is None:
+            parsed, decoder = await self._parsed(origin), codecs.getincrementaldecoder("utf-8")()
+            text = "".join([decoder.decode(piece) async for piece in slices_of(parsed.utf8)])
+            found = Extracted(None, "", text, parsed.page_starts, parsed.warnings, blake3(key.encode()).digest(16))
+            self._recent.put(key, found, text.__sizeof__() + 40 * len(parsed.page_starts))
+            self.check_present(origin)
+        return replace(found, file_id=origin.file_id, filename=origin.filename)
+
+    async def utf8(self, tenant: str, file_id: str) -> memoryview:
+        return (await self._parsed(await self.origin(tenant, file_id))).utf8
+
+    def check_present(self, origin: Origin) -> None:
+        """A file may be deleted during any wait."""
+        if origin.file_id is not None:
+            self._catalog.file(origin.tenant, origin.file_id)
+
+    @contextmanager
+    def reading(self, origin: Origin) -> Iterator[None]:
+        try:
+            yield
+        except DocumentError as error:
+            self.check_present(origin)
+            raise unreadable(origin.filename, error.code, error.message) from None
+
+    async def _parsed(self, origin: Origin) -> Parsed:
+        with self.reading(origin):
+            parsed = await self._parts.parsed(origin)
+        self.check_present(origin)
+        return parsed
+
+
+def unreadable(filename: str, code: str, message: str) -> ApiError:
+    return ApiError(400, code, f"The file {filename[:200]!r} cannot be read. {message}")

@@ -1,0 +1,147 @@
+"""Files as a search sees them. A view never changes, so a reader has all of one revision or all of the next."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from blake3 import blake3
+from msgspec import Struct, json
+
+from warmgate.documents.library.catalog import Catalog
+from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.names import PartNames
+from warmgate.documents.library.packed import Outline
+from warmgate.documents.library.parts import Origin, Parts
+from warmgate.documents.library.recent import Recent
+from warmgate.documents.library.shared_work import SharedWork
+from warmgate.documents.library.sources import Sources
+from warmgate.documents.library.vectors import Vectors
+from warmgate.documents.search import Corpus, DenseCorpus, Matrix
+from warmgate.stores.documents.records import Attributes, Chunking, FileRecord, MemberRecord
+
+_MEMORY_SHARE = 2
+
+
+class Entry(Struct, frozen=True, gc=False):
+    origin: Origin  # without its data
+    outline: Outline
+    mark: bytes  # of all that a search can see of it
+    member: MemberRecord | None = None
+    uploaded_at: int = 0
+    matrix: Matrix | None = None
+
+    @property
+    def attributes(self) -> Attributes:
+        return {} if self.member is None else self.member.attributes
+
+
+class View(NamedTuple):
+    entries: list[Entry]  # in the corpus's order
+    corpus: Corpus
+    dense: DenseCorpus | None
+    revision: bytes
+    order: bytes  # unlike the revision, it depends on the order of the entries
+    nbytes: int
+    version: int = -1
+    space: str = ""
+
+
+class Views:
+    """A store's index and vectors are loaded by its first search, and after that only what has changed."""
+
+    def __init__(self, catalog: Catalog, names: PartNames, parts: Parts, vectors: Vectors, sources: Sources) -> None:
+        self._catalog, self._names, self._parts = catalog, names, parts
+        self._vectors, self._sources = vectors, sources
+        self._recent: Recent[View] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+        self._work: SharedWork[View] = SharedWork()
+
+    async def of_store(self, tenant: str, store: Store) -> View:
+        """At least as new as this call. Raises DocumentError if a file is deleted while it is loaded."""
+        version, view = store.version, self._recent.get(store.record.id)
+        while view is None or view.version < version or view.space != self._catalog.settings.space:
+            view = await self._work.result(store.record.id, lambda: self._renew(tenant, store))
+        return view
+
+    async def of_origin(self, origin: Origin) -> View:
+        key = origin._replace(data=None)
+        return self._recent.get(key) or await self._work.result(key, lambda: self._alone(origin, key))
+
+    async def close(self) -> None:
+        await self._work.close()
+
+    async def _alone(self, origin: Origin, key: Origin) -> View:
+        with self._sources.reading(origin):
+            index = await self._parts.index(origin, Chunking(), keeps=origin.data is not None)
+        entry = Entry(key, index.outline, _hashed(key, self._names.index(origin.filename, Chunking())))
+        view = await asyncio.to_thread(lambda: _view([entry], Corpus([index.segment])))
+        self._recent.put(key, view, view.nbytes)
+        return view
+
+    async def _renew(self, tenant: str, store: Store) -> View:
+        version, space, old = store.version, self._catalog.settings.space, self._recent.get(store.record.id)
+        files, members = dict(self._catalog.of(tenant).files), dict(store.members)
+        kept, removed, added = await asyncio.to_thread(_compare, old.entries if old else [], members)
+        entries, segments = [], []
+        for entry in kept:
+            member = members[entry.origin.file_id or ""]
+            if member is not entry.member or (old and old.space != space):
+                entry = await self._entry(tenant, files[member.file_id], member, entry.outline, space)
+            entries.append(entry)
+        for member in added:
+            file = files[member.file_id]
+            index = await self._parts.index(Origin.of(tenant, file), member.chunking)
+            entries.append(await self._entry(tenant, file, member, index.outline, space))
+            segments.append(index.segment)
+
+        def built() -> View:
+            corpus = Corpus(segments) if old is None else old.corpus
+            if old is not None and (removed or segments):
+                corpus = corpus.with_changes(removed, segments)
+            return _view(entries, corpus)._replace(version=version, space=space)
+
+        view = await asyncio.to_thread(built)
+        self._recent.put(store.record.id, view, view.nbytes)
+        return view
+
+    async def _entry(
+        self, tenant: str, file: FileRecord, member: MemberRecord, outline: Outline, space: str
+    ) -> Entry:
+        await asyncio.sleep(0)
+        name = self._names.index(file.filename, member.chunking)
+        mark = _hashed(file.id, name, member.attributes, member.embedded_in, space)
+        matrix = await self._vectors.matrix(tenant, outline)
+        return Entry(Origin.of(tenant, file), outline, mark, member, file.created_at, matrix)
+
+
+def _compare(
+    entries: Sequence[Entry], members: dict[str, MemberRecord]
+) -> tuple[list[Entry], list[int], list[MemberRecord]]:
+    """The entries that stay, the positions of those that go, and the members that are new."""
+    searchable = {file_id: each for file_id, each in members.items() if each.status == "completed"}
+    kept, removed = [], []
+    for position, entry in enumerate(entries):
+        assert entry.member is not None
+        member = searchable.get(entry.member.file_id)
+        if member is not None and member.chunking == entry.member.chunking:
+            kept.append(entry)
+            del searchable[member.file_id]
+        else:
+            removed.append(position)
+    return kept, removed, list(searchable.values())
+
+
+def _view(entries: list[Entry], corpus: Corpus) -> View:
+    widths = (entry.matrix.rows.shape[1] for entry in reversed(entries) if entry.matrix is not None)
+    dense = None
+    if width := next(widths, 0):
+        matrices = (entry.matrix for entry in entries)
+        dense = DenseCorpus([each if each and each.rows.shape[1] == width else None for each in matrices])
+    marks = [entry.mark for entry in entries]
+    revision, order = (blake3(b"".join(each)).digest(16) for each in (sorted(marks), marks))
+    size = corpus.nbytes + (2 * dense.nbytes if dense else 0) + sum(entry.outline.nbytes for entry in entries)
+    return View(entries, corpus, dense, revision, order, size)
+
+
+def _hashed(*parts: object) -> bytes:
+    return blake3(json.encode(parts)).digest(16)
