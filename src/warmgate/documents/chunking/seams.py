@@ -79,8 +79,12 @@ def seams_to_fit(
     ruler: Ruler, start: int, end: int, limit: int, ladder: Sequence[Strength]
 ) -> Iterator[Seam]:
     """Seams inside a slice, with no more than `limit` between two. A worse kind is used only where needed."""
-    if ruler.width(start, end) <= limit:
-        return
+    if ruler.width(start, end) > limit:
+        yield from inner_seams(ruler, start, end, limit, ladder)
+
+
+def inner_seams(ruler: Ruler, start: int, end: int, limit: int, ladder: Sequence[Strength]) -> Iterator[Seam]:
+    """As `seams_to_fit`, but those of the best kind come even if the slice fits."""
     if ladder[0] is Strength.ANYWHERE:
         while (start := ruler.after(start, limit)) < end:
             yield Seam(start, Strength.ANYWHERE)

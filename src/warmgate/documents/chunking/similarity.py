@@ -44,7 +44,9 @@ def similarity_cuts(document: Document, ruler: Ruler, limit: int, vectors: Vecto
 
 
 def _cosines_with_next(vectors: Vectors, count: int) -> list[float]:
-    rows = np.array([np.frombuffer(row, np.int8) if isinstance(row, bytes) else row for row in vectors], np.float32)
+    rows = np.array(
+        [np.frombuffer(row, np.int8) if isinstance(row, bytes) else row for row in vectors], np.float32
+    )
     if rows.ndim != 2 or len(rows) != count:
         raise ValueError(f"The document has {count} units, and each needs one vector.")
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -11,14 +11,14 @@ from zlib import crc32
 
 from warmgate.documents.chunking.outline import Outline
 from warmgate.documents.chunking.ruler import Ruler
-from warmgate.documents.chunking.seams import Piece, Seam, Strength, ladder_for, pieces_of, seams_to_fit
+from warmgate.documents.chunking.seams import Piece, Seam, Strength, inner_seams, ladder_for, pieces_of
 from warmgate.documents.structure import Document
 
 # Shares of the size.
 _SHORTEST = 0.3
 _SHARE_AT_DEPTH = (1.0, 1.0, 1.0, 0.9, 0.8)
 _KEPT_TOGETHER = 2  # a table, code or a formula
-_DIVIDED_EVENLY = 2  # a longer paragraph needs cuts that hold their places
+_WHOLE_PARAGRAPH = 0.7  # the rest is room for short neighbours
 _WORTH_OF_STRENGTH = 0.2
 
 _HASHED_CHARACTERS = 48
@@ -35,18 +35,13 @@ def structural_cuts(document: Document, outline: Outline, ruler: Ruler, limit: i
 def _section_cuts(ruler: Ruler, pieces: Sequence[Piece], limit: int) -> Iterator[int]:
     shortest = int(limit * _SHORTEST)
     seams: list[Seam] = []
-    ranked: list[Seam] = []
     for start, end, kind in _with_leads_joined(ruler, pieces, shortest):
-        width = ruler.width(start, end)
-        if kind in ("paragraph", "heading") or width > limit * _KEPT_TOGETHER:
-            inner = list(seams_to_fit(ruler, start, end, limit, ladder_for(kind)))
-            seams += inner
-            if width > limit * _DIVIDED_EVENLY:
-                ranked += inner
+        share = _WHOLE_PARAGRAPH if kind in ("paragraph", "heading") else _KEPT_TOGETHER
+        if ruler.width(start, end) > limit * share:
+            seams += inner_seams(ruler, start, end, limit, ladder_for(kind))
         seams.append(Seam(end, Strength.BLOCK))
-        ranked.append(seams[-1])
     first, last = pieces[0].start, pieces[-1].end
-    for start, end in pairwise((first, *_peaks(ruler, ranked, first, last, shortest), last)):
+    for start, end in pairwise((first, *_peaks(ruler, seams, first, last, shortest), last)):
         yield from _even_cuts(ruler, seams, start, end, limit)
 
 

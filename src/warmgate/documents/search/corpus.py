@@ -4,19 +4,17 @@ from collections.abc import Collection, Iterable
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
-from warmgate.documents.search.hits import Hit, Layout, Rows, Scores, best_rows
+from warmgate.documents.search.hits import Hit, Layout, Rows
 from warmgate.documents.search.query import weighted_terms
+from warmgate.documents.search.scoring import Matches, Scorer
 from warmgate.documents.search.segment import COUNT_BITS, COUNT_MASK, PLACE_MASK
 from warmgate.documents.search.shards import Shard, compacted, shards_of, without
 
-_K1, _B = 1.2, 0.75
-# A chunk gains this share of its neighbours' scores, since a subject is often named only once.
-_CONTEXT = 0.15
 # The rarest terms are read first, and the common ones, which say least, only while these last.
 _MOST_TERMS = 96
 _MOST_POSTINGS = 200_000
+_STEEPNESS = 2  # so a chunk that has every term once scores about 0.86, and half of them 0.63
 
 
 class Corpus:
@@ -29,10 +27,8 @@ class Corpus:
         self._first_rows = [0, *accumulate(len(shard.lengths) for shard in shards)][:-1]
         self._layout = Layout(np.concatenate([np.empty(0, np.int64), *(shard.counts for shard in shards)]))
         lengths = np.concatenate([np.empty(0, np.float32), *(shard.lengths for shard in shards)])
-        mean = max(float(lengths.sum()) / max(len(lengths), 1), 1)
-        self._damping: Scores = _K1 * (1 - _B + _B * lengths / mean)
         continues = np.concatenate([np.empty(0, np.float32), *(shard.continues for shard in shards)])
-        self._ties: Scores = _CONTEXT * continues[1:]
+        self._scorer = Scorer(lengths, continues)
         self.files, self.chunks = len(self._layout.counts), len(lengths)
         self.nbytes = sum(shard.nbytes for shard in shards) + 8 * self.chunks + 16 * self.files
 
@@ -55,28 +51,22 @@ class Corpus:
         if not len(terms) or not self.chunks:
             return []
         bounds = np.stack((terms, terms | np.uint64(PLACE_MASK)))
-        ranges = np.array([shard.postings.searchsorted(bounds[0]) for shard in self._shards])
+        starts = np.array([shard.postings.searchsorted(bounds[0]) for shard in self._shards])
         ends = np.array([shard.postings.searchsorted(bounds[1], "right") for shard in self._shards])
-        frequencies = (ends - ranges).sum(axis=0)
+        frequencies = (ends - starts).sum(axis=0)
         # A term that no chunk has counts against them all, as if it were the rarest.
         weights *= np.log((self.chunks + 1) / (np.maximum(frequencies, 1) + 0.5))
         read = _affordable(frequencies)
         if not len(read):
             return []
-        own = self._sums(ranges[:, read], ends[:, read], weights[read])
-        scores = own.copy()
-        scores[1:] += own[:-1] * self._ties
-        scores[:-1] += own[1:] * self._ties
-        scores *= own > 0
-        if allowed is not None:
-            scores *= self._layout.mask(allowed)
-        rows = best_rows(scores, count)
-        # The unit is the score of a chunk of average length that has every term once.
-        unit = float(weights[read].sum() + weights[frequencies == 0].sum()) / (_K1 + 1)
-        return self._layout.hits(rows, -np.expm1(-2 * scores[rows] / unit))
+        mask = None if allowed is None else self._layout.mask(allowed)
+        matches = self._matches(starts[:, read], ends[:, read])
+        rows, scores = self._scorer.best(matches, weights[read].astype(np.float32), count, mask)
+        whole = float(weights[read].sum() + weights[frequencies == 0].sum())
+        return self._layout.hits(rows, -np.expm1(-_STEEPNESS * scores / whole))
 
-    def _sums(self, starts: Rows, ends: Rows, weights: NDArray[np.float64]) -> Scores:
-        """`starts` and `ends` have a row for each shard and a column for each term."""
+    def _matches(self, starts: Rows, ends: Rows) -> Matches:
+        """The arguments have a row for each shard and a column for each term."""
         sizes = ends - starts
         postings = np.concatenate(
             [
@@ -86,15 +76,12 @@ class Corpus:
                 if start < end
             ]
         ).view(np.int64)
-        counts = (postings.astype(np.uint8) & COUNT_MASK).astype(np.float32)
+        counts = postings.astype(np.uint8) & COUNT_MASK
         postings &= PLACE_MASK
         postings >>= COUNT_BITS
         postings += np.repeat(self._first_rows, sizes.sum(axis=1))
-        counts /= counts + self._damping.take(postings)
-        counts *= np.repeat(np.tile(weights.astype(np.float32), len(sizes)), sizes.ravel())
-        sums = np.zeros(self.chunks, np.float32)
-        np.add.at(sums, postings, counts)
-        return sums
+        terms = np.repeat(np.tile(np.arange(sizes.shape[1], dtype=np.uint8), len(sizes)), sizes.ravel())
+        return Matches(postings, terms, counts)
 
 
 def _affordable(frequencies: Rows) -> Rows:

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from warmgate.documents.search.segment import TERM_MASK
 from warmgate.documents.search.terms import BREAK, Codes, Vocabulary, pairs_of, tokens_of
 
-_WORD, _WORD_PAIR = 1.0, 0.3
-_CHARACTER, _CHARACTER_PAIR = 0.5, 0.5
+_WORD, _WORD_PAIR = 1.0, 0.25
+_CHARACTER, _CHARACTER_PAIR = 0.4, 0.6
 
 # Of a longer query, the two ends are read: a question comes before or after what was pasted with it.
 _MOST_CHARACTERS = 2000
