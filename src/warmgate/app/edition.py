@@ -21,6 +21,7 @@ from warmgate.core.config.schema import Config
 from warmgate.core.labels import Selector
 from warmgate.http.asgi_bridge import call_asgi
 from warmgate.pipeline.bindings import Bindings
+from warmgate.pipeline.documents.grounder import Grounder
 from warmgate.pipeline.errands import Errands
 from warmgate.pipeline.examples import Examples
 from warmgate.pipeline.model_calls import ModelCalls
@@ -56,6 +57,7 @@ def publish(
     models = ModelTable(config, upstreams.by_name, lasting.fleet)
     shortcuts = Shortcuts(MemoryShares.of(config.cache).requests)
     purger = Purger(lasting.purge_stored, lasting.similar.purge, lasting.forwarder, shortcuts, prewarmer)
+    lasting.documents.library.on_removed = purger.purge_quoting
     model_calls = ModelCalls(
         earlier.wiring.model_calls.generation + 1 if earlier else 1,
         models,
@@ -64,6 +66,7 @@ def publish(
         prewarmer,
         lasting.forwarder,
         Bindings(lasting.owners, lasting.histories, purger),
+        Grounder(lasting.documents.library, clock),
         Terms(config, models),
         config.shaping,
         header_rules,

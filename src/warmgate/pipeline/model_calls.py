@@ -26,6 +26,7 @@ from warmgate.pipeline.bindings import Bindings, history_in, prefer_sealer
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.call import Call, KeyedCall, Ticket
 from warmgate.pipeline.counting import ESTIMATED, estimate
+from warmgate.pipeline.documents.grounder import Grounded, Grounder
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
@@ -75,6 +76,7 @@ class ModelCalls:
         prewarmer: Prewarmer | None,
         forwarder: Forwarder,
         bindings: Bindings,
+        grounder: Grounder,
         terms: Terms,
         shaping: ShapingConfig,
         header_rules: HeaderRules,
@@ -89,6 +91,7 @@ class ModelCalls:
         self._prewarmer = prewarmer
         self._forwarder = forwarder
         self._bindings = bindings
+        self._grounder = grounder
         self._terms = terms
         self._shaping = shaping
         self._header_rules = header_rules
@@ -175,6 +178,8 @@ class ModelCalls:
             )
             call.may_be_copied = arrival.reason is None
         go_on = self._route if DEMANDING_FIELDS.isdisjoint(fields) else self._agree_terms
+        if dialect.is_conversation and (ids or self._grounder.may_be_needed(call, route, arrival.body)):
+            go_on = self._ground
         if ((call.plan.may_be_bound or named is not route) and _holds_encrypted(call, envelope)) or (
             ids and self._bindings.needs_a_look(ids)
         ):
@@ -182,6 +187,27 @@ class ModelCalls:
             self._after(arrival, partial(self._bindings.bind, call, ids, routes), partial(go_on, arrival))
         else:
             go_on(arrival, route)
+
+    def _ground(self, arrival: _Arrival, route: Route) -> None:
+        call = arrival.call
+
+        def go_on(grounded: Grounded | None) -> None:
+            if grounded is not None and call.envelope is not None:
+                arrival.exchange = edited(arrival.exchange, grounded.citing, self._sweeper, self._responder)
+                namespace = b"%b\0%b" % (arrival.controls.namespace, grounded.revision)
+                arrival.controls = arrival.controls._replace(namespace=namespace)
+                if arrival.reason == "live-tools":  # `file_search` may have been the only one
+                    arrival.reason = call.ticket.dialect.bypass_reason(call.envelope)
+                    call.may_be_copied = arrival.reason is None and not call.is_bound
+            self._agree_terms(arrival, route)
+
+        assert call.envelope is not None
+        # A history that has been filled in may hold files of its own.
+        body = arrival.body if call.envelope is arrival.envelope else call.envelope.body()
+        if self._grounder.may_be_needed(call, route, body):
+            self._after(arrival, partial(self._grounder.ground, call, route), go_on)
+        else:
+            go_on(None)
 
     def _agree_terms(self, arrival: _Arrival, route: Route) -> None:
         call = arrival.call

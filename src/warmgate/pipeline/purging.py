@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from warmgate.cache.chains import BATCH_CHAIN
+from warmgate.cache.chains import BATCH_CHAIN, QUOTING_CHAIN
 from warmgate.cache.keys import Shortcuts
 from warmgate.core.errors import ApiError
 from warmgate.core.labels import LINK_BYTES, Selector
@@ -26,11 +26,17 @@ class Purger:
         self._shortcuts = shortcuts
         self._prewarmer = prewarmer
 
+    async def purge_quoting(self, tenant: str) -> None:
+        """The answers that may quote one of a tenant's files."""
+        await self.purge(Selector(tenant, prefix=QUOTING_CHAIN))
+
     async def purge(self, selector: Selector) -> int:
         """Returns once no restart can undo it."""
         selectors = [selector]
         if len(selector.prefix) == LINK_BYTES:  # it may name an input of embeddings
             selectors.append(selector._replace(prefix=BATCH_CHAIN))
+        if selector.prefix not in (b"", QUOTING_CHAIN):
+            selectors.append(selector._replace(prefix=QUOTING_CHAIN))
         for each in selectors:
             self._forwarder.void(each)
             if self._prewarmer is not None:

@@ -1,6 +1,6 @@
 """A name whose route depends on the request: by its rules, or by a canary's share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warmgate.dialects.conversation import Conversation
@@ -24,11 +24,11 @@ class Arms(NamedTuple):
 
 
 class Choice:
-    __slots__ = ("models", "rules")
+    __slots__ = ("arms", "rules")
 
-    def __init__(self, models: Mapping[str, Arms], rules: Rules | None = None) -> None:
-        """Without rules there is one model."""
-        self.models = models
+    def __init__(self, arms: Sequence[Arms], rules: Rules | None = None) -> None:
+        """`arms` are those of each rule in turn or, without rules, of the one model."""
+        self.arms = arms
         self.rules = rules
 
     def needs_likeness(self, conversation: Conversation, tenant: str, now: float) -> bool:
@@ -43,12 +43,12 @@ class Choice:
         likeness: Likeness | None = None,
     ) -> Route:
         if self.rules is None:
-            (arms,) = self.models.values()
+            at = 0
         elif dialect.counts_tokens:  # which is no turn of the conversation
-            arms = self.models[self.rules.explain(conversation, tenant, now, likeness)[-1].model]
+            at = len(self.rules.explain(conversation, tenant, now, likeness)) - 1
         else:
-            arms = self.models[self.rules.choose(conversation, tenant, now, likeness)]
-        return arms.route_for(dialect, conversation, tenant)
+            at = self.rules.choose(conversation, tenant, now, likeness)
+        return self.arms[at].route_for(dialect, conversation, tenant)
 
     def routes(self) -> Iterator[Route]:
-        return (route for arms in self.models.values() for route in arms if route is not None)
+        return (route for arms in dict.fromkeys(self.arms) for route in arms if route is not None)

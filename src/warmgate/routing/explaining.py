@@ -43,7 +43,7 @@ async def explain(
         if liken is not None and route.needs_likeness(conversation, tenant, now):
             likeness = await liken(tenant, conversation.last_user_text)
         outcomes = route.rules.explain(conversation, tenant, now, likeness) if route.rules else []
-        arms = route.models[outcomes[-1].model if outcomes else next(iter(route.models))]
+        arms = route.arms[max(len(outcomes) - 1, 0)]
         route = arms.route_for(dialect, conversation, tenant)
     if (plan := route.plans.get(dialect)) is None:
         raise route.unsupported(dialect)

@@ -50,11 +50,12 @@ class Rules:
 
     def choose(
         self, conversation: Conversation, tenant: str, now: float, likeness: Likeness | None = None
-    ) -> str:
-        model = self.explain(conversation, tenant, now, likeness)[-1].model
+    ) -> int:
+        """The place of the rule that matches."""
+        outcomes = self.explain(conversation, tenant, now, likeness)
         if self._looks_back:
-            self._earlier.remember(tenant, (self._name, conversation.branch), model, now)
-        return model
+            self._earlier.remember(tenant, (self._name, conversation.branch), outcomes[-1].model, now)
+        return len(outcomes) - 1
 
     def explain(
         self, conversation: Conversation, tenant: str, now: float, likeness: Likeness | None = None

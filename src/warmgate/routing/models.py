@@ -18,11 +18,13 @@ from warmgate.routing.intent import Rules
 from warmgate.routing.planning import Planner, Reach, served_apis
 from warmgate.routing.plans import Stage, Target, upstream_mark
 from warmgate.routing.pool import Pool
-from warmgate.routing.routes import Route
+from warmgate.routing.routes import Route, Settings
+from warmgate.core.config.retrieval import OwnRetrievalConfig
 from warmgate.routing.upstream import Upstream, header_text
 
 _MAX_REMEMBERED = 1024
 _MAX_LISTED = 100
+_NO_RETRIEVAL = OwnRetrievalConfig()
 _CANARY = b"x-warmgate-canary: true\r\n"
 
 
@@ -44,7 +46,7 @@ class ModelTable:
         self.upstreams = upstreams
         self._served = fleet.served
         self._planner = Planner(config)
-        self._cache, self._structured = config.cache, config.structured
+        self._general = Settings(config.cache, config.structured, config.retrieval)
         self._rules = {
             name: Rules(name, model.rules, fleet.earlier_routes)
             for name, model in config.models.items()
@@ -82,14 +84,19 @@ class ModelTable:
         entry = self._require(name)
         if (rules := self._rules.get(entry)) is None:
             arms = self._arms(entry, _Naming(name, name, name.removeprefix(entry[:-1])))
-            return arms.usual if arms.canary is None else Choice({entry: arms})
-        models = {}
-        for model in dict.fromkeys(rule.model for rule in self.models[entry].rules):
-            mark = b"x-warmgate-route: %b\r\n" % header_text(model)
-            models[model] = self._arms(model, _Naming(name, model, marks=mark))
-        return Choice(models, rules)
+            return arms.usual if arms.canary is None else Choice([arms])
+        arms_by_rule: list[Arms] = []
+        shared: dict[str, Arms] = {}
+        for rule in self.models[entry].rules:
+            naming = _Naming(name, rule.model, marks=b"x-warmgate-route: %b\r\n" % header_text(rule.model))
+            if rule.retrieval != _NO_RETRIEVAL:
+                arms_by_rule.append(self._arms(rule.model, naming, rule.retrieval))
+            else:
+                shared[rule.model] = shared.get(rule.model) or self._arms(rule.model, naming)
+                arms_by_rule.append(shared[rule.model])
+        return Choice(arms_by_rule, rules)
 
-    def _arms(self, entry: str, naming: _Naming) -> Arms:
+    def _arms(self, entry: str, naming: _Naming, retrieval: OwnRetrievalConfig = _NO_RETRIEVAL) -> Arms:
         model, (pool, canary, trial, shadow) = self.models[entry], self._served[entry]
         own, fallbacks = self._stage(pool, naming), tuple(self._fallbacks(model.fallbacks, naming))
         copied = None
@@ -98,13 +105,17 @@ class ModelTable:
             copied = shadow, self._target(self.upstreams[config.upstream], config, naming)
         roomier = tuple(self._fallbacks(model.context_fallbacks, naming))
         reach = Reach(naming.own, (own, *fallbacks), roomier, trial.baseline if trial else None, copied)
-        settings = overridden(self._cache, model.cache), overridden(self._structured, model.structured)
-        usual = Route(naming.sent, reach, self._planner, *settings, is_chosen=bool(naming.marks or trial))
+        settings = Settings(
+            overridden(self._general.cache, model.cache),
+            overridden(self._general.structured, model.structured),
+            overridden(overridden(self._general.retrieval, model.retrieval), retrieval),
+        )
+        usual = Route(naming.sent, reach, self._planner, settings, is_chosen=bool(naming.marks or trial))
         if canary is None or trial is None or model.canary is None:
             return Arms(usual)
         first = self._stage(canary, naming._replace(marks=naming.marks + _CANARY), bool(model.canary.targets))
         reach = reach._replace(stages=(first, *reach.stages), arm=trial.canary)
-        return Arms(usual, Route(naming.sent, reach, self._planner, *settings, is_chosen=True, trial=trial))
+        return Arms(usual, Route(naming.sent, reach, self._planner, settings, is_chosen=True, trial=trial))
 
     def _fallbacks(self, names: Sequence[str], naming: _Naming) -> Iterator[Stage]:
         for name in names:

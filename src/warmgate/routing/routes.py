@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 from blake3 import blake3
 
 from warmgate.core.config.profiles import ProfileConfig
+from warmgate.core.config.retrieval import RetrievalConfig
 from warmgate.core.config.schema import CacheConfig
 from warmgate.core.config.structured import StructuredConfig
 from warmgate.core.errors import ApiError
@@ -20,6 +22,14 @@ from warmgate.routing.plans import Plan, Stage
 _SEARCHING_MODEL = re.compile(r":online\b|-search-(preview|api)|deep-research|groq/compound|^compound-")
 
 
+class Settings(NamedTuple):
+    """The general ones, with a model's own in their place."""
+
+    cache: CacheConfig
+    structured: StructuredConfig
+    retrieval: RetrievalConfig
+
+
 class Route:
     __slots__ = (
         "cache",
@@ -29,7 +39,7 @@ class Route:
         "name",
         "plans",
         "reach",
-        "searches",
+        "retrieval", "searches",
         "structured",
         "trial",
     )
@@ -39,8 +49,7 @@ class Route:
         name: str,
         reach: Reach,
         planner: Planner,
-        cache: CacheConfig,
-        structured: StructuredConfig,
+        settings: Settings,
         *,
         is_chosen: bool,
         trial: Trial | None = None,
@@ -48,8 +57,7 @@ class Route:
         """`name` is the caller's. A route `is_chosen` if the same request may take another later."""
         self.name = name
         self.reach = reach
-        self.cache = cache
-        self.structured = structured
+        self.cache, self.structured, self.retrieval = cache, structured, _ = settings
         self.is_chosen = is_chosen
         self.trial = trial  # whose answers go when it does
         self.grace = max(cache.stale_while_revalidate, cache.stale_if_error)

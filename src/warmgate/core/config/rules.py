@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated, Literal
 
+from warmgate.core.config.retrieval import OwnRetrievalConfig
 from warmgate.core.config.section import Section
 from warmgate.core.config.values import Count, Name, Portion, Switch
 
@@ -36,3 +37,4 @@ class RuleConfig(Section, frozen=True, kw_only=True):
     earlier: tuple[Name, ...] | None = None
     examples: tuple[Keyword, ...] | None = None
     similarity: Portion | None = None
+    retrieval: OwnRetrievalConfig = OwnRetrievalConfig()  # no condition: it overrides the chosen model's
