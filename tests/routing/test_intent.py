@@ -1,6 +1,7 @@
 """A model name that chooses among others by rules."""
 
 import json
+from types import SimpleNamespace
 import re
 from itertools import cycle
 
@@ -24,7 +25,8 @@ def build(rules, earlier=None, name="smart"):
     served = {each: {"targets": [{"upstream": "u"}]} for each in ("coder", "small", "gpt-*")}
     models = load_config({"models": {**served, name: {"rules": rules}}}, {}).models
     check_rules("rules", models[name].rules, models)
-    return Rules(name, models[name].rules, earlier or EarlierRoutes())
+    built = Rules(name, models[name].rules, earlier or EarlierRoutes())
+    return SimpleNamespace(explain=built.explain, choose=lambda *facts: rules[built.choose(*facts)]["model"])
 
 
 def said(*contents, session=None, **fields):

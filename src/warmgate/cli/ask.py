@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import yaml
 
+from warmgate.cli.ask_files import citations_in, print_sources, with_files
 from warmgate.cli.client import Client, error_message, printable
 from warmgate.cli.options import read_config
 from warmgate.core.errors import SetupError
@@ -31,23 +32,26 @@ def run(arguments: Namespace) -> int:
     configured = config.keys[0].key if config.keys and not arguments.url else None
     client = Client(arguments, config, arguments.key or os.environ.get("WARMGATE_KEY") or configured)
     model, api = _choose_model(client, arguments.model)
-    path, body = _request(api, _question(arguments.question), arguments.max_tokens)
+    question = with_files(api, arguments.file, _question(arguments.question))
+    path, body = _request(api, question, arguments.max_tokens)
     headers = {"cache-control": "no-cache"} if arguments.fresh else {}
     if arguments.schema is not None:
         body |= _format(api, _read_schema(arguments.schema))
         headers["x-warmgate-json-stream"] = "live" if arguments.live else "held"
     elif arguments.live:
         raise SetupError("--live goes with --schema.")
+    citations: list[dict[str, Any]] = []
     started, first_text = time.perf_counter(), None
     with client.open("POST", path, {"model": model, "stream": True, **body}, headers) as reply:
         try:
-            for text in _answer(reply):
+            for text in _answer(reply, citations):
                 first_text = first_text or time.perf_counter() - started
                 print(printable(text), end="", flush=True)
         finally:
             print(flush=True)
         status = reply.getheader("cache-status", "").removeprefix("warmgate; ")
         checks = _checks(reply)
+    print_sources(citations)
     total = time.perf_counter() - started
     times = f"first token {_duration(first_text or total)}, total {_duration(total)}"
     print(f"[{printable(model)} | cache: {status} | {checks}{times}]", file=sys.stderr)
@@ -74,13 +78,13 @@ def _choose_model(client: Client, name: str | None) -> tuple[str, str]:
     raise SetupError("The gateway lists no model that answers questions; name one with --model.")
 
 
-def _request(api: str, question: str, max_tokens: int | None) -> tuple[str, dict[str, object]]:
+def _request(api: str, question: object, max_tokens: int | None) -> tuple[str, dict[str, object]]:
     messages = [{"role": "user", "content": question}]
     if api == "messages":
         return "/v1/messages", {"messages": messages, "max_tokens": max_tokens or _MESSAGES_MAX_TOKENS}
     if api == "responses":
         return "/v1/responses", {
-            "input": question,
+            "input": question if isinstance(question, str) else messages,
             **({"max_output_tokens": max_tokens} if max_tokens else {}),
         }
     return "/v1/chat/completions", {
@@ -115,7 +119,7 @@ def _checks(reply: http.client.HTTPResponse) -> str:
     return "; ".join([f"json: {outcome}", *(f"{name}={value}" for name, value in details if value)]) + " | "
 
 
-def _answer(reply: http.client.HTTPResponse) -> Iterator[str]:
+def _answer(reply: http.client.HTTPResponse, citations: list[dict[str, Any]]) -> Iterator[str]:
     framer = Framer()
     while chunk := reply.read1():
         for data in event_data(framer.feed(chunk)):
@@ -123,6 +127,7 @@ def _answer(reply: http.client.HTTPResponse) -> Iterator[str]:
                 event = json.loads(data)
                 if event.get("error") or event.get("type") in ("error", "response.failed"):
                     raise SetupError(error_message(data))
+                citations += citations_in(event)
                 if text := _text_of(event):
                     yield text
 

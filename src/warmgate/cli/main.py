@@ -48,6 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--key", help="default: $WARMGATE_KEY, or the configuration's first key")
     ask.add_argument("--fresh", action="store_true", help="do not take the answer from the cache")
     ask.add_argument("--max-tokens", type=int, metavar="N", help="the longest answer")
+    ask.add_argument("--file", "-f", type=Path, action="append", default=[], help="a document to answer from; may be repeated")
     ask.add_argument(
         "--schema", type=Path, metavar="FILE", help="a JSON schema that the answer must fit, or a named one"
     )
