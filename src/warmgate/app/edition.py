@@ -9,6 +9,7 @@ from starlette.routing import Route
 from warmgate.access.gate import Gate
 from warmgate.api.cache_admin import CacheAdmin
 from warmgate.api.dispatcher import Wiring
+from warmgate.api.documents import document_routes
 from warmgate.api.model_list import model_routes
 from warmgate.api.routing_admin import RoutingAdmin
 from warmgate.api.service import health_routes, service_app
@@ -74,7 +75,9 @@ def publish(
         lasting.sweeper,
     )
     similar, examples = lasting.similar, None
-    similar.configure(config, models, Errands(model_calls.serve, header_rules.first_hop))
+    errands = Errands(model_calls.serve, header_rules.first_hop)
+    similar.configure(config, models, errands)
+    lasting.documents.configure(config, similar.calls.embedder, errands)
     phrases = [
         each for model in config.models.values() for rule in model.rules for each in rule.examples or ()
     ]
@@ -89,6 +92,7 @@ def publish(
         *CacheAdmin(lasting.tiers, purger, warmer, prewarmer, clock.wall).routes(),
         *RoutingAdmin(lasting.fleet, models, gate.tenants, clock.monotonic, model_calls.liken).routes(),
         *similar_routes(partial(similar.describe, config), similar.report_wrong),
+        *document_routes(lasting.documents.library),
         *more_routes,
     ]
     objects = StoredObjects(

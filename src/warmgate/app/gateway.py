@@ -70,7 +70,8 @@ class Gateway:
             await self.edition.upstreams.start()
             await self._lasting.similar.prepare(self.edition.config)
             await self._embed_examples()
-        self.sweeper.watched.add(self)
+            await self._lasting.documents.start()
+        self.sweeper.watched.update((self, self._lasting.documents.library))
 
     async def reload(self) -> list[str]:
         """Returns the changed keys that need a restart. Raises SetupError, and then nothing has changed."""
@@ -141,6 +142,7 @@ async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIte
         cleanup.push_async_callback(gateway.close)
         cleanup.push_async_callback(lasting.tasks.close)
         cleanup.callback(lasting.forwarder.stop)
+        cleanup.push_async_callback(lasting.documents.library.stop)
         lasting.sweeper.start()
         cleanup.callback(lasting.sweeper.stop)
         yield gateway

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from warmgate.access.owners import Owners
 from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
+from warmgate.app.documents import Documents
 from warmgate.app.similar import Similar
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock, Sweeper
@@ -45,6 +46,7 @@ class Lasting(NamedTuple):
     cached_calls: CachedCalls
     prewarmer: Prewarmer | None
     similar: Similar
+    documents: Documents
 
 
 @asynccontextmanager
@@ -70,6 +72,8 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
         similar = Similar(folder, tiers, answers, keeper, responder, tasks, clock)
         cleanup.push_async_callback(similar.close)
         sweeper.watched.add(similar)
+        documents = Documents(config, folder, clock)
+        cleanup.push_async_callback(documents.library.close)
         prewarmer = None
         if cache.prewarm is not None:
             shortest_ttl = min(model.cache.ttl or cache.ttl for model in config.models.values())
@@ -92,4 +96,5 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
             CachedCalls(tiers, forwarder, keeper, batches.take, answers, similar.calls, responder, clock),
             prewarmer,
             similar,
+            documents,
         )

@@ -21,6 +21,7 @@ _FIXED = (
     ("limits", ("body", "body_memory")),
     ("cache", ("memory", "max_entry", "policy", "slab_growth", "compress", "prune_idle")),
     ("cache", ("persist", "disk", "checkpoint", "prewarm")),
+    ("documents", ("workers", "worker_time", "worker_memory")),
 )
 
 

@@ -89,5 +89,7 @@ def _lifetime(form: dict[str, Field]) -> int | None:
     anchor, seconds = _text(form, "expires_after[anchor]"), _text(form, "expires_after[seconds]")
     if anchor != "created_at" or not seconds.isdecimal() or int(seconds) not in _LIFETIMES:
         limits = f"{_LIFETIMES[0]} to {_LIFETIMES[-1]}"
-        raise invalid("expires_after", f"Give `expires_after[anchor]=created_at`, and `[seconds]` from {limits}.")
+        raise invalid(
+            "expires_after", f"Give `expires_after[anchor]=created_at`, and `[seconds]` from {limits}."
+        )
     return int(seconds)

@@ -11,7 +11,9 @@ from warmgate.documents.library.refusals import invalid
 MAX_FIELDS = 16
 _MAX_HEAD_BYTES = 8 * KB
 _WINDOW_BYTES = 256 * KB
-_BOUNDARY = re.compile(r'multipart/form-data\s*;(?:.*;)?\s*boundary=(?:"([^"]{1,200})"|([^;\s"]{1,200}))', re.I)
+_BOUNDARY = re.compile(
+    r'multipart/form-data\s*;(?:.*;)?\s*boundary=(?:"([^"]{1,200})"|([^;\s"]{1,200}))', re.I
+)
 _PARAMETER = re.compile(r';\s*([a-z*]{1,20})=(?:"((?:\\"(?!;|$)|[^"])*)"|([^;\s]*))', re.I)
 
 

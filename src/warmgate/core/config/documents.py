@@ -5,8 +5,8 @@ from typing import Annotated
 
 from warmgate.core.config.rules import Language
 from warmgate.core.config.section import Section
-from warmgate.core.config.values import Count, Disk, Memory, Name, Seconds, Switch, Window, count_up_to
-from warmgate.core.units import GB, MB
+from warmgate.core.config.values import Count, Disk, Memory, Seconds, Switch, Window, count_up_to
+from warmgate.core.units import GB
 
 
 class DocumentQuotas(Section, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from warmgate.core.addresses import Address
+from warmgate.core.config.documents import DocumentsConfig
 from warmgate.core.config.profiles import ProfileConfig
 from warmgate.core.config.retrieval import OwnRetrievalConfig, RetrievalConfig
 from warmgate.core.config.routing import (
@@ -168,6 +169,7 @@ class Config(Section, frozen=True, kw_only=True):
     embedder: EmbedderConfig | None = None
     structured: StructuredConfig = StructuredConfig()
     shaping: ShapingConfig = ShapingConfig()
+    documents: DocumentsConfig = DocumentsConfig()
     retrieval: RetrievalConfig = RetrievalConfig()
     responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()

@@ -43,7 +43,10 @@ class Filling:
     def _round(self) -> list[tuple[Holdings, MemberRecord]]:
         """One of each tenant's. A file that waits for a new index gets its vectors after that."""
         firsts = (
-            (holdings, next((each for key, each in holdings.unembedded.items() if key not in holdings.unread), None))
+            (
+                holdings,
+                next((each for key, each in holdings.unembedded.items() if key not in holdings.unread), None),
+            )
             for holdings in self._catalog.tenants.values()
         )
         return [(holdings, member) for holdings, member in firsts if member is not None]
@@ -56,7 +59,9 @@ class Filling:
             self._is_failing = False
         except (ApiError, DocumentError) as error:
             if not self._is_failing:
-                logger.warning("Documents get no vectors for now, and are searched by words. %s", error.message)
+                logger.warning(
+                    "Documents get no vectors for now, and are searched by words. %s", error.message
+                )
             self._is_failing = True
         finally:
             if self._round():
@@ -90,4 +95,6 @@ class Filling:
         await self._vectors.fill(origin.part(member.index), outline, text_of, is_wanted)
         async with holdings.lock:
             if is_wanted():
-                await self._catalog.commit(holdings, [replace(holdings.unembedded[member.key], embedded_in=space)])
+                await self._catalog.commit(
+                    holdings, [replace(holdings.unembedded[member.key], embedded_in=space)]
+                )

@@ -30,8 +30,16 @@ _RETRY_SECONDS = 10.0
 
 
 class Ingestion:
-    def __init__(self, catalog: Catalog, names: PartNames, parts: Parts, vectors: Vectors, tasks: Tasks) -> None:
-        self._catalog, self._names, self._parts, self._vectors, self._tasks = catalog, names, parts, vectors, tasks
+    def __init__(
+        self, catalog: Catalog, names: PartNames, parts: Parts, vectors: Vectors, tasks: Tasks
+    ) -> None:
+        self._catalog, self._names, self._parts, self._vectors, self._tasks = (
+            catalog,
+            names,
+            parts,
+            vectors,
+            tasks,
+        )
         self._free_lanes = catalog.settings.config.workers
         self._busy: set[str] = set()
         self._last_served: dict[str, int] = {}
@@ -48,7 +56,11 @@ class Ingestion:
                     holdings.unread[member.key] = member
 
     def wake(self) -> None:
-        while self._free_lanes and self._catalog.clock.monotonic() >= self._not_before and (turn := self._next()):
+        while (
+            self._free_lanes
+            and self._catalog.clock.monotonic() >= self._not_before
+            and (turn := self._next())
+        ):
             self._free_lanes -= 1
             self._busy.add(turn[1].key)
             self._tasks.spawn(self._take(*turn))
@@ -91,7 +103,9 @@ class Ingestion:
                     await self._write(holdings, origin, name, parsed.data)
                     warnings = _shortened(parsed.warnings)
                     now = replace(now, status="processed", failure=None, warnings=warnings)
-                    await self._catalog.commit(holdings, [replace(now, parsed=name, parsed_size=len(parsed.data))])
+                    await self._catalog.commit(
+                        holdings, [replace(now, parsed=name, parsed_size=len(parsed.data))]
+                    )
         except DocumentError as error:
             async with holdings.lock:
                 if (now := holdings.files.get(file.id)) is not None:
@@ -105,7 +119,9 @@ class Ingestion:
             return
         file, name = holdings.files[member.file_id], self._index_name(holdings, member)
         origin = Origin.of(holdings.tenant, file)
-        failure = await self._read(holdings, file) if file.parsed != self._names.parsed(file.filename) else None
+        failure = (
+            await self._read(holdings, file) if file.parsed != self._names.parsed(file.filename) else None
+        )
         if failure is None and _is_due(holdings, member):
             try:
                 index = await self._parts.index(origin, member.chunking)
@@ -120,7 +136,9 @@ class Ingestion:
         if failure is not None:
             async with holdings.lock:
                 if _is_due(holdings, member):
-                    await self._end(holdings, member, status="failed", failure=failure, index="", index_size=0)
+                    await self._end(
+                        holdings, member, status="failed", failure=failure, index="", index_size=0
+                    )
 
     async def _end(self, holdings: Holdings, member: MemberRecord, **changes: object) -> None:
         store = holdings.stores[member.store_id]

@@ -69,9 +69,12 @@ class Library(Settings):
         if self._services is not None:
             self._services.upkeep.check_deadlines(now)
 
-    async def close(self) -> None:
+    async def stop(self) -> None:
+        """End the background work, before the embedder that it calls goes away."""
         if self._services is not None:
             await self._services.close()
+
+    async def close(self) -> None:
         await self._storage.close()
 
     async def _open(self) -> "Services":

@@ -70,7 +70,12 @@ class Outline(Struct, gc=False):
 
     @classmethod
     def of(
-        cls, title: str | None, keywords: list[str], keys: bytes, sections: list[Section], places: Sequence[Place]
+        cls,
+        title: str | None,
+        keywords: list[str],
+        keys: bytes,
+        sections: list[Section],
+        places: Sequence[Place],
     ) -> "Outline":
         each = [msgpack.encode(place) for place in places]
         offsets = array("Q", accumulate(map(len, each), initial=0)).tobytes()

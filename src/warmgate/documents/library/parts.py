@@ -76,7 +76,9 @@ class Parts:
         try:
             return None if (data := await self._read(part)) is None else kind(data)
         except ValueError as error:
-            logger.warning("The stored %s of %s is damaged (%s), and is made anew.", part.name, part.content, error)
+            logger.warning(
+                "The stored %s of %s is damaged (%s), and is made anew.", part.name, part.content, error
+            )
             return None
 
     async def _read(self, part: Part) -> bytes | None:

@@ -45,5 +45,7 @@ def _hits(view: View, scope: Scope, query: str, vector: bytes | None, count: int
     count = max(count, FUSION_DEPTH)
     by_words = scope.best(lambda depth: view.corpus.search(query, depth, scope.files), count)
     with suppress(ValueError):  # the model behind the embedder's name now has other dimensions
-        return fused(by_words, scope.best(lambda depth: dense.search(vector, depth, scope.files, by_words), count))
+        return fused(
+            by_words, scope.best(lambda depth: dense.search(vector, depth, scope.files, by_words), count)
+        )
     return by_words

@@ -40,14 +40,18 @@ class _Outcome(NamedTuple):
 
 
 class Searches:
-    def __init__(self, catalog: Catalog, views: Views, parts: Parts, vectors: Vectors, sources: Sources) -> None:
+    def __init__(
+        self, catalog: Catalog, views: Views, parts: Parts, vectors: Vectors, sources: Sources
+    ) -> None:
         self._catalog, self._settings, self._views = catalog, catalog.settings, views
         self._parts, self._vectors, self._sources = parts, vectors, sources
         self._recent: Recent[_Outcome] = Recent(lambda: self._settings.config.memory // _MEMORY_SHARE)
         self._scopes: Recent[Scope] = Recent(lambda: self._settings.config.memory // _MEMORY_SHARE)
         self._work: SharedWork[_Outcome] = SharedWork()
 
-    async def in_stores(self, tenant: str, names: Sequence[str], request: SearchRequest, patience: float) -> Found:
+    async def in_stores(
+        self, tenant: str, names: Sequence[str], request: SearchRequest, patience: float
+    ) -> Found:
         _check_count(names)
         problem = "they keep changing"
         for _ in range(_ATTEMPTS):
@@ -86,7 +90,10 @@ class Searches:
     def _store(self, tenant: str, name: str) -> Store:
         if not is_own_id(name):
             stores = reversed(self._catalog.of(tenant).stores.values())
-            if not name or (newest := next((each for each in stores if each.record.name == name), None)) is None:
+            if (
+                not name
+                or (newest := next((each for each in stores if each.record.name == name), None)) is None
+            ):
                 raise not_found("vector store", name)
             name = newest.record.id
         store = self._catalog.live_store(tenant, name)
@@ -94,7 +101,9 @@ class Searches:
             store.record = replace(store.record, last_active_at=now)
         return store
 
-    async def _in_stores(self, tenant: str, stores: list[Store], request: SearchRequest, patience: float) -> Found:
+    async def _in_stores(
+        self, tenant: str, stores: list[Store], request: SearchRequest, patience: float
+    ) -> Found:
         async def search() -> _Outcome:
             views = [await self._views.of_store(tenant, store) for store in stores]
             return await self._search(tenant, views, request, self._parts.parsed)
@@ -103,7 +112,11 @@ class Searches:
         return await self._remembered((tenant, versions), request, patience, search)
 
     async def _remembered(
-        self, where: Hashable, request: SearchRequest, patience: float, search: Callable[[], Awaitable[_Outcome]]
+        self,
+        where: Hashable,
+        request: SearchRequest,
+        patience: float,
+        search: Callable[[], Awaitable[_Outcome]],
     ) -> Found:
         settings = self._settings
         key = where, request, settings.space, settings.reranker is None
@@ -116,7 +129,11 @@ class Searches:
         return outcome.found
 
     async def _search(
-        self, tenant: str, views: list[View], request: SearchRequest, parsed: Callable[[Origin], Awaitable[Parsed]]
+        self,
+        tenant: str,
+        views: list[View],
+        request: SearchRequest,
+        parsed: Callable[[Origin], Awaitable[Parsed]],
     ) -> _Outcome:
         reranker = self._settings.reranker if request.rerank else None
         vectors: list[bytes | None] = [None] * len(request.queries)
@@ -128,7 +145,10 @@ class Searches:
         ranked = await asyncio.to_thread(best_chunks, views, scopes, request.queries, vectors, count)
         passages = [_passage(each, await parsed(each.entry.origin)) for each in ranked]
         if reranker is not None and len(passages) > 1:
-            texts = ["\n".join(filter(None, (" > ".join(each.headings), each.text))) for each in passages[:RERANKED]]
+            texts = [
+                "\n".join(filter(None, (" > ".join(each.headings), each.text)))
+                for each in passages[:RERANKED]
+            ]
             scores = await reranker("\n".join(request.queries), texts)
             if scores is not None and len(scores) == len(texts):
                 passages = _reordered(passages, scores)

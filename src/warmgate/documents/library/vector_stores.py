@@ -1,7 +1,7 @@
 """Making, changing and deleting vector stores, and the files in them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +14,6 @@ from warmgate.documents.library.refusals import invalid, not_found, over_quota
 from warmgate.stores.documents.records import (
     Attributes,
     BatchRecord,
-    Chunking,
     MemberRecord,
     Record,
     StoreRecord,
@@ -125,13 +124,17 @@ class VectorStores:
     ) -> list[MemberRecord]:
         distinct = {each.file_id: each for each in files}
         added = sum(file_id not in store.members for file_id in distinct)
-        if added and holdings.member_count + added > (most := self._catalog.settings.config.per_tenant.store_files):
+        if added and holdings.member_count + added > (
+            most := self._catalog.settings.config.per_tenant.store_files
+        ):
             raise over_quota("store_files", f"{most:,} files in its vector stores")
         if any(each.replaces in distinct for each in files):
             raise invalid("replaces", "A file cannot be attached and replaced in one call.")
         return [self._member(holdings, store, each, batch_id) for each in distinct.values()]
 
-    def _member(self, holdings: Holdings, store: Store, given: Attachment, batch_id: str | None) -> MemberRecord:
+    def _member(
+        self, holdings: Holdings, store: Store, given: Attachment, batch_id: str | None
+    ) -> MemberRecord:
         catalog, attributes = self._catalog, given.attributes
         file = catalog.file(holdings.tenant, given.file_id)
         if given.chunking.name == "similarity" and catalog.settings.embedding is None:
@@ -161,5 +164,3 @@ class VectorStores:
             chunks=twin.chunks,
             embedded_in=twin.embedded_in,
         )
-
-

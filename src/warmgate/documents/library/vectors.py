@@ -106,7 +106,9 @@ class Vectors:
             await asyncio.sleep(0)
             if not is_wanted():
                 break
-            texts = {keys[at]: text for at in lacking[start : start + _EMBEDDED_AT_ONCE] if (text := text_at(at))}
+            texts = {
+                keys[at]: text for at in lacking[start : start + _EMBEDDED_AT_ONCE] if (text := text_at(at))
+            }
             vectors = await embedding.of_chunks(part.tenant, list(texts.values())) if texts else []
             made = {key: vector for key, vector in zip(texts, vectors, strict=True) if vector}
             await self._keep(part, embedding, made)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from blake3 import blake3
@@ -50,7 +49,9 @@ class View(NamedTuple):
 class Views:
     """A store's index and vectors are loaded by its first search, and after that only what has changed."""
 
-    def __init__(self, catalog: Catalog, names: PartNames, parts: Parts, vectors: Vectors, sources: Sources) -> None:
+    def __init__(
+        self, catalog: Catalog, names: PartNames, parts: Parts, vectors: Vectors, sources: Sources
+    ) -> None:
         self._catalog, self._names, self._parts = catalog, names, parts
         self._vectors, self._sources = vectors, sources
         self._recent: Recent[View] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
