@@ -1,4 +1,4 @@
-"""The text rules of the similar-question cache, for English and Chinese. They keep no answers and run no model."""
+"""The text rules for similar questions, in English and Chinese. They keep no answers and run no model."""
 
 from warmgate.similar.text.question import DEFAULT_THRESHOLD, Objection, Question
 from warmgate.similar.text.rules import Rules

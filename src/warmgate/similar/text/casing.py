@@ -38,7 +38,9 @@ class Casing:
             elif lower in self._names:
                 form = lower if is_shouted or (opens_sentence and lower in ("may", "will")) else word
             elif len(word) == 1:
-                is_label = _LABEL.search(before) or text.startswith(("+", "#", "语", "盘", "-", *digits), match.end())
+                is_label = _LABEL.search(before) or text.startswith(
+                    ("+", "#", "语", "盘", "-", *digits), match.end()
+                )
                 is_word = lower == "i" or (lower == "a" and (opens_sentence or is_shouted))
                 form = lower if is_label or is_word else word
             elif lower in self._acronyms or (len(word) == 2 and lower not in self._caseless):

@@ -8,10 +8,10 @@ import re
 _STOP = r"[,.!:;~-]+\ ?"
 _ASKS = r"(?=(?:what|who|whom|whose|which|when|where|why|how)\b)"
 _REQUEST = (
-    "explain|tell|write|give|show|list|describe|help|make|create|generate|suggest|recommend|find|provide|share"
+    "explain|tell|write|give|show|list|describe|help|make|create|generate|suggest|recommend|find|provide"
     "|summari[sz]e|compare|define|name|draft|compose|calculate|compute|solve|convert|translate|outline|teach|walk"
     "|check|fix|correct|rewrite|plan|clarify|come up|break down|elaborate|advise|identify|please|kindly|briefly"
-    "|quickly|let me"
+    "|quickly|let me|share"
 )
 _CHINESE_ASKS = "怎|如何|为什么|为啥|什么|哪|谁"
 _CHINESE_REQUEST = (
@@ -21,21 +21,30 @@ _CHINESE_REQUEST = (
 _OPENING = re.compile(
     rf"""(?:hi|hello|hey|greetings|good\ (?:morning|afternoon|evening))(?:\ there|\ all|\ everyone)?
         (?:{_STOP}|\ {_ASKS}|\ (?=(?:can|could|would)\ you|please))
-    | (?:excuse\ me|pardon\ me|sorry(?:\ to\ (?:bother|trouble|disturb)\ you|\ to\ ask)?|thanks|thank\ you|ok|okay|um+
-        |(?:just\ )?(?:a\ |one\ )?quick\ (?:question|one)|i\ have\ a\ (?:quick\ )?question|question|by\ the\ way|btw
-        |(?:just\ )?(?:out\ of\ curiosity|curious|wondering)|if\ you\ (?:don'?t\ mind(?:\ me\ asking)?|can|could)
-        |if\ possible|when\ you\ (?:have|get)\ a\ (?:moment|minute|chance|second))(?:{_STOP}(?:but\ )?|\ {_ASKS})
+    | (?:excuse\ me|pardon\ me|sorry(?:\ to\ (?:bother|trouble|disturb)\ you|\ to\ ask)?|thanks|thank\ you
+        |ok|okay|um+
+        |(?:just\ )?(?:a\ |one\ )?quick\ (?:question|one)|i\ have\ a\ (?:quick\ )?question|question
+        |by\ the\ way|btw
+        |(?:just\ )?(?:out\ of\ curiosity|curious|wondering)
+        |if\ you\ (?:don'?t\ mind(?:\ me\ asking)?|can|could)
+        |if\ possible|when\ you\ (?:have|get)\ a\ (?:moment|minute|chance|second))(?:{_STOP}(?:but\ )?
+        |\ {_ASKS})
     | (?:please|pls|plz|kindly)(?:{_STOP}|\ (?!(?:is|means?|in|vs|or|and)\b))
     | (?:(?:can|could|would|will)\ (?:you|u|someone|somebody|anyone)(?:\ possibly|\ maybe|\ just)?
         |would\ you\ be\ (?:able|so\ kind\ as|kind\ enough)\ to
         |i(?:'d|\ would)\ (?:like|love)\ you\ to|i\ (?:want|need)\ you\ to
-        |i(?:'d|\ would)\ (?:appreciate\ it|be\ grateful)\ if\ you\ could),?\ (?=(?:{_REQUEST.replace(" ", "[ ]")})\b)
+        |i(?:'d|\ would)\ (?:appreciate\ it
+        |be\ grateful)\ if\ you\ could),?\ (?=(?:{_REQUEST.replace(" ", "[ ]")})\b)
     | i(?:\ was|'m|\ am)\ (?:just\ )?(?:wondering|curious)(?:{_STOP}|\ {_ASKS}|\ if\ (?:you\ (?:could|can)\ ))
-    | (?:tell\ me|let\ me\ know|do\ you\ (?:happen\ to\ )?know|does\ any(?:one|body)\ know|(?:may|can|could)\ i\ ask
+    | (?:tell\ me|let\ me\ know|do\ you\ (?:happen\ to\ )?know|does\ any(?:one|body)\ know
+        |(?:may|can|could)\ i\ ask
         |i(?:(?:'d|\ would)\ (?:like|love)|\ want|\ need)\ to\ (?:know|ask)|i\ wonder)(?:{_STOP}|\ {_ASKS})
-    | (?:[你您]们?好|(?:大家|老师|各位|医生|律师)好|哈[喽啰]|嗨|在吗|早上好|下午好|晚上好|不好意思|抱歉|对不起|劳驾|打扰(?:了|一下|您了)?
-        |谢谢|求助|求教|请教|各位|亲|急|麻烦[你您]?了?|求解|提问)[啊呀]?(?:[?]\ ?|{_STOP}|\ |(?=请|麻烦|我?想问))
-    | (?:麻烦|我?想)?(?:请问(?!题)(?:一?下)?|(?:请教|咨询|问)[你您]?(?:一下|下(?![午周个面载雨])))(?:大家|各位)?(?:{_STOP})?
+    | (?:[你您]们?好|(?:大家|老师|各位|医生|律师)好|哈[喽啰]|嗨|在吗|早上好|下午好|晚上好|不好意思|抱歉
+        |对不起|劳驾|打扰(?:了|一下|您了)?
+        |谢谢|求助|求教|请教|各位|亲|急|麻烦[你您]?了?|求解|提问)[啊呀]?(?:[?]\ ?|{_STOP}|\
+        |(?=请|麻烦|我?想问))
+    | (?:麻烦|我?想)?(?:请问(?!题)(?:一?下)?|(?:请教|咨询|问)[你您]?(?:一下|下(?![午周个面载雨])))(?:大家
+        |各位)?(?:{_STOP})?
     | 我?想(?:问问?(?!题)|知道|请教)(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少|吗))
     | (?:有?谁|有人|有没有人)知道(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少))
     | 告诉我(?:一下)?(?:{_STOP})?(?=.{{0,60}}(?:{_CHINESE_ASKS}|多少))
@@ -46,14 +55,21 @@ _OPENING = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # "Can you ... for me?" around a request.
-_CHINESE_FRAME = re.compile(r"[你您]?(?:能|可以)(?:请你|麻烦你)?((?:帮我|帮忙|给我|告诉我|为我|替我).{2,})[吗么嘛]")
+_CHINESE_FRAME = re.compile(
+    r"[你您]?(?:能|可以)(?:请你|麻烦你)?((?:帮我|帮忙|给我|告诉我|为我|替我).{2,})[吗么嘛]"
+)
 _CLOSING = re.compile(
-    r"""(?: [,.?!;~]\ ?(?: (?:many\ )?thanks(?:\ a\ lot|\ so\ much|\ very\ much)? | thank\ (?:you|u)(?:\ (?:so|very)\ much)?
-        | thx | ty | tia | cheers | (?:much\ |any\ help\ (?:is\ )?|any\ help\ would\ be\ )appreciated | please\ (?:help|advise)
-        | i(?:'d|\ would)?\ appreciate\ it | if\ you\ (?:can|could|don'?t\ mind) | if\ possible | please | pls | plz
+    r"""(?: [,.?!;~]\ ?(?: (?:many\ )?thanks(?:\ a\ lot|\ so\ much|\ very\ much)?
+        | thank\ (?:you|u)(?:\ (?:so|very)\ much)?
+        | thx | ty | tia | cheers | (?:much\ |any\ help\ (?:is\ )?|any\ help\ would\ be\ )appreciated
+        | please\ (?:help|advise)
+        | i(?:'d|\ would)?\ appreciate\ it | if\ you\ (?:can|could|don'?t\ mind) | if\ possible | please
+        | pls | plz
         )(?:\ in\ advance|\ for\ (?:your|the)\ help)?
-    | (?<!\bsay)(?<!\bto)(?<!\bword)(?<!\bof)(?<!\bfor)(?<!\bis)(?<!\byou)(?<!\bi)(?<!\band)(?<!\bor)\ (?-i:please|pls|plz|thx)
-    | [,.?!;~\ ]\ ?(?: (?:非常|十分|万分)?(?:谢谢|多谢|感谢)(?:[你您]|大家|各位|大[佬神]|老师)? | 谢[了啦] | 麻烦[你您]?了 | 拜托了? | 辛苦了
+    | (?<!\bsay)(?<!\bto)(?<!\bword)(?<!\bof)(?<!\bfor)(?<!\bis)(?<!\byou)(?<!\bi)(?<!\band)(?<!\bor)
+        \ (?-i:please|pls|plz|thx)
+    | [,.?!;~\ ]\ ?(?: (?:非常|十分|万分)?(?:谢谢|多谢|感谢)(?:[你您]|大家|各位|大[佬神]|老师)? | 谢[了啦]
+        | 麻烦[你您]?了 | 拜托了? | 辛苦了
         | 急+ | 急求 | 跪求 | 在线等 | 求解答? | 求助 | 求指[教点导] | 求大神 | 请指教 | 好吗 )[了啦啊哈哦]?
     | (?<=[吗呢啊])谢谢 )$""",
     re.VERBOSE | re.IGNORECASE,

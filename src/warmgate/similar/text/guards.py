@@ -1,4 +1,4 @@
-"""The semantic tier's guards: reasons why two questions that an embedder finds close want different answers."""
+"""The semantic tier's guards: why two questions that an embedder finds close want different answers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -12,14 +12,30 @@ from warmgate.similar.text.word_lists import WordLists
 
 # From this cosine up, the embedder is believed that a vague word or a given name adds nothing.
 _NEARLY_THE_SAME = 0.93
-_NEGATIONS = frozenset({"not", "never", "without", "except", "neither", "nobody", "nothing", *"不没未无非别勿"})
+_NEGATIONS = frozenset(
+    {"not", "never", "without", "except", "neither", "nobody", "nothing", *"不没未无非别勿"}
+)
 _PERSONS = frozenset({"i", "we", "you", "he", "she", "they", *"我你他她"})
 _SPEAKER = frozenset({"i", "own", "我", "自己"})
 # Where the asker wants to do something, it goes without saying that it is the asker.
 _PRACTICAL = frozenset({"how", "where", "remedy", "can", "should", "advice"})
-_COMPARISONS = frozenset({"difference", "compare", "versus", "similarity", "relationship", "区别", "关系", "对比"})
+_COMPARISONS = frozenset(
+    {"difference", "compare", "versus", "similarity", "relationship", "区别", "关系", "对比"}
+)
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti", "mis", "a")
-_OPPOSED_PREFIXES = (("hyper", "hypo"), ("en", "de"), ("in", "de"), ("in", "ex"), ("im", "ex"), ("in", "out"), ("up", "down"), ("over", "under"), ("pre", "post"), ("max", "min"), ("micro", "macro"))
+_OPPOSED_PREFIXES = (
+    ("hyper", "hypo"),
+    ("en", "de"),
+    ("in", "de"),
+    ("in", "ex"),
+    ("im", "ex"),
+    ("in", "out"),
+    ("up", "down"),
+    ("over", "under"),
+    ("pre", "post"),
+    ("max", "min"),
+    ("micro", "macro"),
+)
 
 
 class Guards:
@@ -33,7 +49,11 @@ class Guards:
         self._vague = lists.words("vague")
         self._given_names = lists.words("given names")
         self._opposites = frozenset(
-            (one, other) for group in lists.groups("opposites") for one in group for other in group if one != other
+            (one, other)
+            for group in lists.groups("opposites")
+            for one in group
+            for other in group
+            if one != other
         )
 
     def objection(self, one: Meaning, other: Meaning, cosine: float) -> Objection | None:
@@ -51,7 +71,11 @@ class Guards:
             return Objection(guard, is_firm=True)
         # In a thorough rewording, the order of what is left says little.
         unmatched = len({term.word for term in ours + theirs})
-        if not is_aligned and unmatched <= 2 and are_exchanged(shared, other_shared, even_neighbours=not unmatched):
+        if (
+            not is_aligned
+            and unmatched <= 2
+            and are_exchanged(shared, other_shared, even_neighbours=not unmatched)
+        ):
             return Objection("roles", is_firm=True)
         for guard in self._doubts(one, other, ours + theirs, cosine):
             return Objection(guard, is_firm=False)
@@ -123,7 +147,9 @@ class Guards:
     def _has_opposites(self, ours: Sequence[Term], theirs: Sequence[Term]) -> bool:
         their_words = {form for term in theirs for form in (term.key, term.word)}
         return any(
-            (form, theirs_too) in self._opposites or _are_opposed(form, theirs_too) or _are_opposed(theirs_too, form)
+            (form, theirs_too) in self._opposites
+            or _are_opposed(form, theirs_too)
+            or _are_opposed(theirs_too, form)
             for form in {form for term in ours for form in (term.key, term.word)}
             for theirs_too in their_words
         )

@@ -41,5 +41,10 @@ def _bases(word: str) -> list[str]:
     if len(stem) > 3 and stem[-1] == stem[-2] and stem[-1] not in "lsfz":
         return [stem[:-1], stem]
     # One short vowel would have doubled its consonant: hoping is of hope, hopping of hop.
-    is_short = len(stem) > 1 and stem[-1] not in _VOWELS + "wxy" and stem[-2] in _VOWELS and stem[-3:-2] not in ("a", "e", "o")
+    is_short = (
+        len(stem) > 1
+        and stem[-1] not in _VOWELS + "wxy"
+        and stem[-2] in _VOWELS
+        and stem[-3:-2] not in ("a", "e", "o")
+    )
     return [stem + "e", stem] if is_short else [stem, stem + "e"]

@@ -2,7 +2,9 @@
 
 from warmgate.similar.text.segmenter import Segmenter
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+)
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _DIGITS = {
     **{word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())},

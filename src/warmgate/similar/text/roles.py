@@ -23,7 +23,7 @@ class Roles:
         self._movable = lists.words("movable")
 
     def agree(self, one: Terms, other: Terms, is_comparison: bool) -> bool:
-        """For two orders of the same terms. One phrase may have moved, if grammar shows that it kept its part."""
+        """For two orders of the same terms. One phrase may move, if grammar shows that it kept its part."""
         if _keys(one) == _keys(other):
             return _links_agree(one, other)
         if is_comparison and any(_keys(order) == _keys(other) for order in _sides_exchanged(one)):
@@ -43,8 +43,12 @@ class Roles:
         ):
             return False
         between, other_between = second[0].link, moved_first[0].link
-        keeps_links = _link_agrees(first[0].link, other_between) and _link_agrees(between, moved_second[0].link)
-        if keeps_links and any(all(term.word in self._movable for term in block) for block in (first, second)):
+        keeps_links = _link_agrees(first[0].link, other_between) and _link_agrees(
+            between, moved_second[0].link
+        )
+        if keeps_links and any(
+            all(term.word in self._movable for term in block) for block in (first, second)
+        ):
             return True
         if not (first[0].key.isascii() and second[0].key.isascii()) or "?" in (between, other_between):
             return keeps_links and self._may_move_in_chinese(first, second, between, other_between)
@@ -57,8 +61,11 @@ class Roles:
         # In Excel, how do I…; to Paris from Rome.
         is_whole = start == 0 and end == len(one)
         are_marked = all(link not in _LOOSE for link in (between, other_between))
-        return keeps_links and between != other_between and (is_whole or are_marked or end == len(one)) and (
-            between == moved_second[0].link != "" or other_between == first[0].link != ""
+        return (
+            keeps_links
+            and between != other_between
+            and (is_whole or are_marked or end == len(one))
+            and (between == moved_second[0].link != "" or other_between == first[0].link != "")
         )
 
     def _may_move_in_chinese(self, first: Terms, second: Terms, between: str, other_between: str) -> bool:
@@ -113,7 +120,7 @@ def _differing(one: Terms, other: Terms) -> tuple[int, int]:
 
 
 def _rotations(one: Terms, other: Terms) -> Iterator[tuple[int, int, int]]:
-    """Where two neighbouring phrases of `one` start, meet and end, if `other` has them the other way round."""
+    """Where two neighbouring phrases of `one` start, meet and end, if `other` has them reversed."""
     start, end = _differing(one, other)
     ours, theirs = _keys(one[start:end]), _keys(other[start:end])
     for cut in range(1, len(ours)):

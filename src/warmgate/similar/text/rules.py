@@ -8,15 +8,14 @@ from warmgate.similar.text.casing import Casing
 from warmgate.similar.text.courtesy import without_courtesy
 from warmgate.similar.text.guards import Guards
 from warmgate.similar.text.meaning import Meaning, MeaningReader
-from warmgate.similar.text.spelling import Speller
 from warmgate.similar.text.normalizer import Normalizer
 from warmgate.similar.text.question import Objection, Question
 from warmgate.similar.text.segmenter import Segmenter
+from warmgate.similar.text.spelling import Speller
 from warmgate.similar.text.tokens import fold
 from warmgate.similar.text.typos import Typos
 from warmgate.similar.text.verbatim import is_about_wording, needs_exact_match, quotes, works_on_text
 from warmgate.similar.text.word_lists import WordLists
-
 
 _REMEMBERED_MEANINGS = 1024
 

@@ -1,4 +1,4 @@
-"""Chinese words, by jieba's dictionary alone. Its guessing is off: a guessed word would pass for a real one."""
+"""Chinese words, by jieba's dictionary alone: a guessed word would pass for a real one."""
 
 from itertools import groupby
 
@@ -21,7 +21,8 @@ class Segmenter:
     def words(self, units: list[str]) -> list[str]:
         words: list[str] = []
         for is_chinese, run in groupby(units, is_han):
-            words += self.cut("".join(run)) if is_chinese else run
+            parts = list(run)
+            words += self.cut("".join(parts)) if is_chinese else parts
         return words
 
     def tag(self, word: str) -> str:

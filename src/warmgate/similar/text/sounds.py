@@ -72,7 +72,9 @@ class Sounds:
         if index > 0 and right[index - 1] in self._surnames and len(word) == 2:
             return False
         # Any verb may take an object, listed or not: 借钱, 接钱.
-        return not (offset == 0 and [segmenter.tag(part) for part in (stray, word[0], word[1:])] == ["v", "v", "n"])
+        return not (
+            offset == 0 and [segmenter.tag(part) for part in (stray, word[0], word[1:])] == ["v", "v", "n"]
+        )
 
 
 def _blurred(reading: str) -> str:

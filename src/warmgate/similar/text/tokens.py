@@ -7,20 +7,22 @@ from collections.abc import Iterable
 # The edges of a question, which the phrases of the word lists can name.
 START, END = "⟦", "⟧"
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
-# All but ASCII's other characters, Chinese, punctuation and symbols: marks of other scripts stay in their words.
+# Anything but digits, Chinese, punctuation and symbols, so that the marks of other scripts stay in words.
 _LETTER = rf"[^\s\x00-@\[-`{{-\xbf×÷\u2000-\u2bff\u3000-\u303f{HAN}\U0001f000-\U0001faff]"
 _TOKEN = re.compile(rf"[{HAN}]+|[0-9]+(?:[.,:][0-9]+)*|{_LETTER}+(?:'{_LETTER}+)?|\S")
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 
 # Not NFKC, which makes 10² into 102.
-_FOLDED = {
+_FOLDED: dict[int, int | str] = {
     **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
-    **str.maketrans("‘’“”「」『』、–—", "''\"\"\"\"\"\",--"),
+    **str.maketrans("‘’“”「」『』、–—", '\'\'"""""",--'),
     **str.maketrans({"。": ". ", "，": ", ", "…": ". ", "\u200b": "", "\ufeff": "", "\xad": ""}),
 }
 _SPACE_BEFORE_STOP = re.compile(r" (?=[,.?!;:](?: |$))")
 
-_CAPITALIZED = re.compile(r"(?<!^)(?<![.?!] )(?<![A-Za-z])[A-Z][A-Za-z]+|(?<![A-Za-z])[A-Za-z][a-z]*[A-Z][A-Za-z]*")
+_CAPITALIZED = re.compile(
+    r"(?<!^)(?<![.?!] )(?<![A-Za-z])[A-Z][A-Za-z]+|(?<![A-Za-z])[A-Za-z][a-z]*[A-Z][A-Za-z]*"
+)
 
 
 def capitalized(plain: str) -> list[str]:

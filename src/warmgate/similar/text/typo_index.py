@@ -1,7 +1,7 @@
 """Finds the questions that may be a typo away from another.
 
-A question's `typo_key` is a hash of it with its English corrected and its Chinese written by sound. So a lookup
-is one probe, however many questions share a template.
+A question's `typo_key` is a hash of it with its English corrected and its Chinese written by sound. So a
+lookup is one probe, however many questions share a template.
 """
 
 from collections.abc import Iterable

@@ -5,8 +5,10 @@ import re
 from warmgate.similar.text.tokens import HAN
 
 _CODE = re.compile(
-    r"""[`{}\\] | ~~~ | [=!<>+*/|&:-]= | [=-]> | :: | && | \|\| | << | >> | \*\* | // | \s\|\s | </?[A-Za-z]+[ >]
-    | [A-Za-z0-9_\])][\[] | [A-Za-z_]\((?!s\)) | [A-Za-z0-9]_[A-Za-z0-9] | __ | \$[A-Za-z_(?!#@*$] | \ \.[a-z]+\ ?[.#>][a-z] | \*\ \* | <-
+    r"""[`{}\\] | ~~~ | [=!<>+*/|&:-]= | [=-]> | :: | && | \|\| | << | >> | \*\* | // | \s\|\s
+    | </?[A-Za-z]+[ >]
+    | [A-Za-z0-9_\])][\[] | [A-Za-z_]\((?!s\)) | [A-Za-z0-9]_[A-Za-z0-9] | __ | \$[A-Za-z_(?!#@*$]
+    | \ \.[a-z]+\ ?[.#>][a-z] | \*\ \* | <-
     | (?<![A-Za-z0-9)])--?[A-Za-z] | \+\+[A-Za-z] | (?<![A-Za-z])[abd-fh-z](?:\+\+|--)
     | (?<![A-Za-z0-9])[~.]?/[A-Za-z.] | [A-Za-z0-9]@[A-Za-z] | [A-Za-z]\ ?=\ ?["'\[] | \[[-\^0-9"'] | \.\*
     | \)\ ?; | \#include | (?<![A-Za-z])(?:sudo|chmod|chown|printf|println|elif|xargs)\ """,
@@ -15,8 +17,9 @@ _CODE = re.compile(
 _COMMAND = re.compile(
     r"""(?<![a-z])(?: select\ (?:\*|distinct\ |[\w.]{1,40}(?:,\ ?[\w.]{1,40}){0,20}\ from\ \w{1,40}
         (?:$|;|\ (?:where|join|order|group|limit)\b))
-    | insert\ into\ \w{1,40}\ (?:values|\() | delete\ from\ \w{1,40}(?:;|\ where) | update\ \w{1,40}\ set\ 
-    | (?:drop|alter|truncate)\ table\ (?!in\b) | (?:pip|npm|apt|apt-get|brew|yum|cargo)\ (?:install|remove|add)\ 
+    | insert\ into\ \w{1,40}\ (?:values|\() | delete\ from\ \w{1,40}(?:;|\ where) | update\ \w{1,40}\ set[ ]
+    | (?:drop|alter|truncate)\ table\ (?!in\b)
+    | (?:pip|npm|apt|apt-get|brew|yum|cargo)\ (?:install|remove|add)[ ]
     | from\ [\w.]{1,40}\ import\ \w{1,40}$ | ^(?:import|cd|ls|rm|mv|cp|mkdir|grep)\ [\w.]{1,40}$ )""",
     re.VERBOSE,
 )
@@ -25,25 +28,36 @@ _SQL = re.compile(r"SELECT .{1,200} FROM |(?:INSERT INTO|DELETE FROM|CREATE TABL
 # These work on text, whether or not it is marked off from the request.
 _ALWAYS_EDITS = re.compile(
     r"""\b(?: proof-?read | spell-?check | rephrase | reword | paraphrase | misspel+(?:ed|t) | spel+(?:ed|t)
-    | (?:fix|correct|check)\ (?:the\ |my\ |this\ |any\ |for\ )?(?:spelling|grammar|typos?|punctuation|sentence)
-    | (?:any|the|for)\ (?:typos|(?:mistakes?|errors?)\ (?:here|in\ th(?:is|e\ following))) | is\ this\ (?:correct|right)
-    | (?:fix|correct|edit|improve|polish|revise|shorten|summari[sz]e|reverse|complete)\ (?:this|the\ following)
+    | (?:fix|correct|check)\ (?:the\ |my\ |this\ |any\ |for\ )?(?:spelling|grammar|typos?|punctuation
+    |sentence)
+    | (?:any|the|for)\ (?:typos|(?:mistakes?|errors?)\ (?:here|in\ th(?:is|e\ following)))
+    | is\ this\ (?:correct|right)
+    | (?:fix|correct|edit|improve|polish|revise|shorten|summari[sz]e|reverse|complete)\ (?:this
+    |the\ following)
     | make\ this\ (?:sound|more|less|shorter|longer) | (?:this|following)\ (?:sentence|paragraph|text|string)
-    | (?:you|i|to)\ spell | ^spell | spelling\ of | correct\ spelling | grammatical(?:ly)? | anagrams? | palindrome
-    | (?:how\ many|count\ the|number\ of)\ (?:letters|characters|words|vowels|consonants|syllables|spaces|commas|\w'?s?\ )
+    | (?:you|i|to)\ spell | ^spell | spelling\ of | correct\ spelling | grammatical(?:ly)? | anagrams?
+    | palindrome
+    | (?:how\ many|count\ the|number\ of)\ (?:letters|characters|words|vowels|consonants|syllables|spaces
+    |commas|\w'?s?\ )
     | (?:to|in|into)\ (?:all\ caps|(?:upper|lower|title|camel|snake)[ -]?case) | ^capitali[sz]e | ^punctuate
     | ^(?:translate|rewrite|repeat|echo|say|transliterate|unscramble) | repeat\ after )\b
-    | 错别字 | 这[句段]话 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字 | 多少个字 | 跟着?我[读念] | 拼写
+    | 错别字 | 这[句段]话 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字
+    | 多少个字 | 跟着?我[读念] | 拼写
     | 译[成为] | ^翻译 | 翻译(?:一?下|$) | [的文语]翻译 | [成为](?:[大小]写|[繁简]体|拼音)""",
     re.VERBOSE,
 )
 # These do only when some text is marked off.
 _MAY_EDIT = re.compile(
-    r"""\b(?: fix | correct | edit | improve | polish | revise | rewrite | translat\w+ | summari[sz]e | shorten
-    | expand | simplify | count | reverse | sort | convert | format | classify | extract | replace | remove | encode
-    | decode | hash | check | complete | continue | repeat | reply | respond | spelling | grammar | typos? | sentiment
-    | tone | sentence | text | string | following | this | these | mistakes? | errors? | wrong | letters | characters | words )\b
-    | 修改 | 改[一成为正下] | 翻译 | 纠正 | 检查 | 总结 | 概括 | 缩写 | 扩写 | 续写 | 统计 | 排序 | 替换 | 提取 | 重复 | 回复 | 转换 | 倒过来
+    r"""\b(?: fix | correct | edit | improve | polish | revise | rewrite | translat\w+ | summari[sz]e
+    | shorten
+    | expand | simplify | count | reverse | sort | convert | format | classify | extract | replace | remove
+    | encode
+    | decode | hash | check | complete | continue | repeat | reply | respond | spelling | grammar | typos?
+    | sentiment
+    | tone | sentence | text | string | following | this | these | mistakes? | errors? | wrong | letters
+    | characters | words )\b
+    | 修改 | 改[一成为正下] | 翻译 | 纠正 | 检查 | 总结 | 概括 | 缩写 | 扩写 | 续写 | 统计 | 排序 | 替换
+    | 提取 | 重复 | 回复 | 转换 | 倒过来
     | 这[句段] | 句子 | 下面 | 以下 | 下列 | 字符 | 字数 | 对不对 | 对吗 | 通顺""",
     re.VERBOSE,
 )
@@ -55,8 +69,10 @@ _BLOCK = re.compile(r"\n(?:[ \t]|\r?\n|[^\n]*\n)")
 # A question about a word or phrase, which may be misspelt on purpose.
 _ABOUT_WORDING = re.compile(
     r"""\b(?: means?$ | mean\ in | meaning\ of | ^define | definition\ of | stands?\ for | pronounc\w+
-    | pronunciation | (?:you|i|to)\ say | the\ (?:word|phrase|term|name) | a\ word | rhymes? | synonyms? | antonyms? )\b
-    | 意思 | 含义 | 怎么[读念说拼] | [读拼发]音 | 组词 | 造句 | [近反同]义词 | 笔[画顺] | 部首 | 偏旁 | [么个的]字$ | 的[英日韩][文语]""",
+    | pronunciation | (?:you|i|to)\ say | the\ (?:word|phrase|term|name) | a\ word | rhymes? | synonyms?
+    | antonyms? )\b
+    | 意思 | 含义 | 怎么[读念说拼] | [读拼发]音 | 组词 | 造句 | [近反同]义词 | 笔[画顺] | 部首 | 偏旁
+    | [么个的]字$ | 的[英日韩][文语]""",
     re.VERBOSE,
 )
 
