@@ -1,9 +1,10 @@
 """A parse and an index as bytes, from which the gateway reads only the pieces that it needs.
 
-Each is its bulk, then its details in MessagePack, then their length. So loading one copies no bulk and makes no
-object for a block or a chunk, and neither it nor the collector keeps the event loop waiting.
+Each is its bulk, its details in MessagePack, their length, and a checksum. So loading one copies no bulk and
+makes no object for a block or a chunk, and neither it nor the collector keeps the event loop waiting.
 """
 
+import zlib
 from array import array
 from collections.abc import Sequence
 from itertools import accumulate
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 KEY_BYTES = 16
 _LENGTH_BYTES = 8
+_CHECKSUM_BYTES = 4
 
 
 class _ParseDetails(Struct):
@@ -29,7 +31,6 @@ class _ParseDetails(Struct):
 
 class Parsed:
     def __init__(self, data: bytes) -> None:
-        """Raises ValueError."""
         self.data = data
         self.utf8, details = _split(data, _ParseDetails)
         self.page_starts, self.title, self.warnings = details.page_starts, details.title, details.warnings
@@ -102,7 +103,6 @@ class Outline(Struct, gc=False):
 
 class Index:
     def __init__(self, data: bytes) -> None:
-        """Raises ValueError."""
         self.data = data
         segment, self.outline = _split(data, Outline)
         self.segment = cast(bytes, segment)  # a corpus reads any buffer
@@ -112,13 +112,21 @@ class Index:
         return _joined(segment, outline)
 
 
+def is_intact(data: bytes) -> bool:
+    return data[-_CHECKSUM_BYTES:] == _checksum(memoryview(data)[:-_CHECKSUM_BYTES])
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
+
+
 def _joined(bulk: bytes, details: object) -> bytes:
     tail = msgpack.encode(details)
-    return b"".join((bulk, tail, len(tail).to_bytes(_LENGTH_BYTES, "little")))
+    body = b"".join((bulk, tail, len(tail).to_bytes(_LENGTH_BYTES, "little")))
+    return body + _checksum(body)
 
 
 def _split(data: bytes, kind: type[T]) -> tuple[memoryview, T]:
-    body = memoryview(data)[:-_LENGTH_BYTES]
-    if (cut := len(body) - int.from_bytes(data[-_LENGTH_BYTES:], "little")) < 0:
-        raise ValueError("it is cut short")
-    return body[:cut], msgpack.decode(body[cut:], type=kind)
+    body, end = memoryview(data), len(data) - _CHECKSUM_BYTES - _LENGTH_BYTES
+    cut = end - int.from_bytes(body[end:-_CHECKSUM_BYTES], "little")
+    return body[:cut], msgpack.decode(body[cut:end], type=kind)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from warmgate.documents.library import jobs
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.names import PartNames
-from warmgate.documents.library.packed import Index, Parsed
+from warmgate.documents.library.packed import Index, Parsed, is_intact
 from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.refusals import storage_failures
 from warmgate.documents.library.shared_work import SharedWork
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 
 
 class Parts:
-    """It writes no part: ingestion does. Its methods raise DocumentError and ApiError."""
+    """It writes a part only to mend it. Its methods raise DocumentError and ApiError."""
 
     def __init__(self, catalog: Catalog, names: PartNames, workers: Workers, vectors: Vectors) -> None:
         self._catalog, self._names, self._workers, self._vectors = catalog, names, workers, vectors
@@ -67,24 +67,29 @@ class Parts:
         return found
 
     async def _fetch(self, part: Part, kind: type[T], make: Callable[[], Awaitable[bytes]], keeps: bool) -> T:
-        found = await self._stored(part, kind) or kind(await make())
+        found = kind(await self._data(part, make))
         if keeps:
             self._recent.put(part, found, len(found.data))
         return found
 
-    async def _stored(self, part: Part, kind: type[T]) -> T | None:
-        try:
-            return None if (data := await self._read(part)) is None else kind(data)
-        except ValueError as error:
-            logger.warning(
-                "The stored %s of %s is damaged (%s), and is made anew.", part.name, part.content, error
-            )
-            return None
+    async def _data(self, part: Part, make: Callable[[], Awaitable[bytes]]) -> bytes:
+        if not self._is_stored(part):
+            return await make()
+        if (data := await self._read(part)) is not None and await asyncio.to_thread(is_intact, data):
+            return data
+        data = await make()
+        async with self._catalog.of(part.tenant).lock:
+            if self._is_stored(part):
+                logger.warning("The stored %s of %s was damaged, and is made anew.", part.name, part.content)
+                with storage_failures():
+                    await self._catalog.storage.write(part, data)
+        return data
+
+    def _is_stored(self, part: Part) -> bool:
+        content = self._catalog.of(part.tenant).contents.get(part.content)
+        return content is not None and part.name in content.users
 
     async def _read(self, part: Part) -> bytes | None:
-        content = self._catalog.of(part.tenant).contents.get(part.content)
-        if content is None or part.name not in content.users:
-            return None
         with storage_failures():
             return await self._catalog.storage.read(part)
 

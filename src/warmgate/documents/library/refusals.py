@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from warmgate.core.errors import ApiError
+from warmgate.documents.library.ids import is_own_id
 from warmgate.stores.documents.storage import StorageError
 
 
@@ -12,7 +13,10 @@ def invalid(param: str | None, message: str) -> ApiError:
 
 
 def not_found(kind: str, name: str) -> ApiError:
-    return ApiError(404, "not_found", f"There is no {kind} {name[:100]!r} on this gateway.")
+    message = f"There is no {kind} {name[:100]!r} on this gateway."
+    if name.startswith(("file-", "file_", "vs_")) and not is_own_id(name):
+        message += " A provider's id can be used only in a call to one of its models."
+    return ApiError(404, "not_found", message)
 
 
 def over_quota(key: str, limit: str) -> ApiError:

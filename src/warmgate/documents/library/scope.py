@@ -26,7 +26,7 @@ class Scope(NamedTuple):
         return hit.file not in self.chunks or bool(self.chunks[hit.file][hit.chunk])
 
     def best(self, search: Callable[[int], list[Hit]], count: int) -> list[Hit]:
-        """An index can leave out only whole files, so it is asked for more until enough are in the sections."""
+        """An index leaves out only whole files, so it is asked for more until enough are in the sections."""
         depth = count
         while True:
             hits = search(depth)

@@ -190,7 +190,7 @@ def _passage(ranked: Ranked, parsed: Parsed) -> Passage:
 
 
 def _reordered(passages: list[Passage], scores: list[float]) -> list[Passage]:
-    """A reranker's scores have no common scale, so they give the order and the places keep their own scores."""
+    """A reranker's scores have no common scale, so they give the order, and each place keeps its score."""
     order = sorted(range(len(scores)), key=lambda at: -scores[at])
     moved = [replace(passages[at], score=passages[place].score) for place, at in enumerate(order)]
     return moved + passages[len(scores) :]

@@ -113,7 +113,7 @@ class VectorStores:
         batch: BatchRecord | None,
         forgotten: Sequence[BatchRecord],
     ) -> None:
-        members = self._members(holdings, store, files, batch and batch.id)
+        members = self._members(holdings, store, files, batch.id if batch else None)
         gone = {old.key: old for each in members for old in superseded_by(each, store)}
         active = replace(store.record, last_active_at=self._catalog.now())
         put: list[Record] = [active, *([batch] if batch else []), *members]
@@ -124,9 +124,9 @@ class VectorStores:
     ) -> list[MemberRecord]:
         distinct = {each.file_id: each for each in files}
         added = sum(file_id not in store.members for file_id in distinct)
-        if added and holdings.member_count + added > (
-            most := self._catalog.settings.config.per_tenant.store_files
-        ):
+        leaving = len({each.replaces for each in files if each.replaces})  # so a full store can be revised
+        most = self._catalog.settings.config.per_tenant.store_files
+        if added and holdings.member_count + added - leaving > most:
             raise over_quota("store_files", f"{most:,} files in its vector stores")
         if any(each.replaces in distinct for each in files):
             raise invalid("replaces", "A file cannot be attached and replaced in one call.")

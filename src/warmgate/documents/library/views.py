@@ -1,4 +1,4 @@
-"""Files as a search sees them. A view never changes, so a reader has all of one revision or all of the next."""
+"""Files as a search sees them. A view never changes, so a reader has all of one revision or of the next."""
 
 import asyncio
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Documents in the data folder: records and vectors in SQLite, and parts in files. One thread writes, in order.
+"""Documents in the data folder: records and vectors in SQLite, and parts in files. One thread writes.
 
 A content's hash covers its tenant, so two tenants never share a folder.
 """

@@ -1,8 +1,8 @@
 """All that the library asks of a place to keep documents.
 
 A tenant has records and contents. A content is the bytes of an upload and what is made from them, each a
-named part. A part may have vectors, which go when it goes. What a call has written or removed stays so after a
-crash, vectors aside, and what it has removed cannot be read back from the disk.
+named part. A part may have vectors, which go when it goes. What a call has written or removed stays so after
+a crash, vectors aside, and what it has removed cannot be read back from the disk.
 """
 
 from collections.abc import Collection, Mapping, Sequence
