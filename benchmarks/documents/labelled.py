@@ -1,19 +1,18 @@
 """Documents with questions whose answers are marked in them, and the measure of finding those."""
 
 import json
-import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 from warmgate.documents.parsing import parse
-
 from warmgate.documents.structure import Chunk, Document
 
-PROJECT_ROOT = Path(__file__).resolve().parents[2]
 # The characters that may be retrieved, and the span recall to reach with them.
-BUDGETS = {"chroma": 4000, "covidqa": 4000, "cmrc2018": 1000}
+BUDGETS = {"en": 4000, "zh": 1000}
 TARGETS = {"chroma": 90.0, "covidqa": 91.0, "cmrc2018": 98.3}
+LANGUAGES = {"chroma": "en", "covidqa": "en", "cmrc2018": "zh"}
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,20 @@ class Labelled:
     document: Document
     questions: list[Question]
     budget: int
+    language: str
 
 
-def load(name: str) -> list[Labelled]:
-    root = Path(os.environ.get("WARMGATE_TEST_DATA", PROJECT_ROOT.parent / "shared" / "data"))
-    folder = root / "documents" / "retrieval" / name
-    if not folder.is_dir():
-        raise SystemExit(f"{folder} is missing; set WARMGATE_TEST_DATA to the folder that holds documents/")
+def load(root: Path, name: str) -> list[Labelled]:
+    folder = root / name
+    if not (folder / "questions.jsonl").is_file():
+        raise SystemExit(f"There is no {folder / 'questions.jsonl'}. See docs/retrieval-quality.md.")
     asked: dict[str, list[Question]] = {}
     for row in map(json.loads, (folder / "questions.jsonl").read_bytes().splitlines()):
         asked.setdefault(row["corpus"], []).append(Question(row["question"], row["spans"]))
-    return [Labelled(_read(folder / file), asked[file], BUDGETS[name]) for file in sorted(asked)]
+    language = LANGUAGES[name]
+    return [
+        Labelled(_read(folder / file), asked[file], BUDGETS[language], language) for file in sorted(asked)
+    ]
 
 
 def _read(path: Path) -> Document:
@@ -59,3 +61,15 @@ def span_recall(question: Question, ranked: Iterable[Chunk], budget: int) -> flo
         if not budget or not missed:
             break
     return 1 - len(missed) / len(answer)
+
+
+Search = Callable[[str], Iterable[Chunk]]
+
+
+def mean_recall(files: Iterable[Labelled], searches: Iterable[Search]) -> float:
+    """In percent, over all questions. Each file has its own search."""
+    return 100 * fmean(
+        span_recall(question, search(question.text), file.budget)
+        for file, search in zip(files, searches, strict=True)
+        for question in file.questions
+    )

@@ -1,0 +1,69 @@
+"""Runs in the peers' own environment: texts on standard input, their cuts on standard output."""
+
+import json
+import sys
+import time
+
+from chonkie import RecursiveChunker, RecursiveLevel, RecursiveRules, SentenceChunker
+from langchain_text_splitters import RecursiveCharacterTextSplitter
+from sentencex import get_sentence_boundaries
+
+# In characters. Each peer is also told Chinese punctuation, which its defaults lack.
+SIZES = {"en": 800, "zh": 200}
+STOPS = {"en": [". ", "! ", "? "], "zh": ["。", "！", "？"]}
+
+
+def langchain(language):
+    separators = ["\n\n", "\n", *STOPS[language], " ", ""]
+    splitter = RecursiveCharacterTextSplitter(
+        separators, keep_separator="end", chunk_size=SIZES[language], chunk_overlap=0
+    )
+    return splitter.split_text
+
+
+def chonkie_recursive(language):
+    levels = list(RecursiveRules().levels)
+    levels[1] = RecursiveLevel(STOPS[language])
+    chunker = RecursiveChunker(chunk_size=SIZES[language], rules=RecursiveRules(levels))
+    return lambda text: [chunk.text for chunk in chunker.chunk(text)]
+
+
+def chonkie_sentence(language):
+    chunker = SentenceChunker(chunk_size=SIZES[language], delim=[*STOPS[language], "\n"])
+    return lambda text: [chunk.text for chunk in chunker.chunk(text)]
+
+
+PEERS = {
+    "LangChain recursive": langchain,
+    "Chonkie recursive": chonkie_recursive,
+    "Chonkie sentence": chonkie_sentence,
+}
+
+
+def spans_of(pieces, text):
+    spans, end = [], 0
+    for piece in filter(None, map(str.strip, pieces)):
+        start = text.index(piece, end)
+        spans.append((start, end := start + len(piece)))
+    return spans
+
+
+def cut(split, text):
+    times = []
+    for _ in range(3):
+        began = time.process_time()
+        pieces = split(text)
+        times.append(time.process_time() - began)
+    return {"spans": spans_of(pieces, text), "seconds": min(times)}
+
+
+def sentences(language, text):
+    """A line at a time, because the sets' texts are not wrapped."""
+    found = (each["text"] for line in text.split("\n") for each in get_sentence_boundaries(language, line))
+    return spans_of(found, text)
+
+
+if __name__ == "__main__":
+    language, texts = json.load(sys.stdin)
+    cuts = {name: [cut(make(language), text) for text in texts] for name, make in PEERS.items()}
+    json.dump({"cuts": cuts, "sentences": [sentences(language, text) for text in texts]}, sys.stdout)
