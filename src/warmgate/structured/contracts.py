@@ -32,15 +32,15 @@ def digest_of(tenant: str, fields: Members) -> bytes:
     return blake3(bytes(encoded([tenant, fields]))).digest(16)
 
 
-def compile_contract(fields: Members, library: Library | None) -> Contract:
+def compile_contract(fields: Members, library: Library | None, asserts_formats: bool) -> Contract:
     """It may read files. Raises ApiError."""
     demands, changed = list(demands_in(fields)), dict[str, Raw]()
     if len(demands) > MAX_STRICT_TOOLS:
         raise ApiError(400, "invalid_schema", f"Over {MAX_STRICT_TOOLS} tools are strict.", param="tools")
     compiled, size = {}, 0
     for demand in demands:
-        compiled[demand] = schema = _compiled(demand, library)
-        if (size := size + len(schema.standalone)) > MAX_CONTRACT_BYTES // 2:
+        compiled[demand] = schema = _compiled(demand, library, asserts_formats)
+        if (size := size + schema.weight) > MAX_CONTRACT_BYTES // 2:
             message = f"The request's schemas come to over {MAX_CONTRACT_BYTES // 2 // MB} MB."
             raise ApiError(400, "invalid_schema", message, param=demand.where)
         if demand.schema not in (None, schema.standalone):
@@ -57,15 +57,15 @@ def compile_contract(fields: Members, library: Library | None) -> Contract:
     return Contract(compiled[chosen], written, tools, changed, size)
 
 
-def _compiled(demand: Demand, library: Library | None) -> Schema:
+def _compiled(demand: Demand, library: Library | None, asserts_formats: bool) -> Schema:
     try:
-        schema = any_object() if demand.schema is None else compile_schema(demand.schema, library)
+        return (
+            any_object() if demand.schema is None else compile_schema(demand.schema, library, asserts_formats)
+        )
     except SchemaError as error:
         place = f" at {error.pointer}" if error.pointer else ""
         message = f"The schema in `{demand.where}` is not valid{place}: {error.message.rstrip('.')}."
         raise ApiError(400, "invalid_schema", message, param=demand.where) from None
-    schema.checker()  # its tables are built here, off the event loop
-    return schema
 
 
 def _one_for_text(demands: list[Demand]) -> Demand | None:

@@ -50,12 +50,10 @@ class Findings:
         given = "{}" if tool is not None and not text.strip() else text  # as for a tool with no parameters
         if not (problems := schema.problems(given)):
             return given
-        for at, candidate in enumerate(unwrap(text, schema.roots)):
-            if not (others := schema.problems(candidate.json)):
-                self.note_mended(candidate.mended)
-                return candidate.json
-            problems = problems if at else others
-        raise ViolationError(problems, text, tool)
+        if (inner := unwrap(text, schema.roots)) is None or (problems := schema.problems(inner.json)):
+            raise ViolationError(problems, text, tool)
+        self.note_mended(inner.mended)
+        return inner.json
 
 
 def no_answer() -> ViolationError:

@@ -28,6 +28,7 @@ class StructuredConfig(Section, frozen=True, kw_only=True):
     retry_model: Name | None = None
     stream: StreamMode = "live"
     schemas: Location | None = None
+    formats: Switch = True
 
 
 class ShapingConfig(Section, frozen=True, kw_only=True):

@@ -33,5 +33,8 @@ class Shaping(NamedTuple):
         trace = _TRACE_PARENT.match(self.request_headers.get(b"traceparent", b""))
         allowed = self.config.blocks.get(self.tenant)
         return Stamp(
-            self.tenant, trace[1].decode() if trace else request, request, None if allowed is None else frozenset(allowed)
+            self.tenant,
+            trace[1].decode() if trace else request,
+            request,
+            None if allowed is None else frozenset(allowed),
         )

@@ -24,6 +24,7 @@ class Terms:
     def __init__(self, config: Config, models: ModelTable) -> None:
         folder = config.structured.schemas
         self._library = None if folder is None else Library(folder)
+        self._asserts_formats = config.structured.formats
         self._models = models
         self._contracts = Contracts()
         self._compiling: dict[bytes, asyncio.Future[Contract]] = {}
@@ -56,7 +57,9 @@ class Terms:
             raise ApiError(503, "overloaded", message, headers=b"retry-after: 1\r\n")
         # A field is a view of its whole request, which a kept contract must not hold on to.
         copies = {name: raw.copy() for name, raw in fields.items()}
-        compiling = asyncio.get_running_loop().run_in_executor(None, compile_contract, copies, self._library)
+        compiling = asyncio.get_running_loop().run_in_executor(
+            None, compile_contract, copies, self._library, self._asserts_formats
+        )
         self._compiling[digest] = compiling
         compiling.add_done_callback(partial(self._keep, digest))
         return compiling

@@ -1,7 +1,7 @@
 """One JSON text within a stream: the answer, or the arguments of a call."""
 
 from warmgate.core.units import MB
-from warmgate.structured.schemas import Problem, Schema
+from warmgate.structured.schemas import MisfitError, Problem, Schema
 from warmgate.structured.unwrapping import Unwrapper
 from warmgate.structured.verdicts import Findings, ViolationError
 
@@ -9,13 +9,12 @@ MAX_CHARACTERS = 16 * MB
 
 
 class Lane:
-    __slots__ = ("_check", "_given", "_room", "_schema", "_sent", "_tool", "_unwrap", "_unwrapper")
+    __slots__ = ("_given", "_room", "_schema", "_sent", "_tool", "_unwrapper")
 
     def __init__(self, schema: Schema, tool: str | None = None) -> None:
         self._schema = schema
         self._tool = tool
-        self._unwrapper = Unwrapper(schema.roots)
-        self._unwrap, self._check = self._unwrapper.feed, schema.checker().feed
+        self._unwrapper = Unwrapper(schema)
         self._given: list[str] = []
         self._sent: list[str] = []
         self._room = MAX_CHARACTERS
@@ -38,9 +37,10 @@ class Lane:
         self._room -= len(piece) + 8
         if self._room < 0:
             raise self._violation([Problem("", f"it is over {MAX_CHARACTERS:,} characters long")])
-        json = self._unwrap(piece)
-        if (problem := self._check(json)) is not None:
-            raise self._violation([problem])
+        try:
+            json = self._unwrapper.feed(piece)
+        except MisfitError as error:
+            raise self._violation([error.problem]) from None
         self._sent.append(json)
         return json
 
@@ -49,7 +49,10 @@ class Lane:
         if not (sent := self.sent):  # with all of it at hand, more can be made of it
             rest = findings.mend(self._schema, self.given, self._tool)
         else:
-            rest = self._unwrapper.finish()
+            try:
+                rest = self._unwrapper.finish()
+            except MisfitError as error:
+                raise self._violation([error.problem]) from None
             if problems := self._schema.problems(sent + rest):
                 raise self._violation(problems)
             findings.note_mended(self._unwrapper.mended)

@@ -1,0 +1,107 @@
+"""A compiled schema, and its verdict."""
+
+from contextlib import suppress
+from itertools import islice
+
+from warmgate.structured.schemas.branching import deepest_explained
+from warmgate.structured.schemas.checker import Checker
+from warmgate.structured.schemas.faults import MisfitError, Problem, SchemaError, pointer_to, shortened
+from warmgate.structured.schemas.named import Library, with_names_filled_in
+from warmgate.structured.schemas.outline import Place, places_in, target_of
+from warmgate.structured.schemas.reading import Node, read_tree, write_tree
+from warmgate.structured.schemas.rules import Rules
+from warmgate.structured.schemas.shapes import Shapes
+from warmgate.structured.schemas.syntax import is_deeper
+from warmgate.structured.schemas.validators import Dialect, compiled_size_of_patterns, draft_of
+
+MAX_PROBLEMS = 10
+# The validator lists every error before it gives one, so a longer text gets only its first.
+_LONGEST_LISTED = 8000
+_LONGEST_EXPLAINED = 250_000
+_COMPILED_TO_WRITTEN = 32
+
+
+class Schema:
+    def __init__(self, standalone: bytes, root: Node | bool, asserts_formats: bool) -> None:
+        places = places_in(root)
+        dialect = Dialect(draft_of(root, places), asserts_formats)
+        pattern_bytes = compiled_size_of_patterns(places, dialect)
+        try:
+            self._validator = dialect.validator(standalone)
+        except ValueError as error:
+            raise _located(error, root, places) from None
+        self._shape = Shapes(Rules(root, places, dialect).of(root)).root
+        self._deepest_explained = deepest_explained(root, places)
+        self.standalone = standalone
+        self.weight = len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN
+        self.roots = self._shape.kinds
+
+    def checker(self) -> Checker:
+        return Checker(self._shape)
+
+    def problems(self, text: str) -> list[Problem]:
+        try:
+            if self._validator.is_valid(text):
+                return []
+        except ValueError as error:
+            return [Problem("", f"it is not JSON: {str(error).removeprefix('Invalid JSON: ')}")]
+        return self._explained(text) or [self._first_misfit(text)]
+
+    def _explained(self, text: str) -> list[Problem]:
+        from jsonschema_rs import ValidationError
+
+        if len(text) > _LONGEST_EXPLAINED or is_deeper(text, self._deepest_explained):
+            return []
+        errors: list[ValidationError] = []
+        with suppress(ValueError):  # it cannot quote a number of thousands of digits
+            try:
+                if len(text) <= _LONGEST_LISTED:
+                    errors += islice(self._validator.iter_errors(text), MAX_PROBLEMS)
+                else:
+                    self._validator.validate(text)
+            except ValidationError as error:
+                errors.append(error)
+        return [Problem(pointer_to(each.instance_path), shortened(each.message)) for each in errors]
+
+    def _first_misfit(self, text: str) -> Problem:
+        try:
+            self.checker().feed(text[:_LONGEST_EXPLAINED] + " ")
+        except MisfitError as error:
+            if len(text) <= _LONGEST_EXPLAINED or error.problem.pointer:
+                return error.problem
+        return Problem("", "it does not fit the schema")
+
+
+def compile_schema(written: bytes, library: Library | None = None, asserts_formats: bool = True) -> Schema:
+    """It may read files. Raises SchemaError."""
+    root = read_tree(written)
+    if library is not None and isinstance(root, dict) and (filled := with_names_filled_in(root, library)):
+        root = read_tree(written := write_tree(filled))
+    return Schema(written, root, asserts_formats)
+
+
+def any_object() -> Schema:
+    return compile_schema(b'{"type":"object"}')
+
+
+def _located(error: ValueError, root: Node | bool, places: list[Place]) -> SchemaError:
+    from jsonschema_rs import ValidationError, ValidationErrorKind
+
+    if not isinstance(error, ValidationError):
+        return SchemaError("", str(error))
+    if isinstance(error.kind, ValidationErrorKind.Referencing):
+        lost = [
+            each
+            for each in places
+            if isinstance(each.node.get("$ref"), str) and target_of(each, root) is None
+        ]
+        named = [each for each in lost if each.node["$ref"].strip("#").partition("#")[0] in error.message]
+        for place in named or lost:
+            message = (
+                f"`{place.node['$ref']}` is neither in the schema nor a named schema; nothing is fetched"
+            )
+            return SchemaError(pointer_to((*place.path, "$ref")), message)
+    message = error.message.replace('is not a "regex"', "is not a regular expression, or is too large a one")
+    if error.instance_path[-1:] == ["type"]:
+        message = "a type is object, array, string, number, integer, boolean or null, or a list of these"
+    return SchemaError(pointer_to(error.instance_path), message)
