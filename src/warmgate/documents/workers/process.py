@@ -117,7 +117,15 @@ class Process:
 
 def _spawn(seconds: float, memory: int, preloaded: Sequence[str]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "warmgate.documents.workers.child", str(seconds), str(memory), *preloaded],
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            "warmgate.documents.workers.child",
+            str(seconds),
+            str(memory),
+            *preloaded,
+        ],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
