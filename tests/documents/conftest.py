@@ -32,7 +32,7 @@ class Tenant:
         """Returns once the file is searchable, or has failed."""
         file = self.upload(content, name)
         extra = {"replaces": replaces} if replaces else None
-        self.stores.files.create(file, vector_store_id=store, extra_body=extra, **fields)
+        self.stores.files.create(store, file_id=file, extra_body=extra, **fields)
         return self.ended(store, file)
 
     def store(self, *texts, **fields):

@@ -54,7 +54,7 @@ def test_quotas_refuse_until_something_is_deleted(start, tenant_of):
     with refused("stores"):
         tenant.store()
     with refused("store_files"):
-        tenant.stores.files.create(large, vector_store_id=store)
+        tenant.stores.files.create(store, file_id=large)
     tenant.files.delete(large)
     (old,) = tenant.stores.files.list(store)
     too_long = tenant.add(store, "Many words. " * 60_000, replaces=old.id)
@@ -81,7 +81,7 @@ def test_a_deleted_file_leaves_no_text_on_disk(
     question = [{"role": "user", "content": "What is the table?"}]
     tenant.sdk.chat.completions.create(model="m", messages=question, tools=tools)
     gateway.stop()
-    assert {"original", "catalog.sqlite", "cache.sqlite"} <= set(holders(folder, "zebrawood"))
+    assert {"original", "catalog.sqlite", "cache.db"} <= set(holders(folder, "zebrawood"))
 
     tenant = tenant_of(start(**library_settings(embeds=True)))
     tenant.files.delete(file)

@@ -44,7 +44,7 @@ def test_the_same_bytes_are_read_once_for_each_tenant(tenant, embedding_library,
     first = embedded(tenant, tenant.store(), text)
     assert (jobs, len(inputs)) == (["parse_file", "index_file"], first.chunks)
 
-    again = tenant.stores.files.create(tenant.upload(text, "copy.txt"), vector_store_id=tenant.store())
+    again = tenant.stores.files.create(tenant.store(), file_id=tenant.upload(text, "copy.txt"))
     assert (again.status, again.vectors) == ("completed", "completed")
     assert (len(jobs), len(inputs)) == (2, first.chunks)
 

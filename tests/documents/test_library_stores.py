@@ -233,7 +233,7 @@ def test_tenants_are_kept_apart(tenant, shared_library):
         lambda: other.search(store, "code"),
         lambda: other.stores.files.list(store),
         lambda: other.stores.files.content(file, **within),
-        lambda: other.stores.files.create(file, vector_store_id=own),
+        lambda: other.stores.files.create(own, file_id=file),
         lambda: other.stores.file_batches.cancel(batch, **within),
         lambda: other.sdk.responses.create(model="m", input="code", tools=[tool]),
     ):

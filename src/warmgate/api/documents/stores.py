@@ -52,6 +52,7 @@ def store_endpoints() -> Endpoints:
 
 async def _create(call: Call) -> Response:
     given = await call.fields(_NewStore)
+    call.services.expect_files()
     chunking = chunking_of(given.chunking_strategy)
     files = [Attachment(file_id, chunking) for file_id in given.file_ids or ()]
     return _reply(call, await call.services.stores.create(call.tenant, files, **given.of_record()))

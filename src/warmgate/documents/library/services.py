@@ -36,6 +36,9 @@ class Services:
         self.upkeep = Upkeep(catalog, tasks, self.wake)
         catalog.on_change = self.wake
 
+    def expect_files(self) -> None:
+        self._workers.warm()
+
     def wake(self) -> None:
         self.ingestion.wake()
         self._filling.wake()
