@@ -74,3 +74,8 @@ def test_deep_nesting_is_read_or_refused_but_never_cut_short():
 
 def test_a_page_made_by_scripts_says_so():
     assert "scripts" in parse(b"<div id=app></div><script>draw()</script>", "page.html").warnings[0]
+
+
+def test_spans_cannot_widen_a_table_without_end():
+    with pytest.raises(DocumentError, match="columns"):
+        text_of("<table>" + "<tr><td rowspan=9999>a<td>b" * 1100)

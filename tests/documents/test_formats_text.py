@@ -31,6 +31,7 @@ SAVED = [
     (JAPANESE, "euc_jp"),
     ("같은 질문에는 캐시가 바로 답을 합니다.", "euc_kr"),
     ("don’t", "cp1252"),
+    ("£5 a m³, " * 20, "cp1252"),
     ("It’s “fine”—at 20°C, for €5…", "cp1252"),
     ("Größe, informação, déjà créée", "cp1252"),
 ]
@@ -48,9 +49,19 @@ def test_common_encodings_read_alike(text, encoding):
     assert (document.text, document.warnings) == (text, [])
 
 
-def test_a_rare_encoding_is_guessed_with_a_warning():
-    text = "Кэш позволяет быстро отвечать на повторные вопросы, и каждый видит только свои файлы."
-    document = parse(text.encode("cp1251"), "notes.txt")
+def test_a_rare_chinese_character_is_not_taken_for_accents():
+    assert decode_text("name: 鑫".encode("gbk")) == "name: 鑫"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Кэш позволяет быстро отвечать на повторные вопросы, и каждый видит только свои файлы.", "cp1251"),
+        ("Pamięć podręczna odpowiada od razu, a każdy użytkownik widzi wyłącznie własne pliki.", "cp1250"),
+    ],
+)
+def test_a_rare_encoding_is_guessed_with_a_warning(text, encoding):
+    document = parse(text.encode(encoding), "notes.txt")
     assert document.text == text
     assert "guessed" in document.warnings[0]
 

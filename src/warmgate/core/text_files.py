@@ -19,6 +19,7 @@ _SAMPLE_BYTES = 8192
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _WESTERN_RUN = re.compile(rb"[\x80\x84\x85\x8a\x8c\x8e\x91-\x9c\x9e-\xff]{1,3}")
+_LETTERS_APART = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xc0-\xff][\x80-\xff]+(?![A-Za-z\x80-\xff])")
 _WIDE_RUN = re.compile(r"[^\x00-\x7f]+")
 _ALPHABETIC = re.compile(r"[\t\n\r -~\xa0-\u017f\u0370-\u06ff\u2010-\u2026]")
 _SPACED_HANGUL = re.compile(r"[가-힣] [가-힣]")
@@ -112,7 +113,7 @@ def _is_everyday(character: str, encoding: str) -> bool:
 
 
 def _western_fit(sample: bytes) -> float:
-    """Accents and typographic signs stand alone among ASCII, or at most in threes."""
-    runs = _HIGH_RUN.findall(sample)
+    """Accents and typographic signs stand alone among ASCII, or in twos and threes within a word."""
+    runs = _HIGH_RUN.findall(_LETTERS_APART.sub(b"", sample))
     fitting = sum(1 if len(run) == 1 else len(run) * 0.55 for run in runs if _WESTERN_RUN.fullmatch(run))
-    return fitting / sum(map(len, runs))
+    return fitting / len(_HIGH_BYTE.findall(sample))

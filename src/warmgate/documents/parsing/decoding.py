@@ -23,16 +23,26 @@ _WIDER = {
 }
 # Editors and servers write these whatever the bytes are.
 _DEFAULT_LABELS = ("utf-8", "utf8", "utf-16", "unicode", "iso-8859-1", "latin1", "us-ascii", "windows-1252")
+# The accented letters of each language, by the code page that Windows has for it. The first wins a tie.
+_ALPHABETS = {
+    "cp1252": ("àâæçéèêëîïôœùûü", "äöüßé", "áéíñóúü¿¡", "áàâãçéêíóôõú", "àèéìòù", "åäæéöø", "áðéíóúýþæö"),
+    "cp1250": ("ąćęłńóśźż", "áčďéěíňóřšťúůýž", "áäčďéíľňóôšťúýž", "áéíóöőúüű", "ăâîşţ", "čćđšž"),
+    "cp1254": ("çğıöşüâ",),
+}
+_LEAST_LEAD = 3  # letters
+_LEAST_SHARE = 0.95  # a list of names from many languages fits no alphabet
+# Elsewhere the same bytes may be signs, as in £5 or m³.
+_WITHIN_WORD = re.compile(rb"(?<=[A-Za-z])[\x80-\xff]+(?=[a-z])")
 
 
 def decode(data: bytes, *, is_markup: bool) -> tuple[str, list[str]]:
     """The text, and warnings about it."""
     warnings = []
     encoding = likely_encoding(data)
-    if is_markup and not (encoding or "").startswith("utf"):
-        encoding = _declared_encoding(data) or encoding
-    if encoding is None:
-        encoding = _rare_encoding(data)
+    if is_markup and not (encoding or "").startswith("utf") and (declared := _declared_encoding(data)):
+        encoding = declared
+    elif encoding is None or (encoding == "cp1252" and _latin_encoding(data) != encoding):
+        encoding = _latin_encoding(data) if encoding else _rare_encoding(data)
         warnings.append(f"The encoding was guessed to be {encoding}. If the text is wrong, save it as UTF-8.")
     try:
         text = data.decode(encoding)
@@ -57,6 +67,18 @@ def _declared_encoding(data: bytes) -> str | None:
         return encoding if found[0].decode(encoding) == found[0].decode("latin-1") else None
     except (LookupError, UnicodeError):
         return None
+
+
+def _latin_encoding(data: bytes) -> str:
+    """These code pages differ only in which letters they give, so the alphabets must tell them apart."""
+    high = b"".join(_WITHIN_WORD.findall(data, 0, _SAMPLE))
+
+    def fit(encoding: str) -> int:
+        text = high.decode(encoding, "ignore").lower()
+        return max(sum(map(text.count, alphabet)) for alphabet in _ALPHABETS[encoding])
+
+    best = max(_ALPHABETS, key=fit)
+    return best if fit(best) >= max(fit("cp1252") + _LEAST_LEAD, len(high) * _LEAST_SHARE) else "cp1252"
 
 
 def _rare_encoding(data: bytes) -> str:

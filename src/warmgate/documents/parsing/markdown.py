@@ -33,8 +33,10 @@ def read_markdown(text: str) -> Document:
 
 
 def _blocks(text: str, offset: int) -> Iterator[Block]:
-    # With HTML off, a heading right under a tag is still found.
-    reader = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+    # With HTML off, a heading right under a tag is still found. The rules for quotations and references
+    # can take quadratic time, and both read well enough as paragraphs.
+    reader = MarkdownIt("commonmark", {"html": False}).enable("table")
+    reader.disable(["inline", "blockquote", "reference"])
     reader.block.ruler.before("fence", "formula", _formula, {"alt": ["paragraph"]})
     body = text[offset:]
     line_starts = list(accumulate((len(line) + 1 for line in body.split("\n")), initial=offset))
@@ -56,15 +58,13 @@ def _formula(state: StateBlock, first: int, stop: int, only_asking: bool) -> boo
     closing = _FORMULA_ENDS.get(state.src[start : start + 2])
     if closing is None:
         return False
-    for line in range(first, min(stop, first + _LONGEST_FORMULA)):
-        _, closed, rest = state.src[max(start + 2, state.bMarks[line]) : state.eMarks[line]].partition(
-            closing
-        )
-        if rest.strip() or state.isEmpty(line):
-            return False
-        if closed:
-            if not only_asking:
-                state.push("formula", "", 0).map = [first, line + 1]
-                state.line = line + 1
-            return True
-    return False
+    end = state.src.find(closing, start + 2, state.eMarks[min(stop, first + _LONGEST_FORMULA) - 1])
+    if end < 0 or state.src.find("\n\n", start, end) >= 0:
+        return False
+    last = first + state.src.count("\n", start, end)
+    if state.src[end + 2 : state.eMarks[last]].strip():
+        return False
+    if not only_asking:
+        state.push("formula", "", 0).map = [first, last + 1]
+        state.line = last + 1
+    return True

@@ -13,9 +13,11 @@ from warmgate.documents.parsing.passages import (
     table_of,
     whole_number,
 )
+from warmgate.documents.structure import DocumentError
 
 _CELLS = ("td", "th")
 _LONGEST_CELL = 3000
+MAX_COLUMNS = 1000
 
 
 def read_table(table: Element) -> list[Passage] | None:
@@ -51,6 +53,8 @@ def _grid(cells: list[list[tuple[Element, str]]]) -> Iterator[list[str]]:
         for cell, text in row:
             while column in line:
                 column += 1
+            if column >= MAX_COLUMNS:
+                raise DocumentError("invalid_file", f"A table has over {MAX_COLUMNS:,} columns.")
             height = whole_number(cell.get("rowspan"), 1)
             for offset in range(min(whole_number(cell.get("colspan"), 1) or 1, WIDEST_SPAN)):
                 line[column + offset] = shown = "" if offset else text
