@@ -14,6 +14,7 @@ _MODELS = ("Det", "Cls", "Rec")
 class Found(NamedTuple):
     text: str
     corners: list[list[float]]  # in pixels, clockwise from the top left
+    score: float  # from 0 to 1
 
 
 def has_ocr() -> bool:
@@ -25,8 +26,8 @@ def read_picture(pixels: Any) -> list[Found]:
     result = _engine()(pixels)
     if getattr(result, "txts", None) is None or getattr(result, "boxes", None) is None:
         return []
-    found = zip(result.txts, result.boxes.tolist(), strict=True)
-    return [Found(" ".join(text.split()), corners) for text, corners in found if text.strip()]
+    found = zip(result.txts, result.boxes.tolist(), result.scores, strict=True)
+    return [Found(" ".join(text.split()), corners, score) for text, corners, score in found]
 
 
 def _model_paths() -> dict[str, str]:
@@ -50,6 +51,9 @@ def _engine() -> Any:
     return RapidOCR(
         params={
             **_model_paths(),
+            "Rec.rec_batch_num": 1,  # on one core, padding lines to a batch only costs time
+            "Global.use_cls": False,  # it rights lines, but not their order: the caller turns the page
+            "Global.text_score": 0.0,
             "Global.log_level": "critical",
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,
             "EngineConfig.onnxruntime.inter_op_num_threads": 1,

@@ -53,7 +53,11 @@ def _cut(bands: list[list[Span]], gutter: float) -> list[list[Span]]:
         run_bands = list(run)
         if not is_crossed:
             # A paragraph's short last line, above the columns, is not the first column's.
-            while parts[-1] and len(run_bands) > 1 and _hangs_from(parts[-1][-1], *run_bands[:2], gutter):
+            while (
+                parts[-1]
+                and len(run_bands) > 1
+                and _hangs_from(parts[-1][-1], run_bands[0], run_bands[1], gutter)
+            ):
                 parts[-1] += run_bands.pop(0)
         spans = [span for band in run_bands for span in band]
         left, right = [s for s in spans if s.left < gutter], [s for s in spans if s.left >= gutter]

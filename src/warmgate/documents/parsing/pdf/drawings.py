@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from functools import partial
 
-import pypdfium2.raw as pdfium
+import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
 from pypdfium2 import PdfMatrix, PdfPage
 
 from warmgate.documents.parsing.pdf.pieces import Rule
@@ -76,7 +76,7 @@ class Drawings:
             pdfium.FPDFPathSegment_GetPoint(segment, x, y)
             point = matrix.on_point(x.value, y.value)
             if pdfium.FPDFPathSegment_GetType(segment) == pdfium.FPDF_SEGMENT_LINETO:
-                self._add_rule((*before, *point))
+                self._add_rule((before[0], before[1], point[0], point[1]))
             before = point
 
 

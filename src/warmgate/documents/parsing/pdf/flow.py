@@ -29,7 +29,7 @@ def _join_table(table: Passage, rest: Passage) -> bool:
         return False
     if rest.lines[0] == table.lines[0] and table.has_header and len(rest.lines) > 1:
         del rest.lines[0]
-    elif rest.has_header or rest.lines[0].count("|") != table.lines[-1].count("|"):
+    elif rest.has_header or rest.columns != table.columns:
         return False
     _extend(table, rest)
     return True
@@ -43,6 +43,8 @@ def _join_prose(passages: list[Passage], rest: Passage, column_start: int) -> bo
     half, *between = passages[index:]
     before = [each for each in between if each.page < rest.page]
     if any(each.page != half.page or each.page_turns for each in before):
+        return False
+    if any(not each.is_sideways and _is_body(each, rest, least_lines=1) for each in before):
         return False
     _extend(half, rest)
     passages[index:] = [*before, half, *between[len(before) :]]
@@ -68,10 +70,10 @@ def _first_half(passages: list[Passage], rest: Passage, column_start: int) -> in
     return None
 
 
-def _is_body(passage: Passage, rest: Passage) -> bool:
+def _is_body(passage: Passage, rest: Passage, least_lines: int = 2) -> bool:
     if passage.kind != "paragraph" or passage.lines[0].startswith(_CAPTIONS):
         return False
-    return len(passage.lines) > 1 and same_size(passage.style.size, rest.style.size)
+    return len(passage.lines) >= least_lines and same_size(passage.style.size, rest.style.size)
 
 
 def _last_page(passage: Passage) -> int:

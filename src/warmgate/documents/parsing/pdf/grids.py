@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from warmgate.documents.parsing.pdf.lines import lines_of, spans_of
 from warmgate.documents.parsing.pdf.pieces import Line, Rule, Span
@@ -23,7 +24,8 @@ def take_tables(words: list[Span], level: list[Rule], upright: list[Rule]) -> tu
     if len(level) + len(upright) > _MOST_RULES:
         return tables, words
     for grid in _grids(level, upright):
-        inside, outside = [], []
+        inside: list[Span] = []
+        outside: list[Span] = []
         for word in words:
             (inside if grid.holds(word) else outside).append(word)
         if rows := grid.rows_of(inside):
@@ -93,8 +95,8 @@ class _Grid:
         if len(cells) < 2 or sum(len(row) > 1 for row in cells.values()) < 2:
             return []
         rows = []
+        inner = self._posts[: bisect_left(self._posts_at, self.right - _TOUCH)]
         for top, row in sorted(cells.items()):
-            inner = self._posts[: bisect_left(self._posts_at, self.right - _TOUCH)]
             lefts = {post.at for post in inner if post.start - _TOUCH <= top < post.end - 2 * _TOUCH}
             rows += _rows_in([lines_of(spans_of(row.get(left, ()))) for left in sorted(lefts | row.keys())])
         return rows if all(len(cell) <= _LONGEST_CELL for row in rows for cell in row) else []
@@ -114,9 +116,7 @@ def _rows_in(cells: list[list[Line]]) -> list[list[str]]:
     if len(stacked) < (1 if len(heights) == 1 else 2) and (len(heights) > 1 or max(heights) < 5):
         return [[_text_of(cell) for cell in cells]]
     tallest = max(stacked or cells, key=len)
-    limits = [
-        (above.baseline + below.baseline) / 2 for above, below in zip(tallest, tallest[1:], strict=False)
-    ]
+    limits = [(above.baseline + below.baseline) / 2 for above, below in pairwise(tallest)]
     rows: list[list[list[Line]]] = [[[] for _ in cells] for _ in tallest]
     for column, cell in enumerate(cells):
         for line in cell:
@@ -135,6 +135,8 @@ def _wrapped_amount(cell: list[Line]) -> str:
 
 
 def _text_of(lines: list[Line]) -> str:
+    if len(lines) == 1:
+        return lines[0].text
     if amount := _wrapped_amount(lines):
         return amount
     parts: list[str] = []

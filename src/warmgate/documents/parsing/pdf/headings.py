@@ -58,8 +58,8 @@ def _mark_bookmarked(short: list[tuple[Passage, str]], bookmarks: list[Bookmark]
             letters = _letters(text)
             # A bookmark often lacks the heading's number.
             cuts = [0, *(cut for cut in range(1, 12) if _LABEL.fullmatch(letters, 0, cut))]
-            if title := next((letters[cut:] for cut in cuts if letters[cut:] in titles), None):
-                passage.kind, passage.level = "heading", titles.pop(title)
+            if named := next((letters[cut:] for cut in cuts if letters[cut:] in titles), None):
+                passage.kind, passage.level = "heading", titles.pop(named)
 
 
 def _rank(passage: Passage, text: str, body_size: float) -> tuple[int, int] | None:

@@ -27,7 +27,7 @@ def laid_out(pages: list[Page], bookmarks: list[Bookmark]) -> Document:
 
 
 def _columns(pages: list[Page], has_code: bool) -> Iterator[list[Passage]]:
-    upright = without_margins([page.spans for page in pages])
+    upright = without_margins(pages)
     for number, page in enumerate(pages):
         for spans in (upright[number], *page.sideways):
             for column in columns_of(spans):
@@ -40,13 +40,16 @@ def _columns(pages: list[Page], has_code: bool) -> Iterator[list[Passage]]:
 def _written(passages: list[Passage], page_count: int) -> Document:
     speller = Speller(line for passage in passages for line in passage.lines)
     parts: list[str] = []
-    blocks, page_starts, offset = [], [], 0
+    page_starts: list[int] = []
+    blocks, offset = [], 0
     for passage in passages:
         if passage.kind in ("paragraph", "heading"):
             lines = speller.joined(passage.lines)
         else:
             lines = [without_marks(line) + "\n" for line in passage.lines]
             lines[-1] = lines[-1][:-1]
+        if passage.kind == "heading":
+            lines[0] = f"{'#' * passage.level} {lines[0]}"
         page_starts += [offset] * (passage.page + 1 - len(page_starts))
         start, turns = offset, set(passage.page_turns)
         for index, line in enumerate(lines):

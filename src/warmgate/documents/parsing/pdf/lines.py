@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
+from warmgate.documents.parsing.passages import raised
 from warmgate.documents.parsing.pdf.pieces import Line, Span, Style
 from warmgate.documents.parsing.pdf.spelling import mended
 
@@ -28,14 +29,21 @@ def spans_of(words: Iterable[Span]) -> list[Span]:
             < _SAME_LINE * (em := max(word.style.size, last.style.size))
             and -em < word.left - last.right < _WIDE_GAP * em
         ):
-            if word.left - last.right < _NO_GAP * em and word.text[0] in _CLOSING:
-                last.text, last.right = last.text + word.text, word.right  # after a raised or lowered sign
+            if word.left - last.right < _NO_GAP * em and (ending := _ending(last, word)):
+                last.text, last.right = last.text + ending, word.right
                 continue
             runs[-1].append(word)
         else:
             runs.append([word])
         last = word
     return [_joined(run, mended(" ".join([word.text for word in run]))) for run in runs]
+
+
+def _ending(word: Span, touching: Span) -> str:
+    """PDFium parts a word from an exponent, and that from the punctuation after it."""
+    if word.baseline - touching.baseline > 0.2 * word.style.size and touching.style.size < word.style.size:
+        return raised(touching.text) if raised(touching.text) != touching.text else ""
+    return touching.text if touching.text[0] in _CLOSING else ""
 
 
 def lines_of(spans: Iterable[Span]) -> list[Line]:
@@ -57,6 +65,9 @@ def lines_of(spans: Iterable[Span]) -> list[Line]:
 
 
 def _line(row: list[Span]) -> Line:
+    if len(row) == 1:
+        only = row[0]
+        return Line(row, only.text, only.left, only.right, only.baseline, only.style)
     row.sort(key=attrgetter("left"))
     spans = row[:1]
     for span in row[1:]:

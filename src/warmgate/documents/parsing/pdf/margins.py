@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from heapq import nlargest, nsmallest
 
+from warmgate.documents.parsing.pdf.pages import Page
 from warmgate.documents.parsing.pdf.pieces import Span
 
 _PAGE_NUMBER = re.compile(
@@ -14,32 +15,35 @@ _LEAST_REPEATS = 3
 _MOST_LINES = 3
 _MOST_SPANS = 12
 
-Key = tuple[str, int]
+Key = tuple[str, int, int]
 
 
-def without_margins(pages: list[list[Span]]) -> list[list[Span]]:
+def without_margins(pages: list[Page]) -> list[list[Span]]:
     """Words that repeat are kept where they first stand."""
-    edges = [(_edge(spans, 1), _edge(spans, -1)) for spans in pages]
+    edges = [(_edge(page.spans, 1), _edge(page.spans, -1)) for page in pages]
     counts = Counter(
         key
-        for page, both in enumerate(edges)
-        for key in {_key(span, page) for edge in both for line in edge for span in line}
+        for index, both in enumerate(edges)
+        for key in {_key(span, index) for edge in both for line in edge for span in line}
     )
     seen: set[Key] = set()
     kept = []
-    for page, (spans, both) in enumerate(zip(pages, edges, strict=True)):
+    for index, (page, both) in enumerate(zip(pages, edges, strict=True)):
         dropped = set()
-        for span in (span for edge in both for span in _repeated(edge, page, counts)):
-            if (key := _key(span, page)) in seen or not key[0]:
+        for span in (span for edge in both for span in _repeated(edge, page, index, counts)):
+            if (key := _key(span, index)) in seen or not key[0]:
                 dropped.add(id(span))
             seen.add(key)
-        kept.append([span for span in spans if id(span) not in dropped] or spans)
+        kept.append([span for span in page.spans if id(span) not in dropped] or page.spans)
     return kept
 
 
-def _repeated(edge: list[list[Span]], page: int, counts: Counter[Key]) -> Iterator[Span]:
+def _repeated(edge: list[list[Span]], page: Page, index: int, counts: Counter[Key]) -> Iterator[Span]:
     for line in edge:
-        if any(counts[_key(span, page)] < _LEAST_REPEATS for span in line):
+        keys = [_key(span, index) for span in line]
+        is_numbered = any(not key[0] and counts[key] >= _LEAST_REPEATS for key in keys)
+        least = 2 if is_numbered else _LEAST_REPEATS  # a short chapter's head
+        if any(counts[key] < least for key in keys) or not (is_numbered or page.is_in_margin(line[0])):
             return
         yield from line
 
@@ -64,6 +68,7 @@ def _edge(spans: list[Span], inwards: int) -> list[list[Span]]:
 
 def _key(span: Span, page: int) -> Key:
     """A page number is known by how far it is from the page's place in the file."""
+    height = round(span.baseline / 8)
     if number := _PAGE_NUMBER.fullmatch(span.text):
-        return "", int(number[1]) - page
-    return span.text, round(span.baseline / 8)
+        return "", int(number[1]) - page, height
+    return span.text, 0, height

@@ -10,11 +10,12 @@ from warmgate.documents.parsing.pdf.pieces import Line, Passage
 from warmgate.documents.parsing.pdf.tables import rows_of, table_end, table_of
 from warmgate.documents.structure import BlockKind
 
-_ENDED = re.compile(r"[.!?:。！？：；][\"'”’)）\]]{0,2} ?\d{0,2}\Z(?<!\d\.\d)(?<!\d\.\d\d)")
+_ENDED = re.compile(r"[.!?:。！？：；][\"'”’)）\]]{0,2} ?[\d⁰¹²³⁴-⁹]{0,2}\Z(?<!\d\.\d)(?<!\d\.\d\d)")
 _BULLET = re.compile(r"[•◦▪■●○◆◇▶►‣□√]|[（(]?[一二三四五六七八九十\d]{1,3}[、）]|第\w{1,4}[章节条] ")
 _RELATION = re.compile("[=≈≤≥∑∏∫]")
 _EQUATION_NUMBER = re.compile(r"\(\d{1,3}(\.\d{1,3})?[a-z]?\)")
 _PROSE_WORD = re.compile(r"[a-z]{4,} [a-z]{2,} |\b(the|[Ww]here|Let|For|and|is)\b|[\u4e00-\u9fff]{4}")
+_LEADER = re.compile(r"(\. ?|…){4} ?\w{1,5}\Z")  # in a table of contents
 _FIRST_WORD = re.compile(r"[!-~]+|.")
 _NEIGHBOURS = 3
 
@@ -54,7 +55,7 @@ class Column:
         return table_end(self._lines, start) if self._kind(self._lines[start]) == "paragraph" else start
 
     def _kind(self, line: Line) -> BlockKind:
-        if line.style.fixed_pitch and self._has_code:
+        if line.style.fixed_pitch and self._has_code and not _BULLET.match(line.text):
             return "code"
         is_numbered = len(line.spans) > 1 and _EQUATION_NUMBER.fullmatch(line.spans[-1].text)
         if (line.style.math or is_numbered) and _RELATION.search(line.text):
@@ -64,7 +65,7 @@ class Column:
     def _goes_on(self, kind: BlockKind, start: int, index: int) -> bool:
         above, line = self._lines[index - 1], self._lines[index]
         step = (line.baseline - above.baseline) / max(line.style.size, above.style.size)
-        if line.spans[0].rows:
+        if line.spans[0].rows or (kind == "paragraph" and _LEADER.search(above.text[-16:])):
             return False
         if kind == "code":
             return self._kind(line) == kind and step < 4
@@ -80,7 +81,7 @@ class Column:
             return line.style.fixed_pitch and is_open and self._is_full(index - 1, line)
         if not same_size(above.style.size, line.style.size) or _BULLET.match(line.text):
             return False
-        has_marker = MARKER.fullmatch(line.text.partition(" ")[0])
+        has_marker = " " in line.text and MARKER.fullmatch(line.text.partition(" ")[0])
         if is_open and line.text[0].islower() and not has_marker:
             return True
         if above.style.bold != line.style.bold:

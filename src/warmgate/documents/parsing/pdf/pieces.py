@@ -56,4 +56,5 @@ class Passage(Struct):
     may_go_on: bool = False  # its last line is full, and ends no sentence
     level: int = 0
     has_header: bool = False
+    columns: int = 0
     page_turns: list[int] = []  # the lines that begin later pages

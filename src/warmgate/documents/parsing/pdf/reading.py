@@ -4,13 +4,13 @@ import re
 from contextlib import closing
 from itertools import groupby, islice
 
-import pypdfium2.raw as pdfium
-from pypdfium2 import PdfDocument, PdfiumError
+import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
+from pypdfium2 import PdfDocument, PdfiumError, PdfPage
 
 from warmgate.documents.parsing import ocr
 from warmgate.documents.parsing.pdf.headings import Bookmark
 from warmgate.documents.parsing.pdf.layout import laid_out
-from warmgate.documents.parsing.pdf.pages import Page, read_page
+from warmgate.documents.parsing.pdf.pages import Page, read_page, scanned_page
 from warmgate.documents.parsing.pdf.scans import read_scan
 from warmgate.documents.structure import Document, DocumentError
 
@@ -63,15 +63,12 @@ def _pages(file: PdfDocument) -> tuple[list[Page], list[str]]:
     for index in range(len(file)):
         page = Page()
         try:
-            if has_fields:  # what is filled in becomes part of the page, in memory only
-                with closing(file[index]) as source:
-                    pdfium.FPDFPage_Flatten(source, pdfium.FLAT_NORMALDISPLAY)
-            with closing(file[index]) as source:
+            with closing(_loaded(file, index, has_fields)) as source:
                 page = read_page(source)
                 if page.needs_ocr and not has_ocr:
                     unread.append(index + 1)
                 elif page.needs_ocr and (spans := read_scan(source)):
-                    page = Page(spans)
+                    page = scanned_page(source, spans)
                 elif page.needs_ocr:
                     illegible.append(index + 1)
         except PdfiumError:
@@ -85,6 +82,15 @@ def _pages(file: PdfDocument) -> tuple[list[Page], list[str]]:
         (illegible, "OCR found no text on {}."),
     )
     return pages, [warning.format(_listed(numbers)) for numbers, warning in warnings if numbers]
+
+
+def _loaded(file: PdfDocument, index: int, has_fields: bool) -> PdfPage:
+    """What is filled into a form becomes part of the page, in memory only."""
+    page = file[index]
+    if has_fields and pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS:
+        page.close()
+        return file[index]
+    return page
 
 
 def _listed(numbers: list[int]) -> str:
@@ -115,4 +121,4 @@ def _title(file: PdfDocument, document: Document) -> str | None:
     headings = (
         each for each in document.blocks if each.kind == "heading" and document.page_at(each.start) == 1
     )
-    return next((document.text[each.start : each.end] for each in headings), None)
+    return next((document.text[each.start : each.end].lstrip("# ") for each in headings), None)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache, cached_property
 from importlib.resources import files
+from itertools import pairwise
 
 LINE_HYPHEN = "\ufffe"
 UNKNOWN = "\ufffd"
@@ -51,7 +52,7 @@ class Speller:
 
     def joined(self, lines: list[str]) -> list[str]:
         """Each line with what ties it to the next."""
-        tied = [self._tied(line, after) for line, after in zip(lines, lines[1:], strict=False)]
+        tied = [self._tied(line, after) for line, after in pairwise(lines)]
         return [without_marks(line) for line in (*tied, lines[-1])]
 
     def _tied(self, line: str, after: str) -> str:

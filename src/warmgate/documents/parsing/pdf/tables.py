@@ -45,8 +45,8 @@ def table_of(rows: list[list[str]], style: Style, page: int) -> Passage:
     has_header = len(rows) > 1 and not any(
         cell.lstrip("-+($¥")[:1].isdigit() for cell in rows[0] if _is_data(cell)
     )
-    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
-    return Passage("table", lines, style, page, has_header=has_header)
+    lines = ["\t".join(row).rstrip() for row in rows]
+    return Passage("table", lines, style, page, has_header=has_header, columns=max(map(len, rows)))
 
 
 def _is_data(cell: str) -> bool:

@@ -5,9 +5,10 @@ import math
 import re
 from collections import defaultdict
 
-import pypdfium2.raw as pdfium
+import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
 from pypdfium2 import PdfTextPage
 
+from warmgate.documents.parsing.passages import raised
 from warmgate.documents.parsing.pdf.pieces import Span, Style
 from warmgate.documents.parsing.pdf.spelling import LINE_HYPHEN, UNKNOWN
 
@@ -34,7 +35,7 @@ def words_of(layer: PdfTextPage) -> dict[int, list[Span]]:
     x, y, box = ctypes.c_double(), ctypes.c_double(), pdfium.FS_RECTF()
     unusual = 0
     for word in _WORD.finditer(text):
-        start, end = word.span()
+        (start, end), letters = word.span(), word[0]
         style, turns = styles.at(start)
         pdfium.FPDFText_GetCharOrigin(page, start, x, y)
         pdfium.FPDFText_GetLooseCharBox(page, end - 1, box)
@@ -45,9 +46,18 @@ def words_of(layer: PdfTextPage) -> dict[int, list[Span]]:
             left, baseline, right = x.value, -y.value, box.right
             if right <= left + 0.01 or y.value - box.top > style.size:
                 unusual += end - start
+            elif box.bottom > y.value and letters[-1].isdigit():
+                letters = _with_exponent(layer, letters, start, y.value + 0.2 * style.size)
         if math.isfinite(left + right + baseline):
-            words[turns].append(Span(word[0], left, max(left, right), baseline, style, start))
+            words[turns].append(Span(letters, left, right if right > left else left, baseline, style, start))
     return {0: _as_drawn(text)} if unusual > len(text) / 4 else words
+
+
+def _with_exponent(layer: PdfTextPage, word: str, start: int, height: float) -> str:
+    x, y, cut = ctypes.c_double(), ctypes.c_double(), len(word)
+    while cut > 1 and pdfium.FPDFText_GetCharOrigin(layer.raw, start + cut - 1, x, y) and y.value > height:
+        cut -= 1
+    return word[:cut] + raised(word[cut:])
 
 
 def _as_drawn(text: str) -> list[Span]:
