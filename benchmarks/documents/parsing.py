@@ -74,9 +74,8 @@ def main() -> int:
         faults = faults_in(document, expected)
         right += count - len(faults)
         rate = f"{len(document.page_starts) / seconds:.1f}" if path.suffix == ".pdf" else ""
-        print(
-            f"{name:36}{count - len(faults):>6}/{count}{len(document.text):>12,}{seconds * 1000:>9.1f}{rate:>9}"
-        )
+        score = f"{count - len(faults)}/{count}"
+        print(f"{name:36}{score:>8}{len(document.text):>12,}{seconds * 1000:>9.1f}{rate:>9}")
         for note in (*faults, *document.warnings):
             print(f"    {note}")
         if rate and not is_scan:
