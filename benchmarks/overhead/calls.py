@@ -6,6 +6,7 @@ from random import Random
 
 import msgspec
 
+from . import orders
 from .cases import Api, Caching, Case
 from .conversations import TURNS, conversation_scripts
 from .prose import passage
@@ -13,6 +14,7 @@ from .prose import passage
 CALLER_KEY = "sk-benchmark-caller-5f0c1d7e9a3b48c6a2d4e6f8"
 PUBLIC_MODEL = {Api.CHAT: "assistant", Api.MESSAGES: "writer"}
 TRANSLATED_MODEL = "translator"
+UNCHECKED_MODEL = "unchecked"
 
 # A unique body holds a tag for the run, then a serial number. load.lua fills in the same slot.
 SLOT = b"@" * 24
@@ -90,7 +92,10 @@ def _body(case: Case) -> bytes:
     while (room := case.body_bytes - len(msgspec.json.encode(fields))) > 100:
         length = min(random.randrange(300, 2400), case.body_bytes // 4, (room - 70) * 3 // 4)
         messages[-1:-1] = _exchange(random, length)
-    return msgspec.json.encode(fields)
+    if case.schema:
+        form = {"name": "Order", "strict": True, "schema": orders.SCHEMA}
+        fields["response_format"] = {"type": "json_schema", "json_schema": form}
+    return msgspec.json.encode(fields if case.checked else fields | {"model": UNCHECKED_MODEL})
 
 
 def _exchange(random: Random, length: int) -> list[dict[str, str]]:

@@ -26,6 +26,8 @@ class Case:
     api: Api = Api.CHAT
     conversations: bool = False  # many growing conversations, of this mean size, in place of one body
     translated: bool = False  # the upstream speaks only Chat Completions
+    schema: bool = False  # the request has one, and the answer fits it
+    checked: bool = True
 
 
 CASES = (
@@ -39,6 +41,10 @@ CASES = (
     # Of the model routes, LiteLLM has a Rust path for Messages alone.
     Case("messages-1k", Caching.BYPASS, api=Api.MESSAGES),
     Case("stream-translated", Caching.BYPASS, stream=True, api=Api.MESSAGES, translated=True),
+    Case("json-1k", Caching.BYPASS, schema=True),
+    Case("json-1k-unchecked", Caching.BYPASS, schema=True, checked=False),
+    Case("json-stream", Caching.BYPASS, stream=True, schema=True),
+    Case("json-stream-unchecked", Caching.BYPASS, stream=True, schema=True, checked=False),
     Case("route-1k", Caching.BYPASS, conversations=True),
     Case("route-200k", Caching.BYPASS, body_bytes=200 * 1024, conversations=True),
 )

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import msgspec
 
-from . import proctree, replies
+from . import orders, proctree, replies
 from .cases import Api, Case
 from .client import Reply
 from .errors import InvalidRunError
@@ -46,7 +46,9 @@ def check_reply(case: Case, reply: Reply, proof_header: str | None) -> None:
         text = _text_of(case, reply.body)
     except (msgspec.DecodeError, LookupError, TypeError) as error:
         raise InvalidRunError(f"the reply is malformed: {reply.body[:200]!r}") from error
-    written = replies.streamed_text if case.stream else replies.plain_text
+    written = orders.answer if case.schema else replies.streamed_text if case.stream else replies.plain_text
+    is_checked = "x-warmgate-json" in reply.headers
+    require(is_checked == (case.schema and case.checked), "the reply was not checked as the case asks")
     require(text in map(written, range(replies.VARIANTS)), "the reply's text is not the upstream's")
 
 

@@ -23,8 +23,8 @@ def streamed_text(variant: int, events: int = STREAM_EVENTS) -> str:
     return passage(Random(variant), events * _CHARACTERS_PER_EVENT)
 
 
-def chat_completion(variant: int) -> bytes:
-    text = plain_text(variant)
+def chat_completion(variant: int, text: str | None = None) -> bytes:
+    text = text or plain_text(variant)
     message: dict[str, object] = {"role": "assistant", "content": text, "refusal": None, "annotations": []}
     usage = {"prompt_tokens": 231, "completion_tokens": 140, "total_tokens": 371}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
@@ -45,9 +45,9 @@ def anthropic_message(variant: int) -> bytes:
     return _whole(variant, message)
 
 
-def chat_stream(variant: int, events: int = STREAM_EVENTS) -> list[bytes]:
+def chat_stream(variant: int, events: int = STREAM_EVENTS, text: str | None = None) -> list[bytes]:
     """One write for each content event. The opening rides with the first and the ending with the last."""
-    text, envelope = streamed_text(variant, events), _envelope(variant, "chat.completion.chunk")
+    text, envelope = text or streamed_text(variant, events), _envelope(variant, "chat.completion.chunk")
     starts = range(0, len(text), _CHARACTERS_PER_EVENT)
     writes = [_delta(envelope, {"content": text[at : at + _CHARACTERS_PER_EVENT]}) for at in starts]
     head = _head(

@@ -149,9 +149,10 @@ class Schedule:
 
 
 def _together(cases: list[Case]) -> list[list[Case]]:
-    """The two streams are compared with each other, so their rounds alternate."""
-    compared = [case for case in cases if case.stream and case.caching is Caching.BYPASS]
-    return [[case] for case in cases if case not in compared] + [compared]
+    """Cases that are compared with each other alternate their rounds."""
+    streams = [case for case in cases if case.stream and case.caching is Caching.BYPASS and not case.schema]
+    with_schemas = [case for case in cases if case.schema]
+    return [[case] for case in cases if case not in streams + with_schemas] + [streams, with_schemas]
 
 
 def _progress(message: str) -> None:

@@ -22,6 +22,8 @@ _CPU_TARGETS = (
     ("stream-translated", "litellm", 0.1),
 )
 _TRANSLATION_FACTOR = 1.6
+_CHECKED_STREAM_FACTOR = 1.3
+_CHECKED_ANSWER_MICROSECONDS = 30
 _POOL = "warmgate-pool"
 _POOL_CASES = ("route-1k", "route-200k")
 _POOL_FACTOR = 0.5
@@ -52,7 +54,7 @@ class Verdict:
 
 def verdicts(results: Results) -> list[Verdict]:
     open_streams = (_open_streams(results, case.name) for case in OPEN_STREAM_CASES)
-    return [*_cpu(results), *_footprint(results), *open_streams]
+    return [*_cpu(results), *_checking(results), *_footprint(results), *open_streams]
 
 
 def _cpu(results: Results) -> Iterator[Verdict]:
@@ -65,6 +67,19 @@ def _cpu(results: Results) -> Iterator[Verdict]:
     for case in _POOL_CASES:
         yield _ratio(f"{case}, a pool", results.cpu_ratios(case, _POOL, "smg"), "smg", _POOL_FACTOR)
         yield _ratio(f"{case}, a pool", results.cpu_ratios(case, _POOL, _SUBJECT), "one target", None)
+
+
+def _checking(results: Results) -> Iterator[Verdict]:
+    ratios = results.cpu_ratios("json-stream", _SUBJECT, _SUBJECT, peer_case="json-stream-unchecked")
+    yield _ratio("json-stream", ratios, "unchecked", _CHECKED_STREAM_FACTOR)
+    rounds = (results.rounds(case, _SUBJECT) for case in ("json-1k", "json-1k-unchecked"))
+    added = [ours.throughput.cpu_us - bare.throughput.cpu_us for ours, bare in zip(*rounds, strict=False)]
+    target = f"adds under {_CHECKED_ANSWER_MICROSECONDS} µs"
+    if not added:
+        yield Verdict("json-1k", target)
+        return
+    measured = f"{median(added):.0f} µs (rounds: {min(added):.0f} to {max(added):.0f})"
+    yield Verdict("json-1k", target, measured, median(added) < _CHECKED_ANSWER_MICROSECONDS)
 
 
 def _ratio(name: str, ratios: list[float], peer: str, limit: float | None) -> Verdict:

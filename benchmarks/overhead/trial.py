@@ -17,6 +17,8 @@ _REPEATED_BODIES = 3
 
 
 def load_mode(case: Case) -> Mode:
+    if case.schema:
+        return Mode.PACED_JSON if case.stream else Mode.JSON
     if case.stream:
         return Mode.PACED_STREAM
     return Mode.MESSAGES if case.api is Api.MESSAGES else Mode.CHAT
@@ -24,7 +26,9 @@ def load_mode(case: Case) -> Mode:
 
 def latency_mode(case: Case) -> Mode:
     """A paced stream's duration is the upstream's own, so a stream of one event stands in for it."""
-    return Mode.SHORT_STREAM if case.stream else load_mode(case)
+    if not case.stream:
+        return load_mode(case)
+    return Mode.SHORT_JSON if case.schema else Mode.SHORT_STREAM
 
 
 def direct_latency(bench: Bench, case: Case, call: Call, seconds: float) -> Latency:

@@ -15,7 +15,7 @@ import httptools
 import msgspec
 import uvloop
 
-from . import replies
+from . import orders, replies
 from .calls import PUBLIC_MODEL
 from .cases import Api
 
@@ -28,6 +28,9 @@ class Mode(Enum):
     PACED_STREAM = "paced-stream"
     SHORT_STREAM = "short-stream"  # one content event and the ending, at once
     HELD_STREAM = "held-stream"  # one content event, then silence
+    JSON = "json"
+    PACED_JSON = "paced-json"
+    SHORT_JSON = "short-json"  # all its events at once
 
 
 class Counts(msgspec.Struct):
@@ -44,7 +47,12 @@ def render_scripts() -> dict[Mode, Iterator[list[bytes]]]:
     """For each mode, an endless supply of replies, each a list of writes."""
     variants = range(replies.VARIANTS)
     streams = [replies.chat_stream(variant) for variant in variants]
+    answers = [orders.answer(variant) for variant in variants]
+    json_streams = [replies.chat_stream(variant, text=answers[variant]) for variant in variants]
     return {
+        Mode.JSON: cycle([replies.chat_completion(variant, answers[variant])] for variant in variants),
+        Mode.PACED_JSON: cycle(json_streams),
+        Mode.SHORT_JSON: cycle([b"".join(stream)] for stream in json_streams),
         Mode.CHAT: cycle([replies.chat_completion(variant)] for variant in variants),
         Mode.MESSAGES: cycle([replies.anthropic_message(variant)] for variant in variants),
         Mode.PACED_STREAM: cycle(streams),

@@ -56,4 +56,4 @@ class Contender(ABC):
         """For one that says it is ready before it has found them all."""
 
     def enters(self, case: Case) -> bool:
-        return not case.translated
+        return not (case.translated or case.schema)

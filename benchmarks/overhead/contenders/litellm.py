@@ -46,7 +46,7 @@ class LiteLlm(Contender):
         return pinned_version("litellm")
 
     def enters(self, case: Case) -> bool:
-        return case.caching is Caching.BYPASS and not case.conversations
+        return case.caching is Caching.BYPASS and not (case.conversations or case.schema)
 
     def _configuration(self, site: Site) -> dict[str, object]:
         return {

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import yaml
 
-from ..calls import CALLER_KEY, PUBLIC_MODEL, TRANSLATED_MODEL
+from ..calls import CALLER_KEY, PUBLIC_MODEL, TRANSLATED_MODEL, UNCHECKED_MODEL
 from ..cases import Api, Caching, Case
 from ..processes import Command, python_module
 from ..replies import TARGET_MESSAGES_MODEL, TARGET_MODEL
@@ -47,6 +47,7 @@ class Warmgate(Contender):
                 PUBLIC_MODEL[Api.CHAT]: _model(TARGET_MODEL, "provider"),
                 PUBLIC_MODEL[Api.MESSAGES]: _model(TARGET_MESSAGES_MODEL, "provider"),
                 TRANSLATED_MODEL: _model(TARGET_MODEL, "chat-only"),
+                UNCHECKED_MODEL: _model(TARGET_MODEL, "provider") | {"structured": {"check": False}},
             },
         }
 

@@ -66,7 +66,7 @@ class Route:
         own = sorted(_describe(reach.stages[0]))
         self.searches = any(_SEARCHING_MODEL.search(model) for model, *_ in own)
         described = msgspec.json.encode(
-            [name, reach.name, own, sorted(cache.ignore_fields), structured.check]
+            [name, reach.name, own, sorted(cache.ignore_fields), structured.check, structured.formats]
         )
         self.fingerprint = blake3(described + (trial.salt if trial else b"")).digest()
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 MISSING_EXTRA = "Documents need the `documents` extra. Install it with: pip install 'warmgate[documents]'"
-_PACKAGES = ("numpy", "pypdfium2")
+_PACKAGES = ("charset_normalizer", "lxml", "markdown_it", "numpy", "pypdfium2")
 
 
 def has_extra() -> bool:

@@ -1,0 +1,1 @@
+"""What checking JSON against a schema catches, and what it costs."""
