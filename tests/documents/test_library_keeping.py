@@ -1,9 +1,13 @@
 """What is kept on disk: quotas, restarts, crashes and deletion."""
 
+import errno
+import random
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
 
 import openai
 import pytest
@@ -174,3 +178,73 @@ def test_a_newer_format_is_refused_and_left_alone(start, tenant_of, tmp_path):
     with pytest.raises(SetupError, match=r"format 2.*upgrade"):
         start()
     assert holders(folder, "Some words.") == ["original"]
+
+
+def test_a_stored_response_keeps_no_passage(start, embedding_upstream, tenant_of, tmp_path):
+    tenant = tenant_of(start(upstreams={"main": {"url": embedding_upstream.url, "apis": ["chat"]}}))
+    store = tenant.store()
+    file = tenant.add(store, "The table is zebrawood.").id
+    tools, include = [{"type": "file_search", "vector_store_ids": [store]}], ["file_search_call.results"]
+    response = tenant.sdk.responses.create(model="m", input="Which table?", tools=tools, include=include)
+    assert "zebrawood" in response.to_json()
+    assert tenant.sdk.responses.retrieve(response.id).output_text == response.output_text
+    tenant.files.delete(file)
+    assert holders(tmp_path / "state", "zebrawood") == []
+
+
+def test_a_full_disk_refuses_uploads_and_delays_reading(gateway, tenant_of, monkeypatch, caplog):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    tenant = tenant_of(gateway)
+    store, file = tenant.store(), tenant.upload("Some words.", purpose="evals")
+    with monkeypatch.context() as patch:
+        patch.setattr("warmgate.stores.documents.part_files.PartFiles.write", no_room)
+        with pytest.raises(openai.InternalServerError, match="No space left"):
+            tenant.upload("More words.")
+        tenant.stores.files.create(store, file_id=file)
+        eventually(lambda: "No space left" in caplog.text)
+    gateway.advance(10)
+    assert tenant.ended(store, file).status == "completed"
+    assert [each.id for each in tenant.files.list()] == [file]
+
+
+def test_changes_at_random_leave_a_store_that_agrees_with_its_list(
+    start, library_settings, tenant_of, tmp_path
+):
+    gateway = start(**library_settings(embeds=True) | {"documents": {"workers": 2}})
+    tenant = tenant_of(gateway)
+    store, files = tenant.store(), [tenant.upload("Common first.")]
+
+    def change(seed):
+        chance = random.Random(seed)
+        for _ in range(50):
+            file, other = chance.choices(files[-6:], k=2)
+            text, strategy = f"Common {chance.randrange(9)}.", {"type": chance.choice(["auto", "similarity"])}
+            attach = partial(tenant.stores.files.create, store, file_id=file, chunking_strategy=strategy)
+            steps = [
+                lambda text=text: files.append(tenant.upload(text)),
+                attach,
+                partial(attach, extra_body={"replaces": other} if other != file else None),
+                partial(tenant.stores.files.delete, file, vector_store_id=store),
+                partial(tenant.files.delete, file),
+                partial(tenant.search, store, "common"),
+            ]
+            with suppress(openai.NotFoundError):
+                chance.choices(steps, [3, 4, 3, 1, 1, 3])[0]()
+
+    def settled(tenant):
+        eventually(lambda: {each.vectors for each in tenant.stores.files.list(store)} <= {"completed"})
+        found = tenant.search(store, "common", max_num_results=50)
+        assert {each.file_id for each in found} == {each.id for each in tenant.stores.files.list(store)}
+        return {each.file_id: each.content[0].text for each in found}
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(change, range(4)))
+    before = settled(tenant)
+    gateway.stop()
+    tenant = tenant_of(start(**library_settings(embeds=True)))
+    assert settled(tenant) == before == {file: tenant.files.content(file).text for file in before}
+    for file in tenant.files.list():
+        tenant.files.delete(file.id)
+    assert list((tmp_path / "state" / "documents" / "contents").iterdir()) == []

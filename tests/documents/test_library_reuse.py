@@ -1,10 +1,12 @@
 """Nothing is parsed, embedded or searched twice, and a new revision shows as a whole."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.calling import HIT, MISS, eventually
+from warmgate.documents.library.shared_work import SharedWork
 
 
 @pytest.fixture
@@ -79,11 +81,12 @@ def test_a_search_is_remembered_until_the_store_changes(tenant, embedding_librar
     assert len(made) == 3
 
 
-def test_words_are_searchable_while_the_embedder_is_down(tenant, embedding_library, monkeypatch):
+@pytest.mark.parametrize("status", [400, 404])
+def test_words_are_searchable_while_the_embedder_is_down(tenant, embedding_library, monkeypatch, status):
     upstream, store = embedding_library.upstream, tenant.store()
     calls = upstream.calls
     with monkeypatch.context() as patch:
-        patch.setattr(upstream, "script", lambda turn: turn.reply({"error": {"message": "No such"}}, 404))
+        patch.setattr(upstream, "script", lambda turn: turn.reply({"error": {"message": "No such"}}, status))
         file = tenant.add(store, "The car is red.")
         eventually(lambda: upstream.calls > calls)
         assert tenant.texts(store, "car") == ["The car is red."]
@@ -167,3 +170,16 @@ def test_an_answer_from_an_old_revision_is_not_served_again(tenant, embedding_li
     embedded(tenant, store, "The price is 12.", replaces=old.id)
     assert tenant.gateway.post(question, headers=tenant.headers).cache == MISS
     assert b"The price is 12." in embedding_library.upstream.posts[-1].body
+
+
+async def test_work_that_has_just_ended_is_not_shared():
+    shared, ended = SharedWork(), asyncio.Event()
+
+    async def old():
+        ended.set()
+        return "old"
+
+    first = asyncio.create_task(shared.result("key", old))
+    await ended.wait()
+    assert await shared.result("key", lambda: asyncio.sleep(0, "new")) == "new"
+    assert await first == "old"

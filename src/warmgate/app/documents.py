@@ -19,6 +19,7 @@ from warmgate.stores.documents.local import FOLDER_NAME, LocalStorage
 
 _PATIENCE_SECONDS = 120.0
 _REFUSED_TEXT = (400, 413, 422)
+_HARMLESS_TEXT = "Hello."
 
 
 class Documents:
@@ -50,15 +51,20 @@ class DocumentEmbedding:
         return await self._embedder.vector_in_time(tenant, self._fitted(text))
 
     async def of_chunks(self, tenant: str, texts: Sequence[str]) -> list[bytes | None]:
+        fitted = [self._fitted(text) for text in texts]
+        if vectors := await self._unless_refused(tenant, fitted):
+            return list(vectors)
+        # An embedder that refuses even this is out of order. Otherwise one text must not fail the others.
+        await self._call(tenant, [_HARMLESS_TEXT])
+        return [next(iter(await self._unless_refused(tenant, [text])), None) for text in fitted]
+
+    async def _unless_refused(self, tenant: str, texts: list[str]) -> list[bytes]:
         try:
-            return list(await self._call(tenant, [self._fitted(text) for text in texts]))
+            return await self._call(tenant, texts)
         except ApiError as error:
             if error.status not in _REFUSED_TEXT:
                 raise
-        if len(texts) == 1:
-            return [None]
-        # One text must not fail the others.
-        return [vector for text in texts for vector in await self.of_chunks(tenant, [text])]
+            return []
 
     async def _call(self, tenant: str, texts: list[str]) -> list[bytes]:
         from warmgate.similar.vectors import quantized
