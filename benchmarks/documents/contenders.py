@@ -30,7 +30,7 @@ class Cutting(NamedTuple):
 
 class Peers(NamedTuple):
     cuttings: dict[str, list[Cutting]]
-    sentences: list[Spans]  # by sentencex, so that no chunker is its own judge
+    sentences: list[Spans]  # by other libraries, so that no chunker is its own judge
 
 
 def own_cutting(file: Labelled, strategy: Strategy) -> Cutting:

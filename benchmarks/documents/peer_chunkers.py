@@ -3,10 +3,12 @@
 import json
 import sys
 import time
+from itertools import pairwise
 
 from chonkie import RecursiveChunker, RecursiveLevel, RecursiveRules, SentenceChunker
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 from sentencex import get_sentence_boundaries
+from unicode_segmentation_rs import unicode_sentences
 
 # In characters. Each peer is also told Chinese punctuation, which its defaults lack.
 SIZES = {"en": 800, "zh": 200}
@@ -57,13 +59,19 @@ def cut(split, text):
     return {"spans": spans_of(pieces, text), "seconds": min(times)}
 
 
-def sentences(language, text):
-    """A line at a time, because the sets' texts are not wrapped."""
+def sentences_of(language, text):
+    """A sentence ends where either splitter says so, because each misses many true ends.
+
+    Unicode's rules (UAX 29) see none before a small letter, and sentencex none before a digit.
+    """
+    ends = {end for _, end in spans_of(unicode_sentences(text), text)}
     found = (each["text"] for line in text.split("\n") for each in get_sentence_boundaries(language, line))
-    return spans_of(found, text)
+    ends.update(end for _, end in spans_of(found, text))
+    return spans_of((text[start:end] for start, end in pairwise((0, *sorted(ends)))), text)
 
 
 if __name__ == "__main__":
     language, texts = json.load(sys.stdin)
     cuts = {name: [cut(make(language), text) for text in texts] for name, make in PEERS.items()}
-    json.dump({"cuts": cuts, "sentences": [sentences(language, text) for text in texts]}, sys.stdout)
+    sentences = [sentences_of(language, text) for text in texts]
+    json.dump({"cuts": cuts, "sentences": sentences}, sys.stdout)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median, quantiles
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -62,6 +63,11 @@ def _print_search(language: str, writer: Writer, chunks: int) -> str:
     for label, search, queries in (
         ("words", by_words, questions),
         ("words, half the files", lambda query: corpus.search(query, FUSION_DEPTH, half), questions),
+        (
+            "words, three of them unknown",
+            by_words,
+            [f"{each} {_unknown_words(random)}" for each in questions],
+        ),
         ("words, a query of 300", by_words, [writer.phrase(300) for _ in questions]),
         ("words and vectors", with_vectors, questions),
     ):
@@ -72,6 +78,10 @@ def _print_search(language: str, writer: Writer, chunks: int) -> str:
         f"{language}: {corpus.chunks:,} chunks in {corpus.files:,} files load in {loading:.2f} s;"
         f" the index takes {corpus.nbytes / 1e6:.0f} MB and the vectors {dense.nbytes / 1e6:.0f} MB."
     )
+
+
+def _unknown_words(random: np.random.Generator) -> str:
+    return " ".join("".join(random.choice(list(ascii_lowercase), 12)) for _ in range(3))
 
 
 def _milliseconds(search: Callable[[str], object], queries: Sequence[str]) -> list[float]:

@@ -263,3 +263,21 @@ def test_editing_a_paragraph_changes_at_most_four_chunks(language, most_sentence
             sentence(random, language) for _ in range(random.randint(0, 2))
         ]
         assert len(indexed(edited, language) - before) <= 4
+
+
+def test_replacing_adding_or_removing_a_paragraph_changes_at_most_four_chunks():
+    random = Random(5)
+    groups = [[paragraph(random, most=5)] for _ in range(120)]
+    before = indexed(groups, "en")
+    for _ in range(200):
+        at, new = random.randrange(len(groups)), [[paragraph(random, most=5)]] * random.randint(0, 1)
+        assert len(indexed(groups[:at] + new + groups[at + random.randint(0, 1) :], "en") - before) <= 4
+
+
+def test_an_edit_stays_local_among_paragraphs_that_all_begin_alike():
+    opening = "Subject to the terms and the conditions of this agreement, the supplier shall deliver lot"
+    groups = [[f"{opening} {number}."] for number in range(300)]
+    before = indexed(groups, "en")
+    for at in range(0, 300, 7):
+        edited = [*groups[:at], [*groups[at], paragraph(Random(at), most=3)], *groups[at + 1 :]]
+        assert len(indexed(edited, "en") - before) <= 4

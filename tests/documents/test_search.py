@@ -82,6 +82,24 @@ def test_a_chunk_gains_from_its_neighbours_only_within_a_section():
     assert apart.index("Born in 1901.") < apart.index("Born in 1815.")
 
 
+@pytest.mark.parametrize("slip", ["acommodation", "accommodattion", "accommadation", "accommodaiton"])
+def test_one_slip_in_a_long_word_is_mended(slip):
+    assert found(slip, *OTHERS, "Accommodation is free.") == ["Accommodation is free."]
+
+
+@pytest.mark.parametrize("query", ["acomodation", "occommodation", "fret", "ab12346"])
+def test_two_slips_a_first_letter_a_short_word_and_a_code_are_not_mended(query):
+    assert found(query, "Accommodation is free at AB12345.") == []
+
+
+def test_a_word_that_is_there_is_not_mended():
+    assert found("desert", "The desert.", "A dessert.", "More dessert.") == ["The desert."]
+
+
+def test_a_term_used_very_often_stays_in_its_chunk():
+    assert [hit.chunk for hit in Corpus([segment("cat " * 40, "dog", "cat dog")]).search("cat", 5)] == [0, 2]
+
+
 def test_headings_and_table_headers_are_searched():
     document = Document("Ten days.\n| 7 |", [])
     corpus = Corpus([build_segment(document, [Chunk(0, 9, ("Leave",)), Chunk(10, 15, (), "| salary |")])])

@@ -12,7 +12,7 @@ from warmgate.documents.chunking.structural import structural_cuts
 from warmgate.documents.structure import Chunk, Document
 
 # Raise it whenever the same document and strategy would give other chunks.
-CHUNKER_VERSION = 1
+CHUNKER_VERSION = 2
 
 
 def chunk(document: Document, strategy: Strategy) -> list[Chunk]:

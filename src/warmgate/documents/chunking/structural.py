@@ -1,6 +1,6 @@
 """The default cuts. Each depends only on the text near it, so an edit moves no distant cut.
 
-Every seam has a rank: its strength, then a hash of the words after it. A seam that outranks all others
+Every seam has a rank: its strength, then a hash of the text up to the next. A seam that outranks all others
 within a set distance is a cut. A stretch that is still too long is divided evenly.
 """
 
@@ -21,7 +21,7 @@ _KEPT_TOGETHER = 2  # a table, code or a formula
 _WHOLE_PARAGRAPH = 0.7  # the rest is room for short neighbours
 _WORTH_OF_STRENGTH = 0.2
 
-_HASHED_CHARACTERS = 48
+_FEWEST_HASHED = 48  # characters, since short sentences repeat
 
 
 def structural_cuts(document: Document, outline: Outline, ruler: Ruler, limit: int) -> Iterator[int]:
@@ -62,8 +62,8 @@ def _peaks(ruler: Ruler, seams: Sequence[Seam], first: int, last: int, reach: in
     text = ruler.text
     offsets = [seam.offset for seam in seams]
     ranks = [
-        (strength, crc32(text[offset : offset + _HASHED_CHARACTERS].encode(errors="replace")))
-        for offset, strength in seams
+        (strength, crc32(text[offset : max(end, offset + _FEWEST_HASHED)].encode(errors="replace")))
+        for (offset, strength), end in zip(seams, (*offsets[1:], last), strict=True)
     ]
     beaten = set()
     unbeaten: list[int] = []  # by any seam to their right, so their ranks fall

@@ -1,6 +1,5 @@
 """Finds the chunks that answer a question. Nothing here reads a file or keeps state."""
 
-from warmgate.documents.search.budget import DEFAULT_BUDGET, within_budget
 from warmgate.documents.search.corpus import Corpus
 from warmgate.documents.search.dense import DenseCorpus, Matrix, matrix_of, quantized
 from warmgate.documents.search.fusion import DENSE_WEIGHT, FUSION_DEPTH, fused
@@ -10,7 +9,6 @@ from warmgate.documents.search.sections import Section, sections_of
 from warmgate.documents.search.segment import SEGMENT_VERSION, build_segment, keywords_of
 
 __all__ = [
-    "DEFAULT_BUDGET",
     "DENSE_WEIGHT",
     "FUSION_DEPTH",
     "SEGMENT_VERSION",
@@ -26,5 +24,4 @@ __all__ = [
     "quantized",
     "script_of",
     "sections_of",
-    "within_budget",
 ]

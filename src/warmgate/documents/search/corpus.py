@@ -8,8 +8,9 @@ import numpy as np
 from warmgate.documents.search.hits import Hit, Layout, Rows
 from warmgate.documents.search.query import weighted_terms
 from warmgate.documents.search.scoring import Matches, Scorer
-from warmgate.documents.search.segment import COUNT_BITS, COUNT_MASK, PLACE_MASK
+from warmgate.documents.search.segment import COUNT_BITS, COUNT_MASK, PLACE_MASK, TERM_MASK
 from warmgate.documents.search.shards import Shard, compacted, shards_of, without
+from warmgate.documents.search.terms import Codes
 
 # The rarest terms are read first, and the common ones, which say least, only while these last.
 _MOST_TERMS = 96
@@ -47,12 +48,10 @@ class Corpus:
 
     def search(self, query: str, count: int, allowed: Collection[int] | None = None) -> list[Hit]:
         """Best first. A score says how much of the query a chunk holds, so it compares among corpora."""
-        terms, weights = weighted_terms(query)
-        if not len(terms) or not self.chunks:
+        if not self.chunks:
             return []
-        bounds = np.stack((terms, terms | np.uint64(PLACE_MASK)))
-        starts = np.array([shard.postings.searchsorted(bounds[0]) for shard in self._shards])
-        ends = np.array([shard.postings.searchsorted(bounds[1], "right") for shard in self._shards])
+        terms, weights = weighted_terms(query, self._frequencies)
+        starts, ends = self._ranges(terms)
         frequencies = (ends - starts).sum(axis=0)
         # A term that no chunk has counts against them all, as if it were the rarest.
         weights *= np.log((self.chunks + 1) / (np.maximum(frequencies, 1) + 0.5))
@@ -65,8 +64,17 @@ class Corpus:
         whole = float(weights[read].sum() + weights[frequencies == 0].sum())
         return self._layout.hits(rows, -np.expm1(-_STEEPNESS * scores / whole))
 
+    def _ranges(self, terms: Codes) -> tuple[Rows, Rows]:
+        """Where the postings lie, with a row for each shard and a column for each term."""
+        lowest, highest = terms & np.uint64(TERM_MASK), terms | np.uint64(PLACE_MASK)
+        starts = np.array([shard.postings.searchsorted(lowest) for shard in self._shards])
+        return starts, np.array([shard.postings.searchsorted(highest, "right") for shard in self._shards])
+
+    def _frequencies(self, terms: Codes) -> Rows:
+        starts, ends = self._ranges(terms)
+        return np.asarray((ends - starts).sum(axis=0))
+
     def _matches(self, starts: Rows, ends: Rows) -> Matches:
-        """The arguments have a row for each shard and a column for each term."""
         sizes = ends - starts
         postings = np.concatenate(
             [
@@ -76,7 +84,7 @@ class Corpus:
                 if start < end
             ]
         ).view(np.int64)
-        counts = postings.astype(np.uint8) & COUNT_MASK
+        counts = postings.astype(np.uint8) & np.uint8(COUNT_MASK)
         postings &= PLACE_MASK
         postings >>= COUNT_BITS
         postings += np.repeat(self._first_rows, sizes.sum(axis=1))

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from warmgate.documents.search.hits import Hit
 
-# Measured by `python -m benchmarks.documents fusion`.
+# Measured by `python -m benchmarks.documents.retrieval FOLDER --embedder`.
 DENSE_WEIGHT = 0.2
 FUSION_DEPTH = 50  # how many hits to ask of each ranking, at least
 

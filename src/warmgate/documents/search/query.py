@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warmgate.documents.search.segment import TERM_MASK
+from warmgate.documents.search.spelling import Frequencies, mended
 from warmgate.documents.search.terms import BREAK, Codes, Vocabulary, pairs_of, tokens_of
 
 _WORD, _WORD_PAIR = 1.0, 0.25
@@ -14,14 +15,15 @@ _MOST_CHARACTERS = 2000
 _MOST_TOKENS = 256
 
 
-def weighted_terms(query: str) -> tuple[Codes, NDArray[np.float64]]:
+def weighted_terms(query: str, frequencies: Frequencies) -> tuple[Codes, NDArray[np.float64]]:
     """Each term once, in the order of their hashes."""
     if len(query) > _MOST_CHARACTERS:
         query = f"{query[: _MOST_CHARACTERS // 2]}.{query[-_MOST_CHARACTERS // 2 :]}"
     tokens = tokens_of(query)
     if len(tokens) > _MOST_TOKENS:
         tokens = [*tokens[: _MOST_TOKENS // 2], ".", *tokens[-_MOST_TOKENS // 2 :]]
-    codes, _ = Vocabulary().encode([tokens])
+    vocabulary = Vocabulary()
+    codes, _ = vocabulary.encode([mended(tokens, vocabulary, frequencies)])
     pairs, firsts = pairs_of(codes)
     is_token, is_character = codes != BREAK, codes % 2 == 1
     weights = np.concatenate(

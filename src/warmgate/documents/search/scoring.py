@@ -1,7 +1,7 @@
 """BM25 in which a chunk is read with its neighbours, since a subject is often named only once.
 
-A chunk borrows a little of the terms, and then of the scores, of the chunks near it in its section. That costs
-too much for all chunks, so a rough pass picks the candidates.
+A chunk borrows a little of the terms, and then of the scores, of the chunks near it in its section. That
+costs too much for all chunks, so a rough pass picks the candidates.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from warmgate.documents.search.hits import Rows, Scores, best_rows
 
-_K1, _B = 1.0, 0.9
+_K1, _B = 1.0, 0.75
 _BORROWED_TERMS = (0.1, 0.05, 0.025)  # by distance
 _BORROWED_SCORE = (0.2,)
 _CANDIDATES = 200
@@ -30,7 +30,7 @@ class Scorer:
     def __init__(self, lengths: Scores, continues: Scores) -> None:
         """`continues` is 1 for a chunk in the same section as the one before, and else 0."""
         mean = max(float(lengths.sum()) / max(len(lengths), 1), 1)
-        self._shortness: Scores = 1 / (_K1 * (1 - _B + _B * lengths / mean))
+        self._shortness = np.reciprocal(_K1 * (1 - _B + _B * lengths / mean), dtype=np.float32)
         self._continues = continues
 
     def best(

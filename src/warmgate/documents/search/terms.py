@@ -53,12 +53,17 @@ class Vocabulary(dict[str, int]):
 
     def __init__(self) -> None:
         super().__init__(dict.fromkeys(_STOPS, BREAK) | dict.fromkeys(STOP_WORDS, _SKIPPED))
-        self._stem = Stemmer("english", 0).stemWord
+        self._stemmer = Stemmer("english", 0)
 
     def __missing__(self, token: str) -> int:
-        code = xxh3_64_intdigest(self._stem(token).encode()) & ~1 | bool(_UNSPACED.match(token))
+        code = xxh3_64_intdigest(self._stemmer.stemWord(token).encode()) & ~1 | bool(_UNSPACED.match(token))
         self[token] = code
         return code
+
+    def codes_of_words(self, words: list[str]) -> Codes:
+        """Quicker for many words of a spaced script that will not be seen again."""
+        hashes = map(xxh3_64_intdigest, map(str.encode, self._stemmer.stemWords(words)))
+        return np.fromiter(hashes, np.uint64, len(words)) & ~np.uint64(1)
 
     def encode(self, texts: Iterable[list[str]]) -> tuple[Codes, NDArray[np.int64]]:
         """The codes of all the tokens, and which text each came from. A BREAK follows each text."""
