@@ -83,13 +83,14 @@ def report(chart: Path | None) -> None:
 
 
 def _drawn(measured: dict[str, Costs]) -> Iterator[str]:
-    yield '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 300" font-family="sans-serif" font-size="12">'
+    yield '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 300" style="font:12px sans-serif">'
     yield '<rect width="880" height="300" fill="#fff"/>'
     for at, (name, colour) in enumerate(_SERIES.items()):
         yield f'<text x="{70 + 150 * at}" y="20" fill="{colour}" font-weight="bold">{name}</text>'
     for power in range(_DECADES):
         y = _height_of(10**power)
-        yield f'<path d="M70 {y}H860" stroke="#d8dee4"/><text x="64" y="{y + 4}" text-anchor="end">{10**power:,} µs</text>'
+        yield f'<path d="M70 {y}H860" stroke="#d8dee4"/>'
+        yield f'<text x="64" y="{y + 4}" text-anchor="end">{10**power:,} µs</text>'
     for panel, (axis, by_size) in enumerate(measured.items()):
         left = 85 + _PANEL * panel
         xs = [left + (_PANEL - 50) * at // (len(by_size) - 1) for at in range(len(by_size))]

@@ -54,12 +54,13 @@ def report() -> None:
 
 def _gateway(folder: Path, ollama: str) -> ServeProcess:
     upstream = {"provider": "ollama", "url": f"{ollama}/v1"}
+    own = {"provider": "local"}
     config = {
-        "upstreams": {"ollama": upstream, "bare": upstream | {"apis": ["messages"]}},
+        "upstreams": {"ollama": upstream, "bare": upstream | {"apis": ["messages"]}, "own": own},
         "models": {
             "smol": {"targets": [{"upstream": "ollama", "model": "smol"}]},
             "messages-only": {"targets": [{"upstream": "bare", "model": "smol"}]},
-            "local": {"local": {}},
+            "local": {"targets": [{"upstream": "own"}]},
         },
     }
     (folder / "gateway.yaml").write_text(yaml.safe_dump(config))

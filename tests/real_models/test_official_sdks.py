@@ -6,9 +6,11 @@ import os
 import signal
 import subprocess
 import uuid
+from typing import Literal
 
 import anthropic
 import openai
+import pydantic
 import pytest
 
 from tests.support.calling import HIT, MISS, eventually
@@ -167,6 +169,30 @@ def test_the_embedded_model_keeps_to_a_schema_in_every_api(embedded, api):
         {"city": "Paris"},
         {"city": "Rome"},
     )
+
+
+class Verdict(pydantic.BaseModel):
+    mood: Literal["pleased", "unhappy"]
+    travelled: bool
+
+
+@pytest.mark.parametrize("server", ["embedded", "ollama"])
+def test_the_sdks_parse_into_a_class(request, server):
+    gateway = request.getfixturevalue(server)
+    asked = {"model": gateway.model, "messages": [user("Is she pleased? Maria loved her week in Lisbon.")]}
+    with (
+        openai.OpenAI(base_url=f"{gateway.url}/v1", api_key="none") as gpt,
+        anthropic.Anthropic(base_url=gateway.url, api_key="none") as claude,
+    ):
+        chat = gpt.chat.completions.parse(**asked, temperature=0, response_format=Verdict)
+        response = gpt.responses.parse(
+            model=gateway.model, input=asked["messages"], temperature=0, text_format=Verdict
+        )
+        message = claude.messages.parse(
+            **asked, max_tokens=200, output_format=Verdict, extra_body={"temperature": 0}
+        )
+    parsed = chat.choices[0].message.parsed, response.output_parsed, message.parsed_output
+    assert [type(each) for each in parsed] == [Verdict] * 3
 
 
 def test_ollamas_models_are_listed_and_its_errors_pass(ollama):

@@ -57,4 +57,6 @@ def _described(citation: Json) -> str:
     mark = "-" if citation["passage"] is None else f"[{citation['passage']}]"
     name = citation.get("filename") or citation.get("document_title")
     places = filter(None, (citation["page"] and f"page {citation['page']}", citation["heading"]))
-    return f"{mark} {name}, " + (", ".join(places) or f"characters {citation['start']:,} to {citation['end']:,}")
+    return f"{mark} {name}, " + (
+        ", ".join(places) or f"characters {citation['start']:,} to {citation['end']:,}"
+    )

@@ -114,9 +114,7 @@ class EditedExchange(Exchange):
         stream, caller = self._stream, self.caller
         if self._unedited and not (self._is_resting or caller.congested):
             chunk = self._unedited.popleft()
-            self._send(
-                chunk if stream is None else stream.feed(chunk, self.sweeper.clock.monotonic())
-            )
+            self._send(chunk if stream is None else stream.feed(chunk, self.sweeper.clock.monotonic()))
             if self._unedited:
                 self._is_resting = True
                 asyncio.get_running_loop().call_soon(self.on_drain)

@@ -14,6 +14,7 @@ from warmgate.cache.eligibility import mentions_stored_file, sampling_reason
 from warmgate.cache.keys import MAX_SHORTCUT_BODY, Shortcuts, cache_key, request_scope
 from warmgate.cache.shapes import PLAIN, shape_of
 from warmgate.core.clock import Sweeper
+from warmgate.core.config.structured import ShapingConfig
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
@@ -27,14 +28,13 @@ from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.call import Call, KeyedCall, Ticket
 from warmgate.pipeline.counting import ESTIMATED, estimate
 from warmgate.pipeline.documents.grounder import Grounded, Grounder
+from warmgate.pipeline.edited_exchange import EditedExchange, edited
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.long_requests import SHORT_BYTES, is_laborious, work_ahead
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.responder import REQUEST_ID, Responder, bypassed, not_cached
 from warmgate.pipeline.structured.shaping import Shaping
-from warmgate.pipeline.edited_exchange import EditedExchange, edited
-from warmgate.core.config.structured import ShapingConfig
 from warmgate.pipeline.structured.terms import Terms
 from warmgate.routing.choices import Choice
 from warmgate.routing.conditions import Liken, Likeness

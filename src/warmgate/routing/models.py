@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
+from warmgate.core.config.retrieval import OwnRetrievalConfig
 from warmgate.core.config.routing import TargetConfig
 from warmgate.core.config.schema import Api, Config, ModelConfig
 from warmgate.core.config.section import overridden
@@ -19,7 +20,6 @@ from warmgate.routing.planning import Planner, Reach, served_apis
 from warmgate.routing.plans import Stage, Target, upstream_mark
 from warmgate.routing.pool import Pool
 from warmgate.routing.routes import Route, Settings
-from warmgate.core.config.retrieval import OwnRetrievalConfig
 from warmgate.routing.upstream import Upstream, header_text
 
 _MAX_REMEMBERED = 1024

@@ -39,7 +39,8 @@ class Route:
         "name",
         "plans",
         "reach",
-        "retrieval", "searches",
+        "retrieval",
+        "searches",
         "structured",
         "trial",
     )

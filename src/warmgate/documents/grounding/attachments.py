@@ -20,7 +20,7 @@ class Attachment(NamedTuple):
 
 
 def attachments_in(turns: list[Members], reads_inline: bool) -> Iterator[Attachment]:
-    """The gateway's own files and, with `reads_inline`, those sent whole. A URL is never one. Raises ApiError."""
+    """The gateway's own files and, with `reads_inline`, those sent whole, but no URL. Raises ApiError."""
     for at, turn in enumerate(turns):
         for place, part in enumerate(map(members, elements(turn.get("content")))):
             kind = text(part.get("type"))

@@ -31,7 +31,7 @@ class Sources(Struct):
 class _Citation(NamedTuple):
     passage: Passage
     number: int | None  # None if the answer does not mark it
-    index: int  # in the answer
+    offset: int  # in the answer
 
 
 def citations_for(api: Api, answer: str, sources: Sources) -> list[Json]:
@@ -68,7 +68,12 @@ def search_call(sources: Sources, is_done: bool = True) -> Json:
 def _in_openai(citation: _Citation, sources: Sources) -> Json:
     passage = citation.passage
     named = {"file_id": passage.file_id or "", "filename": passage.filename}
-    return {"type": "file_citation", **named, "index": citation.index, "quote": passage.text[:_LONGEST_QUOTE]}
+    return {
+        "type": "file_citation",
+        **named,
+        "index": citation.offset,
+        "quote": passage.text[:_LONGEST_QUOTE],
+    }
 
 
 def _in_messages(citation: _Citation, sources: Sources) -> Json:

@@ -13,7 +13,9 @@ def cited_reply(api: Api, body: bytes, sources: Sources) -> bytes:
     reply = members(Raw(body))
     if api == "chat" and "choices" in reply:
         choices = map(members, elements(reply["choices"]))
-        return bytes(encoded(reply | {"choices": encoded([_cited_choice(each, sources) for each in choices])}))
+        return bytes(
+            encoded(reply | {"choices": encoded([_cited_choice(each, sources) for each in choices])})
+        )
     if api == "messages" and "content" in reply:
         return bytes(encoded(cited_holder(api, reply, sources)))
     return bytes(encoded(cited_response(reply, sources))) if "output" in reply else body
@@ -48,4 +50,6 @@ def with_more(holder: Members, name: str, citations: Sequence[Json]) -> Members:
 def _cited_choice(choice: Members, sources: Sources) -> Members:
     message = members(choice.get("message"))
     citations = citations_for("chat", text(message.get("content")) or "", sources)
-    return choice | {"message": encoded(with_more(message, "annotations", citations))} if citations else choice
+    return (
+        choice | {"message": encoded(with_more(message, "annotations", citations))} if citations else choice
+    )

@@ -67,8 +67,12 @@ class _Messages(CitedStream):
         if kind != "content_block_stop":
             self._note(index, text(members(fields.get("delta") or fields.get("content_block")).get("text")))
             return None
-        deltas = ({"type": "citations_delta", "citation": each} for each in self._citations("messages", index))
-        events = (encoded({"type": "content_block_delta", "index": index, "delta": delta}) for delta in deltas)
+        deltas = (
+            {"type": "citations_delta", "citation": each} for each in self._citations("messages", index)
+        )
+        events = (
+            encoded({"type": "content_block_delta", "index": index, "delta": delta}) for delta in deltas
+        )
         return b"".join(write_event(bytes(each), b"content_block_delta") for each in events) + event
 
 
@@ -83,14 +87,23 @@ class _Responses(CitedStream):
         if not (kind.startswith("response.") and kind.isascii() and kind.isprintable()):
             return None
         if sources.call_id is not None:
-            if not (self._has_searched or kind in ("response.created", "response.queued", "response.in_progress")):
+            if not (
+                self._has_searched or kind in ("response.created", "response.queued", "response.in_progress")
+            ):
                 self._has_searched, before = True, self._search_events()
             if (index := bytes(fields.get("output_index", b""))).isdigit() and len(index) < 10:
                 fields["output_index"] = encoded(int(index) + 1)
         if kind == "response.output_text.done":
-            place = {name: fields[name] for name in ("item_id", "output_index", "content_index") if name in fields}
+            place: dict[str, object] = {
+                name: fields[name] for name in ("item_id", "output_index", "content_index") if name in fields
+            }
             before += [
-                {"type": "response.output_text.annotation.added", **place, "annotation_index": at, "annotation": each}
+                {
+                    "type": "response.output_text.annotation.added",
+                    **place,
+                    "annotation_index": at,
+                    "annotation": each,
+                }
                 for at, each in enumerate(citations_for("responses", text(fields.get("text")) or "", sources))
             ]
         elif kind == "response.content_part.done":
@@ -105,15 +118,23 @@ class _Responses(CitedStream):
         stages = ("in_progress", "searching", "completed")
         place = {"output_index": 0, "item_id": self._sources.call_id}
         return [
-            {"type": "response.output_item.added", "output_index": 0, "item": search_call(self._sources, False)},
+            {
+                "type": "response.output_item.added",
+                "output_index": 0,
+                "item": search_call(self._sources, False),
+            },
             *({"type": f"response.file_search_call.{stage}", **place} for stage in stages),
             {"type": "response.output_item.done", "output_index": 0, "item": search_call(self._sources)},
         ]
 
     def _numbered(self, event: Json) -> bytes:
         self._sent += 1
-        return write_event(bytes(encoded(event | {"sequence_number": self._sent - 1})), event["type"].encode())
+        return write_event(
+            bytes(encoded(event | {"sequence_number": self._sent - 1})), event["type"].encode()
+        )
 
 
 def cited_stream(api: Api, sources: Sources) -> CitedStream:
-    return _Chat(sources) if api == "chat" else _Messages(sources) if api == "messages" else _Responses(sources)
+    return (
+        _Chat(sources) if api == "chat" else _Messages(sources) if api == "messages" else _Responses(sources)
+    )

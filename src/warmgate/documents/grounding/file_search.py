@@ -6,7 +6,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from warmgate.core.errors import ApiError
-from warmgate.dialects.translation.requests.raw_objects import Members, all_elements, elements, encoded, members, text
+from warmgate.dialects.translation.requests.raw_objects import (
+    Members,
+    all_elements,
+    elements,
+    encoded,
+    members,
+    text,
+)
 from warmgate.documents.library import is_own_id
 
 OWN_CALL = "fs_wg"

@@ -65,7 +65,8 @@ def _element(passage: Passage, number: int) -> str:
     if passage.headings:
         place += f" heading={_attribute(' > '.join(passage.headings))}"
     text = f"{passage.table_header.rstrip()}\n{passage.text}".strip()
-    return f'<passage number="{number}" file={_attribute(passage.filename)}{place}>\n{_escaped(text)}\n</passage>'
+    opening = f'<passage number="{number}" file={_attribute(passage.filename)}{place}>'
+    return f"{opening}\n{_escaped(text)}\n</passage>"
 
 
 def _attribute(value: str) -> str:

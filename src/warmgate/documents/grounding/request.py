@@ -8,7 +8,14 @@ from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.dialects.conversation import Conversation
-from warmgate.dialects.translation.requests.raw_objects import Members, all_elements, elements, encoded, members, text
+from warmgate.dialects.translation.requests.raw_objects import (
+    Members,
+    all_elements,
+    elements,
+    encoded,
+    members,
+    text,
+)
 from warmgate.documents.grounding.attachments import Attachment, attachments_in
 from warmgate.documents.grounding.file_search import OWN_CALL, RESULTS, take_file_search
 from warmgate.documents.grounding.quoting import tokens_in
@@ -38,19 +45,27 @@ class Request:
         self.has_traces = self._turns != given  # of an earlier turn's search, which no upstream would know
         self.attachments = list(attachments_in(self._turns, reads_inline))
         if len(self.attachments) > MAX_ATTACHMENTS:
-            raise ApiError(400, "too_many_files", f"A request may hold {MAX_ATTACHMENTS} files.", param=self._name)
+            raise ApiError(
+                400, "too_many_files", f"A request may hold {MAX_ATTACHMENTS} files.", param=self._name
+            )
         self.query = Conversation(envelope, None).last_user_text
-        asked = [at for at, turn in enumerate(self._turns) if text(turn.get("role")) == "user" and _words(turn)]
+        asked = [
+            at for at, turn in enumerate(self._turns) if text(turn.get("role")) == "user" and _words(turn)
+        ]
         self.earlier_query = _words(self._turns[asked[-2]]) if len(asked) > 1 else ""
         self._last_asked = max([*asked, *(each.turn for each in self.attachments)], default=None)
         self._answer_tokens = next(filter(None, (envelope.read(name, int) for name in _LIMIT_FIELDS)), None)
 
     def room_in(self, context_tokens: int) -> int:
-        """What is left for documents. A generous limit on the answer is seldom used, so it counts for less."""
+        """What is left for documents. A generous limit on the answer is seldom used, so it is capped."""
         answer = min(self._answer_tokens or _USUAL_ANSWER_TOKENS, context_tokens // 4)
         pieces = [self._fields[name] for name in _PROMPT_FIELDS if name in self._fields]
         for turn in self._turns:
-            parts = [part for part in elements(turn.get("content")) if text(members(part).get("type")) not in _MEDIA_TYPES]
+            parts = [
+                part
+                for part in elements(turn.get("content"))
+                if text(members(part).get("type")) not in _MEDIA_TYPES
+            ]
             is_listed = bool(elements(turn.get("content")))
             pieces += parts + [raw for name, raw in turn.items() if name != "content" or not is_listed]
         used = sum(tokens_in(text(raw) or bytes(raw).decode()) for raw in pieces)
@@ -60,7 +75,11 @@ class Request:
         turns = [dict(turn) for turn in self._turns]
         contents = {each.turn: elements(turns[each.turn]["content"]) for each in in_place}
         for each, quoted in in_place.items():
-            kept = {name: raw for name, raw in members(contents[each.turn][each.part]).items() if name == "cache_control"}
+            kept = {
+                name: raw
+                for name, raw in members(contents[each.turn][each.part]).items()
+                if name == "cache_control"
+            }
             contents[each.turn][each.part] = self._text_part(quoted, kept)
         for at, parts in contents.items():
             turns[at]["content"] = encoded(parts)
@@ -74,7 +93,10 @@ class Request:
             return encoded(f"{opening}\n\n{question}")
         parts = elements(content)
         # Anthropic wants the results of tools first.
-        at = next((at for at, part in enumerate(parts) if text(members(part).get("type")) != "tool_result"), len(parts))
+        at = next(
+            (at for at, part in enumerate(parts) if text(members(part).get("type")) != "tool_result"),
+            len(parts),
+        )
         return encoded([*parts[:at], self._text_part(f"{opening}\n\n", {}), *parts[at:]])
 
     def _text_part(self, words: str, kept: Members) -> Raw:

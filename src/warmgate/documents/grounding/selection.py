@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
 
@@ -15,17 +15,20 @@ _TERM = re.compile(r"[a-z0-9]{3,}|(?=([\u3400-\u9fff]{2}))")
 
 
 def selected(ranked: Iterable[Passage], query: str, tokens: int, room: int, share: float) -> list[Passage]:
-    """The best that fit `tokens` of text and `room` in all, best first. Each is cut to `share` of its size."""
+    """The best that fit `tokens` of text and `room` in all, best first, each cut to `share` of its size."""
     chosen: list[Passage] = []
     for passage in ranked:
-        wrapping = WRAPPING_TOKENS + tokens_in(passage.filename + "".join(passage.headings) + passage.table_header)
-        if (left := min(tokens, room - wrapping)) < _LEAST_WORTH_QUOTING:
+        wrapping = WRAPPING_TOKENS + tokens_in(
+            passage.filename + "".join(passage.headings) + passage.table_header
+        )
+        if (left := min(tokens, room - wrapping * (1 + len(passage.page_breaks)))) < _LEAST_WORTH_QUOTING:
             break
         if not any(_overlap(passage, other) for other in chosen):
             wanted = max(int(tokens_in(passage.text) * share), _LEAST_WORTH_QUOTING)
-            chosen.append(trimmed(passage, query, min(wanted, left)))
-            cost = tokens_in(chosen[-1].text)
-            tokens, room = tokens - cost, room - cost - wrapping
+            fitting = trimmed(passage, query, min(wanted, left))
+            chosen += (parts := by_page(fitting, query))
+            cost = tokens_in(fitting.text)
+            tokens, room = tokens - cost, room - cost - wrapping * len(parts)
     return chosen
 
 
@@ -50,7 +53,23 @@ def trimmed(passage: Passage, query: str, tokens: int) -> Passage:
     start, end = offsets[best[3]], offsets[best[2]]
     if (cost := tokens_in(passage.text[start:end])) > tokens:  # one long sentence
         end = start + (end - start) * tokens // cost
-    return replace(passage, text=passage.text[start:end], start=passage.start + start, end=passage.start + end)
+    return replace(
+        passage, text=passage.text[start:end], start=passage.start + start, end=passage.start + end
+    )
+
+
+def by_page(passage: Passage, query: str) -> list[Passage]:
+    """So that a citation names one page. The part with most of the query comes first."""
+    if passage.page is None or not passage.page_breaks:
+        return [passage]
+    first, last, wanted = passage.start, passage.end, _terms(query)
+    edges = (first, *(min(max(each, first), last) for each in passage.page_breaks), last)
+    parts = [
+        replace(passage, text=text, start=start, end=end, page=page, last_page=page, page_breaks=())
+        for page, (start, end) in enumerate(pairwise(edges), passage.page)
+        if (text := passage.text[start - first : end - first]).strip()
+    ]
+    return sorted(parts, key=lambda part: -len(wanted & _terms(part.text)))
 
 
 def _terms(text: str) -> set[str]:
@@ -60,4 +79,6 @@ def _terms(text: str) -> set[str]:
 def _overlap(one: Passage, other: Passage) -> bool:
     """Whether most of `one` is in `other`, as with sliding windows or a file that is in two stores."""
     shared = min(one.end, other.end) - max(one.start, other.start)
-    return (one.file_id, one.filename) == (other.file_id, other.filename) and 3 * shared > 2 * (one.end - one.start)
+    return (one.file_id, one.filename) == (other.file_id, other.filename) and 3 * shared > 2 * (
+        one.end - one.start
+    )

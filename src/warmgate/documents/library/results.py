@@ -34,6 +34,7 @@ class Passage(Struct, frozen=True, gc=False):
     headings: tuple[str, ...]
     table_header: str
     score: float
+    page_breaks: tuple[int, ...] = ()  # where each page after its first begins
 
 
 class Found(Struct, frozen=True):

@@ -186,6 +186,7 @@ def _passage(ranked: Ranked, parsed: Parsed) -> Passage:
         place.chunk.headings,
         place.chunk.table_header,
         ranked.score,
+        tuple(parsed.page_starts[place.page : place.last_page]),
     )
 
 

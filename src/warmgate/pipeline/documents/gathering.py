@@ -23,7 +23,7 @@ from warmgate.documents.grounding.quoting import (
     with_rule,
 )
 from warmgate.documents.grounding.request import Request
-from warmgate.documents.grounding.selection import in_reading_order, selected
+from warmgate.documents.grounding.selection import by_page, in_reading_order, selected
 from warmgate.documents.library import Extracted, Library, Passage
 
 _CANDIDATES = 20
@@ -45,7 +45,9 @@ class Gathered(NamedTuple):
 
 
 class Gathering:
-    def __init__(self, library: Library, tenant: str, request: Request, settings: RetrievalConfig, step: Step) -> None:
+    def __init__(
+        self, library: Library, tenant: str, request: Request, settings: RetrievalConfig, step: Step
+    ) -> None:
         self._library, self._tenant, self._request = library, tenant, request
         self._settings, self._step = settings, step
         self._room = request.room_in(settings.context_tokens) - RULE_TOKENS
@@ -61,8 +63,7 @@ class Gathering:
         ranked = self._select(list(filter(None, chain.from_iterable(zip_longest(*found)))))
         quotations = quoted(ordered := in_reading_order(ranked), len(self._numbered) + 1)
         if not ranked and self._numbered and request.query:
-            sources = [each.source for each in request.attachments]
-            ranked = list((await self._library.search_in(self._tenant, sources, request.query, _CITED_OF_A_WHOLE_TEXT)).passages)
+            ranked = await self._likely_used()
         numbered = self._numbered + ordered
         is_asked_to_search = search is not None and bool(search.vector_store_ids)
         sources_given = Sources(
@@ -76,9 +77,19 @@ class Gathering:
         )
         opening = with_rule(quotations) if numbered else _NOTHING_FOUND if is_asked_to_search else ""
         warnings = sum(len(each.warnings) for each in documents)
-        return Gathered(in_place, opening, sources_given, self._revision, len(documents) - len(long), len(ordered), warnings)
+        return Gathered(
+            in_place,
+            opening,
+            sources_given,
+            self._revision,
+            len(documents) - len(long),
+            len(ordered),
+            warnings,
+        )
 
-    def _place(self, documents: Sequence[Extracted]) -> tuple[dict[Attachment, str], dict[Attachment, Extracted]]:
+    def _place(
+        self, documents: Sequence[Extracted]
+    ) -> tuple[dict[Attachment, str], dict[Attachment, Extracted]]:
         """What stands in for each attachment, and those that do not fit."""
         most = self._settings.context_tokens
         # A text far too long for the context is not worth counting.
@@ -95,7 +106,9 @@ class Gathering:
             else:
                 long[attachment] = document
                 self._room -= 2 * WRAPPING_TOKENS
-            in_place[attachment] = document_element(document.filename, [attachment.context, *document.warnings], inner)
+            in_place[attachment] = document_element(
+                document.filename, [attachment.context, *document.warnings], inner
+            )
         return in_place, long
 
     def _stores(self) -> Sequence[str]:
@@ -112,7 +125,13 @@ class Gathering:
         filters = _all_equal(self._settings.filters) if search is None else search.filters
         for query in self._queries() if stores else ():
             found = await self._library.search(
-                self._tenant, stores, query, count, filters, search.min_score if search else 0.0, self._step.patience
+                self._tenant,
+                stores,
+                query,
+                count,
+                filters,
+                search.min_score if search else 0.0,
+                self._step.patience,
             )
             self._revision = found.revision
             if found.passages:
@@ -122,22 +141,34 @@ class Gathering:
     async def _in_attachments(self, long: Mapping[Attachment, Extracted]) -> Sequence[Passage]:
         sources = [each.source for each in long]
         for query in self._queries() if long else ():
-            if passages := (await self._library.search_in(self._tenant, sources, query, _CANDIDATES)).passages:
+            if passages := (
+                await self._library.search_in(self._tenant, sources, query, _CANDIDATES)
+            ).passages:
                 return passages
         # As for "summarize this", which shares no word with the text.
         size = 4 * self._settings.passage_tokens // max(len(long), 1)
         openings = (pages_of(_cut(document, size)) for document in long.values())
         return list(filter(None, chain.from_iterable(zip_longest(*openings))))
 
+    async def _likely_used(self) -> list[Passage]:
+        """Of whole texts, for a model that marks no passage."""
+        sources, query = [each.source for each in self._request.attachments], self._request.query
+        found = await self._library.search_in(self._tenant, sources, query, _CITED_OF_A_WHOLE_TEXT)
+        return [part for passage in found.passages for part in by_page(passage, query)[:1]]
+
     def _select(self, ranked: list[Passage]) -> list[Passage]:
         search, step, room = self._request.search, self._step, max(self._room, _LEAST_ROOM)
         if search is not None and search.max_num_results:
             return selected(ranked, self._request.query, room, room, 1.0)
-        return selected(ranked, self._request.query, int(self._settings.passage_tokens * step.tokens), room, step.size)
+        return selected(
+            ranked, self._request.query, int(self._settings.passage_tokens * step.tokens), room, step.size
+        )
 
 
 def _cost_of(document: Extracted) -> int:
-    return tokens_in(document.text) + (len(document.page_starts) + 2) * (WRAPPING_TOKENS + tokens_in(document.filename))
+    return tokens_in(document.text) + (len(document.page_starts) + 2) * (
+        WRAPPING_TOKENS + tokens_in(document.filename)
+    )
 
 
 def _cut(document: Extracted, size: int) -> Extracted:
@@ -152,5 +183,7 @@ def _all_equal(wanted: Mapping[str, str]) -> dict[str, Any] | None:
         values: list[object] = [written]
         with suppress(msgspec.DecodeError):
             values.append(msgspec.json.decode(written.lower(), type=bool | int | float))
-        conditions.append({"type": "or", "filters": [{"type": "eq", "key": key, "value": each} for each in values]})
+        conditions.append(
+            {"type": "or", "filters": [{"type": "eq", "key": key, "value": each} for each in values]}
+        )
     return {"type": "and", "filters": conditions} if conditions else None

@@ -23,7 +23,7 @@ from warmgate.documents.grounding.request import Request
 from warmgate.documents.library import Library
 from warmgate.pipeline.call import Call, Turn
 from warmgate.pipeline.documents.gathering import Gathering
-from warmgate.routing.plans import Passage, Target
+from warmgate.routing.plans import Target
 from warmgate.routing.routes import Route
 
 T = TypeVar("T")
@@ -98,7 +98,9 @@ class Grounder:
         step = FULL if pace is None else pace.step
         gathered = await Gathering(self._library, call.ticket.tenant, request, settings, step).gather()
         is_large |= sum(map(len, gathered.in_place.values())) > _MOST_ON_THE_LOOP
-        call.envelope = await _run(partial(request.rewritten, gathered.in_place, gathered.before_question), is_large)
+        call.envelope = await _run(
+            partial(request.rewritten, gathered.in_place, gathered.before_question), is_large
+        )
         call.quotes_documents = True
         if api == "responses" and call.turn is None:  # so that a history kept here holds no document's text
             call.turn = _turn_of(envelope)
