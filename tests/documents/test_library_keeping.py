@@ -248,3 +248,14 @@ def test_changes_at_random_leave_a_store_that_agrees_with_its_list(
     for file in tenant.files.list():
         tenant.files.delete(file.id)
     assert list((tmp_path / "state" / "documents" / "contents").iterdir()) == []
+
+
+def test_a_shutdown_fails_no_file(start, library_settings, embedding_upstream, tenant_of):
+    tenant = tenant_of(start(**library_settings(embeds=True)))
+    store, file = tenant.store(), tenant.upload("The car is red. Soup needs salt.")
+    embedding_upstream.hold()
+    tenant.stores.files.create(store, file_id=file, chunking_strategy={"type": "similarity"})
+    embedding_upstream.next_turn()
+    tenant.gateway.stop()
+    embedding_upstream.script = embedding_upstream.answer
+    assert tenant_of(start(**library_settings(embeds=True))).ended(store, file).status == "completed"

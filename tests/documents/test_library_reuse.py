@@ -157,7 +157,8 @@ def test_a_reader_sees_one_revision_at_a_time(tenant, paragraphs):
 def test_a_revision_that_fails_leaves_the_old_one(tenant):
     store = tenant.store()
     old = embedded(tenant, store, "The price is 10.")
-    assert tenant.add(store, b"%PDF-1.7 cut", "price.pdf", replaces=old.id).status == "failed"
+    new = tenant.add(store, b"%PDF-1.7 cut", "price.pdf", replaces=old.id)
+    assert (new.status, new.vectors) == ("failed", "off")
     assert tenant.texts(store, "price") == ["The price is 10."]
 
 

@@ -96,6 +96,10 @@ class Gateway:
                 self._retiring.remove(old)
                 self._lasting.tasks.spawn(old.close())
 
+    async def stop_calls(self) -> None:
+        await self._lasting.documents.library.stop()
+        self.forwarder.stop()
+
     async def close(self) -> None:
         self._lasting.fleet.close()
         for old in self._retiring:
@@ -141,8 +145,7 @@ async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIte
         gateway = Gateway(config, origin, lasting)
         cleanup.push_async_callback(gateway.close)
         cleanup.push_async_callback(lasting.tasks.close)
-        cleanup.callback(lasting.forwarder.stop)
-        cleanup.push_async_callback(lasting.documents.library.stop)
+        cleanup.push_async_callback(gateway.stop_calls)
         lasting.sweeper.start()
         cleanup.callback(lasting.sweeper.stop)
         yield gateway

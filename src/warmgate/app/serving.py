@@ -39,6 +39,6 @@ async def serve(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[S
             yield Serving(gateway, server, url)
         finally:
             gateway.folder.remove_address()
-            gateway.forwarder.stop()
+            await gateway.stop_calls()
             await server.drain(_LAST_WORDS_SECONDS)
             await server.close()

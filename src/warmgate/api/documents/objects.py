@@ -57,7 +57,7 @@ def member_object(member: MemberRecord, file: FileRecord, space: str) -> Json:
         "filename": file.filename,
         "warnings": file.warnings,
         "chunks": member.chunks,
-        "vectors": "off" if not space else "completed" if member.embedded_in == space else "in_progress",
+        "vectors": _vectors(member, space),
     }
 
 
@@ -81,6 +81,12 @@ def deleted_object(name: str, kind: str) -> Json:
 def _counts(store: Store, batch_id: str | None) -> dict[str, int]:
     counts = {status: store.counts[batch_id, status] for status in get_args(MemberStatus)}
     return counts | {"total": sum(counts.values())}
+
+
+def _vectors(member: MemberRecord, space: str) -> str:
+    if not space or member.status in ("failed", "cancelled"):
+        return "off"
+    return "completed" if member.embedded_in == space else "in_progress"
 
 
 def _strategy(chunking: Chunking) -> Json:

@@ -70,11 +70,13 @@ class Library(Settings):
             self._services.upkeep.check_deadlines(now)
 
     async def stop(self) -> None:
-        """End the background work, before the embedder that it calls goes away."""
+        """End the background work before the embedder goes away, so that no file fails for want of it."""
         if self._services is not None:
-            await self._services.close()
+            await self._services.stop()
 
     async def close(self) -> None:
+        if self._services is not None:
+            await self._services.close()
         await self._storage.close()
 
     async def _open(self) -> "Services":

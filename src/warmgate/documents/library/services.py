@@ -43,10 +43,13 @@ class Services:
         self.ingestion.wake()
         self._filling.wake()
 
-    async def close(self) -> None:
+    async def stop(self) -> None:
         self.ingestion.stop()
         self._filling.stop()
         await self._tasks.close()
+
+    async def close(self) -> None:
+        await self.stop()
         for each in (self.searches, self._views, self._parts):
             await each.close()
         await self._workers.close()
