@@ -103,7 +103,8 @@ def _hits_beside_ingestion(server: ServeProcess, client: openai.OpenAI, root: Pa
     busy = _hit_milliseconds(server, lambda _: done.is_set())
     for name, times in (("idle", idle), (f"while {len(ids)} files are ingested", busy)):
         print(
-            f"{len(times)} cache hits {name}: p50 {median(times):.2f} ms, p99 {quantiles(times, n=100)[98]:.2f} ms"
+            f"{len(times)} cache hits {name}:"
+            f" p50 {median(times):.2f} ms, p99 {quantiles(times, n=100)[98]:.2f} ms"
         )
 
 
@@ -163,7 +164,7 @@ def first_tokens(root: Path, questions: int) -> None:
             seconds = median(each[0] for each in results)
             print(
                 f"{strategy}, {median(each[2] for each in results):.0f} tokens: {seconds:.1f} s,"
-                f" {whole / seconds:.1f} times sooner; of {len(chosen)} questions the answer's page is cited for"
+                f" {whole / seconds:.1f} times sooner; of {len(chosen)} answers, the page is cited for"
                 f" {sum(map(list.__contains__, cited, right))}, and first for"
                 f" {sum(pages[:1] == [page] for pages, page in zip(cited, right, strict=True))}",
                 flush=True,

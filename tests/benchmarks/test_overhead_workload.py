@@ -14,7 +14,7 @@ from benchmarks.overhead.processes import child_environment
 
 
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if not case.conversations], ids=lambda case: case.name
+    "case", [case for case in CASES if not (case.conversations or case.schema)], ids=lambda case: case.name
 )
 def test_a_body_is_compact_utf8_of_the_named_size(case: Case) -> None:
     body = call_for(case, "minimal").body

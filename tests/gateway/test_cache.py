@@ -45,7 +45,8 @@ def schema(*names):
         ({"cache": {"namespace": "x"}}, {"cache": {"namespace": "y"}}),
     ],
 )
-def test_any_difference_in_the_body_is_a_miss(gateway, one, other):
+def test_any_difference_in_the_body_is_a_miss(start, one, other):
+    gateway = start(structured={"check": False})
     assert [gateway.post(ask(**fields)).cache for fields in (one, other, one, other)] == [
         MISS,
         MISS,

@@ -53,6 +53,8 @@ def test_every_recording_arrives_byte_for_byte_and_only_good_ones_are_stored(sta
                 assert statuses == [bypass("live-tools")] * 3
             elif recording["status"] != 200 or "miderr" in file.stem:
                 assert statuses == [MISS] * 3
+            elif replies[0].headers["x-warmgate-json"] and "refusal" in file.stem:
+                assert statuses == [MISS] * 3  # with a schema, only a valid answer is stored
             else:
                 assert statuses == [MISS, HIT, HIT]
             assert upstream.calls - before == 3 - statuses.count(HIT)
