@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import NamedTuple
 
+from starlette.routing import Route
+
+from warmgate.app.watchers import Watcher, open_watchers
 from warmgate.api.dispatcher import Dispatcher
 from warmgate.api.service import reload_route
 from warmgate.app.edition import Edition, publish
@@ -47,16 +50,16 @@ class _Retiring:
 
 
 class Gateway:
-    def __init__(self, config: Config, origin: Origin, lasting: Lasting) -> None:
+    def __init__(self, config: Config, origin: Origin, lasting: Lasting, watchers: Sequence[Watcher]) -> None:
         self.sweeper, self.forwarder, self.folder = lasting.sweeper, lasting.forwarder, lasting.folder
         self.on_reload: Callable[[Config], None] = lambda config: None
-        self._origin, self._lasting = origin, lasting
+        self._origin, self._lasting, self._watchers = origin, lasting, watchers
         self._one_at_a_time = asyncio.Lock()
         self._retiring: list[_Retiring] = []
         self._watch = None if origin.file is None else FileWatch(origin.file, self.try_reload, lasting.tasks)
         admin_key = config.admin_key or self.folder.ensure_admin_key()
         upstreams = Upstreams(config, origin.environ, self.sweeper, tls_contexts(config))
-        self.edition = publish(config, admin_key, upstreams, lasting, [reload_route(self.reload)], None)
+        self.edition = publish(config, admin_key, upstreams, lasting, self._own_routes(config), None)
         bodies = BodyBudget(config.limits.body, config.limits.body_memory)
         self.handler = Dispatcher(self.edition.wiring, lasting.relays.header_rules, lasting.responder, bodies)
 
@@ -111,6 +114,10 @@ class Gateway:
         if self.edition.examples is not None:
             await asyncio.wait([self.edition.examples.load()], timeout=_EXAMPLES_PATIENCE_SECONDS)
 
+    def _own_routes(self, config: Config) -> list[Route]:
+        watching = (route for watcher in self._watchers for route in watcher.configure(config))
+        return [reload_route(self.reload), *watching]
+
     def _read(self) -> _Reading:
         config, needs_restart = self._origin.read_again(self.edition.config)
         admin_key = config.admin_key or self.folder.ensure_admin_key()
@@ -126,7 +133,7 @@ class Gateway:
             await upstreams.close(keeping=old.upstreams)
             raise
         self.edition = publish(
-            config, reading.admin_key, upstreams, self._lasting, [reload_route(self.reload)], old
+            config, reading.admin_key, upstreams, self._lasting, self._own_routes(config), old
         )
         self.handler.rewire(self.edition.wiring)
         self.on_reload(config)
@@ -141,8 +148,8 @@ class Gateway:
 @asynccontextmanager
 async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Gateway]:
     """`config` has been read from `origin`. The caller starts the gateway."""
-    async with open_lasting(config, clock) as lasting, AsyncExitStack() as cleanup:
-        gateway = Gateway(config, origin, lasting)
+    async with open_lasting(config, clock) as lasting, open_watchers(config, lasting) as watchers, AsyncExitStack() as cleanup:
+        gateway = Gateway(config, origin, lasting, watchers)
         cleanup.push_async_callback(gateway.close)
         cleanup.push_async_callback(lasting.tasks.close)
         cleanup.push_async_callback(gateway.stop_calls)

@@ -12,6 +12,7 @@ from warmgate.app.similar import Similar
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock, Sweeper
 from warmgate.core.config.schema import Config
+from warmgate.core.records import Recorder
 from warmgate.core.tasks import Tasks
 from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.cached_calls import CachedCalls
@@ -47,6 +48,7 @@ class Lasting(NamedTuple):
     prewarmer: Prewarmer | None
     similar: Similar
     documents: Documents
+    recorder: Recorder
 
 
 @asynccontextmanager
@@ -62,7 +64,8 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
         cleanup.callback(rollbacks.close)
         tiers = await cleanup.enter_async_context(open_tiers(cache, folder, sweeper))
         fleet = Fleet(random.Random().random, tiers.memory.delete, rollbacks)
-        sweeper.watched.update((ledger, responses, fleet))
+        recorder = Recorder()
+        sweeper.watched.update((ledger, responses, fleet, recorder))
 
         owners, histories, responder = Owners(ledger), Histories(responses), Responder(tasks)
         relays = RelayContext(sweeper, HeaderRules(), owners.record, histories.keep)
@@ -97,4 +100,5 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
             prewarmer,
             similar,
             documents,
+            recorder,
         )

@@ -5,6 +5,11 @@ from typing import Literal
 from msgspec import field
 
 from warmgate.core.addresses import Address
+from warmgate.core.config.audit import AuditConfig
+from warmgate.core.config.dashboard import DashboardConfig
+from warmgate.core.config.http import HttpConfig
+from warmgate.core.config.metrics import MetricsConfig
+from warmgate.core.config.tracing import TracingConfig
 from warmgate.core.config.documents import DocumentsConfig
 from warmgate.core.config.profiles import ProfileConfig
 from warmgate.core.config.retrieval import OwnRetrievalConfig, RetrievalConfig
@@ -173,6 +178,11 @@ class Config(Section, frozen=True, kw_only=True):
     retrieval: RetrievalConfig = RetrievalConfig()
     responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()
+    metrics: MetricsConfig = MetricsConfig()
+    tracing: TracingConfig = TracingConfig()
+    audit: AuditConfig = AuditConfig()
+    dashboard: DashboardConfig = DashboardConfig()
+    http: HttpConfig = HttpConfig()
     forward_headers: tuple[HeaderName, ...] = ()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()

@@ -1,0 +1,1 @@
+"""Where time and money go: metrics, traces, the audit log and the dashboard's figures."""
