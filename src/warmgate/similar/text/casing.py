@@ -46,6 +46,7 @@ class Casing:
             elif lower in self._acronyms or (len(word) == 2 and lower not in self._caseless):
                 # No article comes before a pronoun, so "the us" is the country.
                 is_noun = lower in ("us", "who", "it") and before.lower().endswith("the ")
+                is_noun = is_noun and not word.istitle()
                 form = word.upper() if is_noun or (word.isupper() and not is_shouted) else lower
             else:
                 continue

@@ -8,10 +8,10 @@ import re
 _STOP = r"[,.!:;~-]+\ ?"
 _ASKS = r"(?=(?:what|who|whom|whose|which|when|where|why|how)\b)"
 _REQUEST = (
-    "explain|tell|write|give|show|list|describe|help|make|create|generate|suggest|recommend|find|provide"
-    "|summari[sz]e|compare|define|name|draft|compose|calculate|compute|solve|convert|translate|outline|teach|walk"
-    "|check|fix|correct|rewrite|plan|clarify|come up|break down|elaborate|advise|identify|please|kindly|briefly"
-    "|quickly|let me|share"
+    "explain|tell|write|give|show|list|describe|help|make|create|generate|suggest|recommend|find"
+    "|summari[sz]e|compare|define|name|draft|compose|calculate|compute|solve|convert|translate|outline"
+    "|check|fix|correct|rewrite|plan|clarify|come up|break down|elaborate|advise|identify|please"
+    "|kindly|briefly|quickly|let me|share|provide|teach|walk"
 )
 _CHINESE_ASKS = "怎|如何|为什么|为啥|什么|哪|谁"
 _CHINESE_REQUEST = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from warmgate.similar.text.kinship import Kinship
 from warmgate.similar.text.meaning import Meaning, Term
 from warmgate.similar.text.numbers import is_number
 from warmgate.similar.text.question import Objection
@@ -11,7 +12,7 @@ from warmgate.similar.text.segmenter import Segmenter
 from warmgate.similar.text.word_lists import WordLists
 
 # From this cosine up, the embedder is believed that a vague word or a given name adds nothing.
-_NEARLY_THE_SAME = 0.93
+_NEARLY_THE_SAME = 0.9
 _NEGATIONS = frozenset(
     {"not", "never", "without", "except", "neither", "nobody", "nothing", *"不没未无非别勿"}
 )
@@ -22,6 +23,7 @@ _PRACTICAL = frozenset({"how", "where", "remedy", "can", "should", "advice"})
 _COMPARISONS = frozenset(
     {"difference", "compare", "versus", "similarity", "relationship", "区别", "关系", "对比"}
 )
+_PLACINGS = frozenset({"里", "里面", "中", "上", "上面", "下"})
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti", "mis", "a")
 _OPPOSED_PREFIXES = (
     ("hyper", "hypo"),
@@ -42,6 +44,7 @@ class Guards:
     def __init__(self, lists: WordLists, segmenter: Segmenter) -> None:
         self._segmenter = segmenter
         self._roles = Roles(lists, segmenter)
+        self._kinship = Kinship(lists)
         self._dates = lists.words("dates")
         self._units = lists.words("units")
         self._places = lists.words("places")
@@ -60,6 +63,7 @@ class Guards:
         """The first firm objection, or else the first that a judge may overrule."""
         if one.is_chinese != other.is_chinese:
             return Objection("language", is_firm=True)
+        other = self._kinship.reworded(other, one, cosine)
         ours, theirs = one.beyond(other), other.beyond(one)
         shared, other_shared = _shared(one, other), _shared(other, one)
         is_comparison = "difference" in one.asks or any(
@@ -77,13 +81,15 @@ class Guards:
             and are_exchanged(shared, other_shared, even_neighbours=not unmatched)
         ):
             return Objection("roles", is_firm=True)
-        for guard in self._doubts(one, other, ours + theirs, cosine):
+        for guard in self._doubts(one, other, ours + theirs, shared, cosine):
             return Objection(guard, is_firm=False)
         return None if is_aligned else Objection("order", is_firm=False)
 
     def _firm(self, one: Meaning, other: Meaning, ours: list[Term], theirs: list[Term]) -> Iterator[str]:
         if _numbers(one) != _numbers(other):
             yield "numbers"
+        if _negated(one, other) != _negated(other, one):
+            yield "negation"
         if not ours and not theirs:
             return
         both = ours + theirs
@@ -95,7 +101,7 @@ class Guards:
             yield "dates"
         if on_each_side(lambda term: term.key in self._units or term.word in self._units):
             yield "units"
-        if sum(term.key in _NEGATIONS for term in both) % 2:
+        if sum(term.key in _NEGATIONS and _negates(term) for term in both) % 2:
             yield "negation"
         if any(not term.key[0].isalnum() and term.key not in "()/&-'" for term in both):
             yield "symbols"
@@ -107,20 +113,28 @@ class Guards:
         if on_each_side(lambda term: term.word in names or self._is_name(term.word)):
             yield "names"
 
-    def _doubts(self, one: Meaning, other: Meaning, unmatched: list[Term], cosine: float) -> Iterator[str]:
-        if one.asks != other.asks:
+    def _doubts(
+        self, one: Meaning, other: Meaning, unmatched: list[Term], shared: list[Term], cosine: float
+    ) -> Iterator[str]:
+        if one.asks != other.asks or _hints_clash(one.hints, other.hints):
             yield "question"
         is_practical = not one.asks.isdisjoint(_PRACTICAL)
         for term in unmatched:
             if term.key in _PERSONS or term.word in _SPEAKER:
-                if not (is_practical and (term.key in _SPEAKER or term.word in _SPEAKER)):
+                is_speaker = term.key in _SPEAKER or term.word in _SPEAKER
+                is_repeat = not one.is_chinese and term.key in one.keys and term.key in other.keys
+                if not ((is_practical and is_speaker) or is_repeat):
                     yield "pronouns"
-            elif not self._is_dispensable(term, one, other, cosine):
+            elif not (
+                self._kinship.is_implied(term, shared) or self._is_dispensable(term, one, other, cosine)
+            ):
                 yield "words"
+        # 桌上 is not 桌里.
+        if len({term.word[0] for term in unmatched if term.word in _PLACINGS}) > 1:
+            yield "words"
         if not one.terms or not other.terms:
             yield "words"
-        # Chinese marks time only when it cares to.
-        if one.tenses != other.tenses and (not one.is_chinese or (one.tenses and other.tenses)):
+        if _tenses_clash(one, other, unmatched):
             yield "tense"
         # Adam and Adams have one base form.
         if _keys_of(one, one.names - other.names) & _keys_of(other, other.names - one.names):
@@ -129,8 +143,13 @@ class Guards:
     def _is_dispensable(self, term: Term, one: Meaning, other: Meaning, cosine: float) -> bool:
         if term.word == "有":
             return "whether" not in one.asks
+        if term.word in _PLACINGS:
+            # 中杯
+            return term not in (one.terms[:1] + other.terms[:1])
         if term.word in self._light:
             return True
+        if term.key in "()":
+            return not any(map(is_number, one.keys))
         if cosine < _NEARLY_THE_SAME:
             return False
         if term.word in self._given_names:
@@ -139,7 +158,13 @@ class Guards:
                 for meaning in (one, other)
                 for before, after in pairwise(meaning.terms)
             )
-        return term.word in self._vague and term.word not in one.names | other.names
+        # In a question of one term, the word beside it makes a name: general anesthesia.
+        if min(len(one.terms), len(other.terms)) < 2 or term.word in one.names | other.names:
+            return False
+        is_repeat = (
+            term.key.isascii() and term.key.isalpha() and term.key in one.keys and term.key in other.keys
+        )
+        return term.word in self._vague or (is_repeat and term.key not in _NEGATIONS)
 
     def _is_name(self, word: str) -> bool:
         return word in self._places or self._segmenter.is_name(word)
@@ -164,7 +189,44 @@ def _are_opposed(one: str, other: str) -> bool:
 
 
 def _numbers(meaning: Meaning) -> list[str]:
-    return [key for key in meaning.keys if is_number(key) and key != "1"]
+    """In order, and with their signs."""
+    return [
+        "-" + key if before in ("-", "负") else key
+        for before, key in pairwise(("", *meaning.keys))
+        if is_number(key) and key != "1"
+    ]
+
+
+def _negates(term: Term) -> bool:
+    """Not the 别 of 分别."""
+    return term.key not in "别非" or term.word.startswith(term.key)
+
+
+def _negated(one: Meaning, other: Meaning) -> set[str]:
+    """What each "not" that both have stands before, among the terms that both have."""
+    if "not" not in one.keys or "not" not in other.keys:
+        return set()
+    keys = [key for key in one.keys if key in other.keys and key not in _PERSONS]
+    # "Why doesn't it start" and "why does it not start" have theirs on either side of the subject.
+    if len(keys) < 2 or "not" in (one.keys[0], other.keys[0]):
+        return set()
+    return {after for key, after in pairwise([*keys, ""]) if key == "not"}
+
+
+def _hints_clash(ours: frozenset[str], theirs: frozenset[str]) -> bool:
+    topics = {hint.partition(":")[0] for hint in ours - theirs}
+    return any(hint.partition(":")[0] in topics for hint in theirs - ours)
+
+
+def _tenses_clash(one: Meaning, other: Meaning, unmatched: list[Term]) -> bool:
+    if not one.is_chinese:
+        return one.tenses != other.tenses
+    # Chinese marks time only when it cares to, but 要 and 会 decide what a yes means.
+    if any(term.word in ("要", "会") for term in unmatched) and (
+        "whether" in one.asks or "past" in one.tenses ^ other.tenses or "mood:can" in one.hints ^ other.hints
+    ):
+        return True
+    return one.tenses != other.tenses and bool(one.tenses and other.tenses)
 
 
 def _keys_of(meaning: Meaning, words: frozenset[str]) -> set[str]:
@@ -184,5 +246,6 @@ def _shared(one: Meaning, other: Meaning) -> list[Term]:
             shared.append(Term(term.key, term.word, link) if link and not term.link else term)
             link = ""
         else:
-            link = term.link or link
+            # A book to learn Java is a book for Java.
+            link = "for" if term.link == "to" else term.link or link
     return shared

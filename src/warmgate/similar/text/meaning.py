@@ -1,5 +1,6 @@
 """Reads a question into what it asks and the terms that it asks about."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
@@ -25,6 +26,8 @@ _TOPIC_MAY_PRECEDE = frozenset({"?how", "?where", "?when", "?what"})
 _ARTICLES = frozenset({"a", "an", "the", "my"})
 _LABELLED = frozenset({"vitamin", "type", "plan", "hepatitis", "class", "grade", "series", "option", "group"})
 _NOUNS_TOO = frozenset({"will", "being"})
+_ANYONE = "subject:you"
+_SUPERLATIVE = re.compile(r"best|worst|most|least|favou?rite|\w{3,}(?<!inter)(?<!requ)(?<!cont)(?<!prot)est")
 
 
 class Term(msgspec.Struct, frozen=True, gc=False):
@@ -42,6 +45,8 @@ class Meaning(msgspec.Struct, frozen=True, gc=False):
     # What kind of answer it wants: how, why, a price, yes or no.
     asks: frozenset[str]
     tenses: frozenset[str]
+    # Things that may go unsaid, but not be said two ways: "amount:one" and "amount:several".
+    hints: frozenset[str]
     names: frozenset[str]
     is_chinese: bool
 
@@ -72,16 +77,24 @@ class MeaningReader:
         is_chinese = has_han(plain)
         names = frozenset(capitalized(plain))
         words = [START, *(join_numerals(words) if is_chinese else words), END]
+        hints: frozenset[str] = frozenset()
         if is_about_wording(plain):
             terms, asks = self._literal_terms(self._wording_frames.apply(words))
             tenses: set[str] = set()
         else:
             words = self._with_acronyms(words, plain, names)
             words = with_digits(self._frames.apply(words), self._segmenter)
-            terms, asks, tenses = self._terms(words)
+            hints = frozenset(word[1:] for word in words if _is_hint(word))
+            words = [word for word in words if not _is_hint(word)]
+            terms, asks, tenses = self._terms(_without_closing_why(words))
+            if _ANYONE in hints:
+                terms = _about_anyone(terms)
+            if not is_chinese and _is_timeless(words, asks):
+                tenses = set()
+            hints |= {f"mood:{ask}" for ask in asks & {"can", "should"}}
             asks = _settled(asks, terms, is_chinese)
         keys = tuple(term.key for term in terms)
-        return Meaning(tuple(terms), keys, frozenset(asks), frozenset(tenses), names, is_chinese)
+        return Meaning(tuple(terms), keys, frozenset(asks), frozenset(tenses), hints, names, is_chinese)
 
     def _with_acronyms(self, words: list[str], plain: str, names: frozenset[str]) -> list[str]:
         """Puts US, IT and the A of "an A" back in capitals, where no list finds them."""
@@ -112,7 +125,7 @@ class MeaningReader:
             elif word in self._links:
                 # The first of two prepositions is part of the verb: "log in to".
                 if _is_preposition(link):
-                    terms.append(Term(link, link, ""))
+                    terms.append(Term(previous, previous, ""))
                 link = link if link and word == "的" else self._links[word]
             elif word in self._fillers and not self._has_own_meaning(previous, word, following):
                 follows_be = follows_be or word in _BE
@@ -133,7 +146,8 @@ class MeaningReader:
                 link = "" if bare == word else "'s"
         # So is one that ends the question: "turn it on".
         if _is_preposition(link):
-            terms.append(Term(link, link, ""))
+            particle = words[-2] if words[-2] in self._links else link
+            terms.append(Term(particle, particle, ""))
         return terms, asks, tenses
 
     def _has_own_meaning(self, previous: str, word: str, following: str) -> bool:
@@ -143,6 +157,10 @@ class MeaningReader:
         if word in _HAVE:
             is_auxiliary = following in _AFTER_AUXILIARY or self._base(following)[1]
             return not is_auxiliary and (following in _ARTICLES or previous != "?what")
+        if word in ("真", "地"):
+            # 真钱, 地暖
+            is_noun = self._segmenter.tag(following).startswith("n")
+            return is_noun if word == "真" else previous == START or _is_ask(previous)
         if word == "a":
             return previous in _LABELLED or following == END or following in ("or", "and", "to", "is")
         return word in _NOUNS_TOO and previous in _ARTICLES
@@ -150,6 +168,29 @@ class MeaningReader:
 
 def _is_ask(word: str) -> bool:
     return word[0] == "?" and len(word) > 1
+
+
+def _is_hint(word: str) -> bool:
+    return word[0] == "~" and len(word) > 1
+
+
+def _without_closing_why(words: list[str]) -> list[str]:
+    """The answer to "Which is better? Why?" gives its reasons unasked."""
+    asks_for_choice = words[0] in ("?what", "?who") or words[1:2] in (["?what"], ["?who"])
+    return words[:-2] if asks_for_choice and words[-2:] == ["?why", END] else words
+
+
+def _about_anyone(terms: list[Term]) -> list[Term]:
+    """The you of "How do you tie your shoes?" is anyone. That of "How do you feel?" is not."""
+    if len(terms) < 2:
+        return [Term("you", "you", ""), *terms]
+    return [Term("i", "i", term.link) if term.key == "you" else term for term in terms]
+
+
+def _is_timeless(words: list[str], asks: set[str]) -> bool:
+    """A supposition, or a record such as the best ever, reads the same in any tense."""
+    is_record = ("ever" in words or "you" in words) and any(map(_SUPERLATIVE.fullmatch, words))
+    return (is_record and "will" not in words) or "if" in asks or "if" in words[2:]
 
 
 def _is_preposition(link: str) -> bool:
@@ -165,4 +206,6 @@ def _settled(asks: set[str], terms: list[Term], is_chinese: bool) -> set[str]:
     if any(pair == ("有", "什么") for pair in pairwise(words)):
         asks = asks - {"whether"}
     is_open = "什么" in words or not asks <= {"can", "should", "whether"}
+    if "什么" in words or "difference" in asks:
+        asks = asks - {"what"} - ({"whether"} if "difference" in asks else set())
     return asks - {"can", "should"} if is_open and "whether" not in asks else asks

@@ -10,8 +10,11 @@ from warmgate.similar.text.word_lists import WordLists
 _LOOSE = frozenset({"", "?", "'s", "of", "in", "的", "在", "把", "是"})
 _OWNER_AFTER = frozenset({"of", "in", "for"})
 _OWNER_BEFORE = frozenset({"", "'s"})
-_ALIKE = ({"of", "for"}, {"to", "for"}, {"of", "about"}, {"in", "about"}, {"with", "by"}, {"", "for"})
+_ALIKE = ({"of", "for"}, {"of", "about"}, {"in", "about"}, {"with", "by"})
+# Before a verb these are only grammar: to learn, for learning.
+_BEFORE_VERB = frozenset({"", "?", "to", "for", "of", "in", "about"})
 _JOINS = frozenset({"and", "or", "vs", "和", "或"})
+_PERSON_ENDINGS = tuple("人者员师")
 _LONGEST_BLOCK = 8
 
 Terms = Sequence[Term]
@@ -21,6 +24,7 @@ class Roles:
     def __init__(self, lists: WordLists, segmenter: Segmenter) -> None:
         self._segmenter = segmenter
         self._movable = lists.words("movable")
+        self._agents = lists.words("agents")
 
     def agree(self, one: Terms, other: Terms, is_comparison: bool) -> bool:
         """For two orders of the same terms. One phrase may move, if grammar shows that it kept its part."""
@@ -28,7 +32,11 @@ class Roles:
             return _links_agree(one, other)
         if is_comparison and any(_keys(order) == _keys(other) for order in _sides_exchanged(one)):
             return True
-        return any(self._may_move(one, other, *cuts) for cuts in _rotations(one, other))
+        if any(self._may_move(one, other, *cuts) for cuts in _rotations(one, other)):
+            return True
+        # One adverb may stand anywhere. Two could have changed places.
+        loose = {term.key for term in one if term.key in self._movable and term.key.isascii()}
+        return len(loose) == 1 and self.agree(_without(one, loose), _without(other, loose), is_comparison)
 
     def _may_move(self, one: Terms, other: Terms, start: int, cut: int, end: int) -> bool:
         """`one` has two phrases, first and second, where `other` has second and first."""
@@ -75,10 +83,17 @@ class Roles:
             return any(self._segmenter.tag(block[0].word) == "v" for block in (first, second))
         if any(term.word in "你我他她谁" for term in (*first, *second)):
             return False
+        # Before a verb, a person is the one who acts: 房东怎么投诉.
+        if any(self._is_agent(block) for block in (first, second)):
+            return False
         links = {between, other_between}
         if links & {"?", "把", "在"}:
             return between != other_between
         return any(block[0].word == "什么" and block[-1].word != "什么" for block in (first, second))
+
+    def _is_agent(self, phrase: Terms) -> bool:
+        word = phrase[-1].word
+        return word in self._agents or (len(word) > 1 and word.endswith(_PERSON_ENDINGS))
 
 
 def are_exchanged(one: Terms, other: Terms, *, even_neighbours: bool) -> bool:
@@ -107,7 +122,26 @@ def _link_agrees(one: str, other: str) -> bool:
 
 
 def _links_agree(one: Terms, other: Terms) -> bool:
-    return all(_link_agrees(ours.link, theirs.link) for ours, theirs in zip(one, other, strict=True))
+    return all(_plays_alike(ours, theirs) for ours, theirs in zip(one, other, strict=True))
+
+
+def _plays_alike(one: Term, other: Term) -> bool:
+    links = {one.link, other.link}
+    if links <= _BEFORE_VERB and any(
+        term.word.endswith("ing") and term.word != term.key for term in (one, other)
+    ):
+        return True
+    # To cook in a microwave is not to cook one.
+    return links != {"", "in"} and _link_agrees(one.link, other.link)
+
+
+def _without(terms: Terms, keys: set[str]) -> list[Term]:
+    """What is left opens with no link: "is it safe to eat eggs", "are eggs safe to eat"."""
+    kept = [term for term in terms if term.key not in keys]
+    return [
+        Term(term.key, term.word, "") if at == 0 and term.link == "to" else term
+        for at, term in enumerate(kept)
+    ]
 
 
 def _differing(one: Terms, other: Terms) -> tuple[int, int]:

@@ -13,9 +13,10 @@ _VOWELS = "aeiouy"
 _SOUND_ALIKE = ("cs", "ck", "sz", "gj", "mn", "dt", "fv")
 # Counts are the dictionary's. A rarer word is likely a term of art, with neighbours that it does not list.
 _COMMON = 250_000
+_EVERYDAY = 5_000_000
 _VERY_COMMON = 100_000_000
 _LISTED_COUNT = 3_000_000
-_LEAD = 8
+_LEAD = 2
 _LONGEST = 24
 _SHORTEST_WITH_TWO_SLIPS = 7
 
@@ -24,6 +25,10 @@ _SWAPPED = _DOUBLED = 1.0
 _LEFT_OUT = 0.5
 _NEAR_MISS = 0.07
 _UNLIKELY = 0.005
+
+_PREFIXED = re.compile(r"(?:de|un|up|non|sub|pre|anti|auto|multi)([a-z]{5,})")
+# After two consonants, an ending needs no change of spelling that could have been got wrong.
+_SUFFIXED = re.compile(r"([a-z]{2,}[^aeiouy]{2})(?:ing|ed|er|able|less)")
 
 _AMERICAN = (
     (re.compile(r"(?<=\w{3})our"), "or"),
@@ -61,6 +66,8 @@ class Speller:
 
     def _correction(self, typo: str) -> str:
         """The word or two words that were meant; or the typo itself."""
+        if self._is_formed(typo):
+            return typo
         odds: dict[str, float] = {}
         slips: dict[str, float] = {}
         for word, chance in self._one_slip_away(typo):
@@ -72,8 +79,19 @@ class Speller:
         is_clear = all(odds[best] >= _LEAD * rival for word, rival in odds.items() if word != best)
         # Most short strings are the name of something.
         needed = _VERY_COMMON if len(typo) <= 3 else _COMMON
-        is_plausible = slips[best] > _UNLIKELY and self._counts[best] >= needed
+        if slips[best] <= _UNLIKELY:
+            # Any letter may be wrong within a long everyday word, which has few neighbours.
+            is_within = len(typo) >= _SHORTEST_WITH_TWO_SLIPS and (typo[0], typo[-1]) == (best[0], best[-1])
+            if not is_within:
+                return typo
+            needed = _EVERYDAY
+        is_plausible = self._counts[best] >= needed
         return best if is_clear and is_plausible and best not in self._names else typo
+
+    def _is_formed(self, word: str) -> bool:
+        """Whether it is a real word with a prefix or an ending, which no dictionary lists in full."""
+        prefixed, suffixed = _PREFIXED.fullmatch(word), _SUFFIXED.fullmatch(word)
+        return any(match and self._counts.get(match[1], 0) >= _COMMON for match in (prefixed, suffixed))
 
     def _one_slip_away(self, typo: str) -> Iterator[tuple[str, float]]:
         known = self._counts
@@ -119,7 +137,11 @@ class Speller:
             )
             if _consonants(word) == _consonants(typo)
         ]
-        return near[0] if len(near) == 1 and near[0] not in self._names else None
+        if not near:
+            return None
+        best, *rivals = sorted(near, key=self._counts.__getitem__, reverse=True)
+        is_clear = all(self._counts[best] >= 4 * _LEAD * self._counts[rival] for rival in rivals)
+        return best if is_clear and best not in self._names else None
 
 
 def american(word: str) -> str:

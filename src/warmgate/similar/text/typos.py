@@ -15,6 +15,9 @@ _MOST_EDITS = 2
 _MOST_UNKNOWN = 5
 _BESIDE_DIGIT = re.compile(r"(?<![a-z])[a-z]+(?=[0-9]|\.[a-z])|(?<=[0-9.@#])[a-z]+")
 
+# A short unknown word that is all that is asked about is more likely new than mistyped: what is a qubit?
+_ASKED_ABOUT = re.compile(r"^(?:what(?: is|'?s| are) (?:an? )?|什么是 ?)([a-z]{2,6})$")
+
 
 class Typos:
     def __init__(self, speller: Speller, segmenter: Segmenter, lists: WordLists) -> None:
@@ -83,5 +86,6 @@ class Typos:
 
 
 def _names(plain: str) -> list[str]:
-    """Words that are written as names or as parts of identifiers."""
-    return capitalized(plain) + _BESIDE_DIGIT.findall(plain.lower())
+    """Words that are written as names or as parts of identifiers, or asked about as terms."""
+    lower = plain.lower()
+    return capitalized(plain) + _BESIDE_DIGIT.findall(lower) + _ASKED_ABOUT.findall(lower)
