@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from starlette.routing import Route
 
-from warmgate.app.watchers import Watcher, open_watchers
 from warmgate.api.dispatcher import Dispatcher
 from warmgate.api.service import reload_route
 from warmgate.app.edition import Edition, publish
@@ -16,6 +15,7 @@ from warmgate.app.file_watch import FileWatch
 from warmgate.app.lasting import Lasting, open_lasting
 from warmgate.app.settings import Origin
 from warmgate.app.upstreams import TlsContexts, Upstreams, tls_contexts
+from warmgate.app.watchers import Watcher, open_watchers
 from warmgate.core.body_budget import BodyBudget
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
@@ -148,7 +148,11 @@ class Gateway:
 @asynccontextmanager
 async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Gateway]:
     """`config` has been read from `origin`. The caller starts the gateway."""
-    async with open_lasting(config, clock) as lasting, open_watchers(config, lasting) as watchers, AsyncExitStack() as cleanup:
+    async with (
+        open_lasting(config, clock) as lasting,
+        open_watchers(config, lasting) as watchers,
+        AsyncExitStack() as cleanup,
+    ):
         gateway = Gateway(config, origin, lasting, watchers)
         cleanup.push_async_callback(gateway.close)
         cleanup.push_async_callback(lasting.tasks.close)

@@ -7,17 +7,31 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from warmgate.cli.arguments import add_admin_connection, add_connection, add_location
 from warmgate.core.errors import SetupError
 
 _APIS = ("chat", "responses", "messages", "embeddings")
+# Their modules add their own arguments.
+_SELF_DESCRIBED = (
+    ("keys", "create, list, rotate or revoke callers' keys"),
+    ("usage", "report tokens and cost by tenant, model and day"),
+    ("audit", "verify the audit log"),
+    ("doctor", "say where a running gateway's time goes, and what to change"),
+    ("profile", "take a flame graph of a running gateway"),
+    ("bench", "load any OpenAI-compatible endpoint at fixed rates"),
+    ("replay", "predict what the cache would save on a log of requests"),
+    ("import", "convert another gateway's configuration"),
+    ("schema", "print the configuration's JSON Schema, or the admin routes' OpenAPI"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    arguments = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    arguments = build_parser(words[0] if words else None).parse_args(words)
     try:
-        return int(import_module(f"warmgate.cli.{arguments.command}").run(arguments))
+        return int(import_module(_module_of(arguments.command)).run(arguments))
     except SetupError as error:
         print(f"warmgate: {error}", file=sys.stderr)
         return 1
@@ -25,7 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _module_of(command: str) -> str:
+    return f"warmgate.cli.{'importing' if command == 'import' else command}"
+
+
+def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="warmgate", description="A fast caching gateway for language models."
     )
@@ -33,7 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     serve = commands.add_parser("serve", help="run the gateway")
-    _add_location(serve)
+    add_location(serve)
     serve.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
     serve.add_argument("--port", type=int, help="the port (default 4141; 0 takes a free one)")
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="processes; this version runs one")
@@ -43,12 +61,19 @@ def build_parser() -> argparse.ArgumentParser:
 
     ask = commands.add_parser("ask", help="put a question to a running gateway")
     ask.add_argument("question", nargs="+", help="the question, or - to read it from standard input")
-    _add_connection(ask)
+    add_connection(ask)
     ask.add_argument("--model", "-m", help="default: the first model that the gateway lists")
     ask.add_argument("--key", help="default: $WARMGATE_KEY, or the configuration's first key")
     ask.add_argument("--fresh", action="store_true", help="do not take the answer from the cache")
     ask.add_argument("--max-tokens", type=int, metavar="N", help="the longest answer")
-    ask.add_argument("--file", "-f", type=Path, action="append", default=[], help="a document to answer from; may be repeated")
+    ask.add_argument(
+        "--file",
+        "-f",
+        type=Path,
+        action="append",
+        default=[],
+        help="a document to answer from; may be repeated",
+    )
     ask.add_argument(
         "--schema", type=Path, metavar="FILE", help="a JSON schema that the answer must fit, or a named one"
     )
@@ -62,11 +87,15 @@ def build_parser() -> argparse.ArgumentParser:
 
     check = commands.add_parser("check", help="check a configuration, and show what it serves")
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
-    _add_location(check)
+    add_location(check)
     check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
     _add_cache_commands(commands.add_parser("cache", help="look at or change a running gateway's cache"))
     _add_route_commands(commands.add_parser("route", help="see where requests go, and why"))
-    _add_admin_connection(commands.add_parser("reload", help="have a running gateway read its configuration"))
+    add_admin_connection(commands.add_parser("reload", help="have a running gateway read its configuration"))
+    for name, summary in _SELF_DESCRIBED:
+        command = commands.add_parser(name, help=summary)
+        if name == chosen:
+            import_module(_module_of(name)).add_arguments(command)
     return parser
 
 
@@ -77,7 +106,7 @@ def _add_route_commands(route: argparse.ArgumentParser) -> None:
     rollback = actions.add_parser("rollback", help="stop a model's canary")
     resume = actions.add_parser("resume", help="give a canary that was rolled back its share again")
     for action in (explain, status, rollback, resume):
-        _add_admin_connection(action)
+        add_admin_connection(action)
         action.add_argument("--json", action="store_true", help="print the gateway's own reply")
     for action in (rollback, resume):
         action.add_argument("model", help="its name under `models`")
@@ -97,7 +126,7 @@ def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
     pin = actions.add_parser("pin", help="keep entries from being evicted")
     warm = actions.add_parser("warm", help="make the requests in a file, so that their answers are cached")
     for action in (stats, listing, purge, pin, warm):
-        _add_admin_connection(action)
+        add_admin_connection(action)
     for action in (stats, listing, purge, pin):
         action.add_argument("--tenant", help="a name, in which * stands for any text")
         action.add_argument("--model", help="a name, in which * stands for any text")
@@ -128,30 +157,14 @@ def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
 
 
 def _add_similar_commands(similar: argparse.ArgumentParser, evaluate: argparse.ArgumentParser) -> None:
-    _add_admin_connection(similar)
+    add_admin_connection(similar)
     similar.add_argument("--recent", type=int, default=0, metavar="N", help="also list the last N matches")
     similar.add_argument("--json", action="store_true", help="print the gateway's own reply")
     evaluate.add_argument("file", type=Path, metavar="PAIRS", help="JSONL or CSV, with a, b and same")
-    _add_location(evaluate)
+    add_location(evaluate)
     evaluate.add_argument("--model", "-m", help="use this model's threshold and limits")
     evaluate.add_argument("--plot", type=Path, metavar="FILE.svg", help="also draw the plot in a file")
     evaluate.add_argument("--json", action="store_true", help="print the figures as JSON")
-
-
-def _add_location(parser: argparse.ArgumentParser) -> None:
-    config_help = "default: $WARMGATE_CONFIG, or warmgate.yaml if there is one here"
-    parser.add_argument("--config", "-c", type=Path, metavar="FILE", help=config_help)
-    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: the user's data folder")
-
-
-def _add_connection(parser: argparse.ArgumentParser) -> None:
-    _add_location(parser)
-    parser.add_argument("--url", help="default: the gateway that runs on the data folder")
-
-
-def _add_admin_connection(parser: argparse.ArgumentParser) -> None:
-    _add_connection(parser)
-    parser.add_argument("--admin-key", help="default: the configuration's, or the one in the data folder")
 
 
 class _ShowVersion(argparse.Action):

@@ -7,10 +7,9 @@ from msgspec import field
 from warmgate.core.addresses import Address
 from warmgate.core.config.audit import AuditConfig
 from warmgate.core.config.dashboard import DashboardConfig
+from warmgate.core.config.documents import DocumentsConfig
 from warmgate.core.config.http import HttpConfig
 from warmgate.core.config.metrics import MetricsConfig
-from warmgate.core.config.tracing import TracingConfig
-from warmgate.core.config.documents import DocumentsConfig
 from warmgate.core.config.profiles import ProfileConfig
 from warmgate.core.config.retrieval import OwnRetrievalConfig, RetrievalConfig
 from warmgate.core.config.routing import (
@@ -26,6 +25,7 @@ from warmgate.core.config.rules import RuleConfig
 from warmgate.core.config.section import Section
 from warmgate.core.config.similar import EmbedderConfig, JudgeConfig, Match, OwnSimilarConfig, SimilarConfig
 from warmgate.core.config.structured import OwnStructuredConfig, ShapingConfig, StructuredConfig
+from warmgate.core.config.tracing import TracingConfig
 from warmgate.core.config.values import (
     Count,
     Disk,

@@ -1,0 +1,20 @@
+"""Arguments that many commands share."""
+
+import argparse
+from pathlib import Path
+
+
+def add_location(parser: argparse.ArgumentParser) -> None:
+    config_help = "default: $WARMGATE_CONFIG, or warmgate.yaml if there is one here"
+    parser.add_argument("--config", "-c", type=Path, metavar="FILE", help=config_help)
+    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: the user's data folder")
+
+
+def add_connection(parser: argparse.ArgumentParser) -> None:
+    add_location(parser)
+    parser.add_argument("--url", help="default: the gateway that runs on the data folder")
+
+
+def add_admin_connection(parser: argparse.ArgumentParser) -> None:
+    add_connection(parser)
+    parser.add_argument("--admin-key", help="default: the configuration's, or the one in the data folder")
