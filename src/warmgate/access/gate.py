@@ -1,12 +1,16 @@
 """Lets a request in by its key or, when there are no keys, by where it comes from."""
 
+import hashlib
 import hmac
 from collections.abc import Callable
 
-from warmgate.access.callers import Allowance, Caller, tenant_of
+from warmgate.access.callers import Allowance, Caller
+from warmgate.access.meters import Meter, day_of
 from warmgate.core.addresses import is_loopback, split_authority
+from warmgate.core.clock import Clock
+from warmgate.core.config.access import KeyConfig
 from warmgate.core.config.conversion import BadValueError
-from warmgate.core.config.schema import DEFAULT_TENANT, Config, KeyConfig
+from warmgate.core.config.schema import DEFAULT_TENANT, Config
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Head, Headers
 
@@ -21,6 +25,15 @@ _FORWARDING_HEADERS = frozenset(
     }
 )
 _CHALLENGE = b"www-authenticate: Bearer\r\n"
+
+
+def id_of(key: KeyConfig) -> str:
+    return f"key-{hashlib.sha256(key.key.encode()).hexdigest()[:16]}"
+
+
+def tenant_of(key: KeyConfig) -> str:
+    """A key that names no tenant shares nothing with other keys."""
+    return key.tenant or id_of(key)
 
 
 def check_keys(config: Config) -> None:
@@ -53,7 +66,7 @@ class Gate:
         # The lookup compares a randomly seeded hash first, so its timing says nothing about a key.
         self._callers: dict[bytes, Caller] = {
             key.key.encode(): Caller(
-                tenant_of(key), _allowance(key, known.get(key.key.encode()), now), key.priority
+                tenant_of(key), _allowance(key, known.get(key.key.encode()), now), key.priority, id_of(key)
             )
             for key in config.keys
         }
@@ -100,12 +113,11 @@ class Gate:
 
 
 def _allowance(key: KeyConfig, known: Caller | None, now: Callable[[], float]) -> Allowance | None:
-    if not (key.rpm or key.concurrency):
-        return None
-    if known is None or known.allowance is None:
-        return Allowance(key, now)
-    known.allowance.limit_to(key)
-    return known.allowance
+    clock = Clock(now)
+    meters = known.allowance._limited if known and known.allowance else ()
+    meter = meters[0] if meters else Meter("This key", day_of(clock.wall()))
+    meter.limit_to(key, now())
+    return Allowance(id_of(key), [meter], 4096, clock)
 
 
 def _bearer(headers: Headers) -> bytes:

@@ -110,6 +110,7 @@ def publish(
 def _adjust(lasting: Lasting, config: Config, upstreams: Upstreams, gate: Gate) -> None:
     lasting.fleet.configure(config, upstreams.by_name)
     lasting.owners.several_tenants = len(gate.tenants) > 1
+    lasting.prices.configure(config)
     lasting.responses.config = config.responses
     lasting.relays.keep_alive_every = config.timeouts.keep_alive_every
     lasting.relays.header_rules.forward(config.forward_headers)

@@ -14,6 +14,7 @@ from warmgate.core.clock import Clock, Sweeper
 from warmgate.core.config.schema import Config
 from warmgate.core.records import Recorder
 from warmgate.core.tasks import Tasks
+from warmgate.dialects.prices import Prices
 from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.embedding_batches import EmbeddingBatches
@@ -49,6 +50,7 @@ class Lasting(NamedTuple):
     similar: Similar
     documents: Documents
     recorder: Recorder
+    prices: Prices
 
 
 @asynccontextmanager
@@ -65,7 +67,8 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
         tiers = await cleanup.enter_async_context(open_tiers(cache, folder, sweeper))
         fleet = Fleet(random.Random().random, tiers.memory.delete, rollbacks)
         recorder = Recorder()
-        sweeper.watched.update((ledger, responses, fleet, recorder))
+        prices = Prices(clock.wall)
+        sweeper.watched.update((ledger, responses, fleet, recorder, prices))
 
         owners, histories, responder = Owners(ledger), Histories(responses), Responder(tasks)
         relays = RelayContext(sweeper, HeaderRules(), owners.record, histories.keep)
@@ -101,4 +104,5 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
             similar,
             documents,
             recorder,
+            prices,
         )

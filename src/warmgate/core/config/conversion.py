@@ -71,7 +71,7 @@ class Converter:
                 raise BadValueError(path, f"unknown key; {suggest(name, fields)}")
             if name in values:
                 raise BadValueError(path, "is given twice")
-            annotation = kind.__annotations__[name]
+            annotation = fields[name].type
             # A key left blank takes its default, but a blank secret is a mistake.
             if value is not None or _without_none(annotation) == Secret:
                 values[name] = self.convert(value, annotation, path)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from warmgate.core.addresses import Address
+from warmgate.core.config.access import BudgetsConfig, JwtConfig, KeyConfig, PriceConfig, Quota
 from warmgate.core.config.audit import AuditConfig
 from warmgate.core.config.dashboard import DashboardConfig
 from warmgate.core.config.documents import DocumentsConfig
@@ -16,7 +17,6 @@ from warmgate.core.config.routing import (
     CanaryConfig,
     HealthCheckConfig,
     OwnRoutingConfig,
-    Priority,
     RoutingConfig,
     ShadowConfig,
     TargetConfig,
@@ -131,14 +131,6 @@ class ResponsesConfig(Section, frozen=True, kw_only=True):
     disk: Disk = 256 * MB
 
 
-class KeyConfig(Section, frozen=True, kw_only=True):
-    key: Secret
-    tenant: Name | None = None
-    rpm: Count | None = None
-    concurrency: Count | None = None
-    priority: Priority = "normal"
-
-
 class TlsConfig(Section, frozen=True, kw_only=True):
     cert_file: Location
     key_file: Location | None = None
@@ -178,6 +170,10 @@ class Config(Section, frozen=True, kw_only=True):
     retrieval: RetrievalConfig = RetrievalConfig()
     responses: ResponsesConfig = ResponsesConfig()
     keys: tuple[KeyConfig, ...] = ()
+    tenants: dict[Name, Quota] = field(default_factory=dict)
+    jwt: JwtConfig | None = None
+    prices: dict[Name, PriceConfig] = field(default_factory=dict)
+    budgets: BudgetsConfig = BudgetsConfig()
     metrics: MetricsConfig = MetricsConfig()
     tracing: TracingConfig = TracingConfig()
     audit: AuditConfig = AuditConfig()
