@@ -1,22 +1,40 @@
-"""Sets up dashboard."""
+"""Sets up the dashboard, and feeds it while it is on."""
 
 from collections.abc import Sequence
 
 from starlette.routing import Route
 
+from warmgate.api.dashboard.documents import DocumentsAdmin
+from warmgate.api.dashboard.live import live_routes
+from warmgate.api.dashboard.pages import Pages
 from warmgate.app.lasting import Lasting
 from warmgate.core.config.schema import Config
+from warmgate.stores.documents.local import FOLDER_NAME, LocalStorage
+from warmgate.telemetry.live import LiveView
 
 
 class Dashboard:
     def __init__(self, lasting: Lasting) -> None:
-        self._lasting = lasting
+        wall, storage = lasting.sweeper.clock.wall, LocalStorage(lasting.folder.path / FOLDER_NAME)
+        self._recorder = lasting.recorder
+        self._view = LiveView(wall)
+        self._pages = Pages()
+        self._documents = DocumentsAdmin(lasting.documents.library, storage.is_in_use, wall)
 
     async def open(self, config: Config) -> None:
-        pass
+        """Nothing is read until the page is first asked for."""
 
     def configure(self, config: Config) -> Sequence[Route]:
-        return []
+        if not config.dashboard.enabled:
+            self._recorder.unsubscribe(self._view)
+            return []
+        self._view.recent.keep(config.dashboard.recent_requests)
+        self._recorder.subscribe(self._view)
+        return [
+            *self._pages.routes(),
+            *live_routes(self._view, self._recorder.flush, list(config.models)),
+            *self._documents.routes(),
+        ]
 
     async def close(self) -> None:
-        pass
+        self._recorder.unsubscribe(self._view)

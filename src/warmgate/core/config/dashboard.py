@@ -1,7 +1,12 @@
-"""The keys for dashboard."""
+"""The keys of the dashboard."""
+
+from typing import Annotated
+
+from msgspec import Meta
 
 from warmgate.core.config.section import Section
 
 
 class DashboardConfig(Section, frozen=True, kw_only=True):
-    pass
+    enabled: bool = True
+    recent_requests: Annotated[int, Meta(ge=0, le=1000)] = 100

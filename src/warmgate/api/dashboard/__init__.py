@@ -1,0 +1,1 @@
+"""The page at `/ui`, and the admin routes that exist for its sake."""

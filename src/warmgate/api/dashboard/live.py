@@ -1,0 +1,42 @@
+"""`/admin/live/`."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from warmgate.api.admin_requests import read_fields
+from warmgate.telemetry.live import LiveView
+from warmgate.telemetry.live.recent import Kind
+from warmgate.telemetry.live.view import Window
+
+
+class _Traffic(Struct, forbid_unknown_fields=True):
+    window: Window = "5m"
+
+
+class _Requests(Struct, forbid_unknown_fields=True):
+    kind: Kind = "all"
+
+
+def live_routes(view: LiveView, flush: Callable[[], None], model_names: Sequence[str]) -> list[Route]:
+    async def traffic(request: Request) -> Response:
+        asked = await read_fields(request, _Traffic)
+        flush()
+        return JSONResponse(view.traffic(asked.window))
+
+    async def requests(request: Request) -> Response:
+        asked = await read_fields(request, _Requests)
+        flush()
+        return JSONResponse({"requests": view.recent.describe(asked.kind)})
+
+    async def models(request: Request) -> Response:
+        return JSONResponse({"models": model_names})
+
+    return [
+        Route("/admin/live/traffic", traffic),
+        Route("/admin/live/requests", requests),
+        Route("/admin/live/models", models),
+    ]

@@ -1,0 +1,104 @@
+"""What a number of calls add up to."""
+
+from collections import Counter
+from math import ceil, floor, log2
+
+from warmgate.core.records import Record
+
+# Eight bins for each doubling put a quantile within 4.5% of the truth.
+_BINS_PER_DOUBLING = 8
+_SHORTEST, _LONGEST = 1e-6, 1e4
+_QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+_OUTCOMES = ("hit", "collapsed", "miss", "bypass", "failed")
+
+
+def is_failure(record: Record) -> bool:
+    """A caller's leaving is no failure of the gateway or its upstream."""
+    return not record.has_left and (record.has_failed or record.status >= 400)
+
+
+class Durations:
+    __slots__ = ("_bins",)
+
+    def __init__(self) -> None:
+        self._bins: Counter[int] = Counter()
+
+    def add(self, seconds: float, count: int) -> None:
+        self._bins[floor(log2(min(max(seconds, _SHORTEST), _LONGEST)) * _BINS_PER_DOUBLING)] += count
+
+    def merge(self, other: "Durations") -> None:
+        self._bins.update(other._bins)
+
+    def quantiles(self) -> dict[str, float] | None:
+        total, seen, found = self._bins.total(), 0, {}
+        for number, count in sorted(self._bins.items()):
+            seen += count
+            for name, share in _QUANTILES.items():
+                if name not in found and seen >= ceil(share * total):
+                    found[name] = round(2 ** ((number + 0.5) / _BINS_PER_DOUBLING), 7)
+        return found or None
+
+
+class Sums:
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self.tiers: Counter[str] = Counter()  # tiers and reasons are the gateway's own few words
+        self.bypasses: Counter[str] = Counter()
+        self.hit, self.upstream, self.first_token = Durations(), Durations(), Durations()
+        self.cost = self.saved_cost = self.saved_seconds = 0.0
+        self.saved_tokens = self.unpriced = 0
+
+    def add(self, record: Record) -> None:
+        count = record.count
+        if record.cost is None:
+            self.unpriced += count
+        else:
+            self.cost += record.cost * count
+        if record.errand:  # it costs money, but is nobody's traffic
+            return
+        if is_failure(record):
+            self.outcomes["failed"] += count
+            return
+        self.outcomes[record.outcome] += count
+        self.saved_cost += record.saved_cost * count
+        self.saved_seconds += record.saved_seconds * count
+        self.saved_tokens += record.saved_tokens * count
+        if record.outcome == "hit":
+            self.tiers[record.detail or "exact"] += count
+            self.hit.add(record.seconds, count)
+            return
+        if record.outcome == "bypass":
+            self.bypasses[record.detail] += count
+        if not record.has_left:
+            self.upstream.add(record.seconds, count)
+        if record.first_token_seconds is not None:
+            self.first_token.add(record.first_token_seconds, count)
+
+    def merge(self, other: "Sums") -> None:
+        self.outcomes.update(other.outcomes)
+        self.tiers.update(other.tiers)
+        self.bypasses.update(other.bypasses)
+        self.hit.merge(other.hit)
+        self.upstream.merge(other.upstream)
+        self.first_token.merge(other.first_token)
+        self.cost += other.cost
+        self.saved_cost += other.saved_cost
+        self.saved_seconds += other.saved_seconds
+        self.saved_tokens += other.saved_tokens
+        self.unpriced += other.unpriced
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "calls": self.outcomes.total(),
+            "outcomes": {name: self.outcomes[name] for name in _OUTCOMES},
+            "tiers": dict(self.tiers),
+            "bypasses": dict(self.bypasses),
+            "seconds": {
+                "hit": self.hit.quantiles(),
+                "upstream": self.upstream.quantiles(),
+                "first_token": self.first_token.quantiles(),
+            },
+            "cost": self.cost,
+            "unpriced": self.unpriced,
+            "saved": {"cost": self.saved_cost, "seconds": self.saved_seconds, "tokens": self.saved_tokens},
+        }
