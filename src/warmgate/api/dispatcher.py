@@ -1,6 +1,7 @@
 """Hands each request to the code that answers it, once its sender has been let in."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -11,13 +12,14 @@ from warmgate.core.body_budget import BodyBudget
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
 from warmgate.dialects.endpoints import MODEL_ROUTES
+from warmgate.pipeline.accounts.tab import Tab
 from warmgate.pipeline.call import Ticket
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.model_calls import ModelCalls
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.stored_objects import StoredObjects, match_object_route
 
-_OPEN_PATHS = frozenset({b"/healthz", b"/readyz"})
+_OPEN_PATHS = frozenset({b"/healthz", b"/readyz", b"/ui"})
 
 
 class Wiring(NamedTuple):
@@ -56,10 +58,31 @@ class Dispatcher:
                     ticket.allowance.take(exchange)
                 self._model_calls.serve(exchange, ticket)
         except ApiError as error:
-            self._responder.refuse(exchange, error)
+            self._refuse(exchange, error, ticket)
 
     def refuse(self, exchange: Exchange, error: ApiError) -> None:
+        self._refuse(exchange, error, None)
+
+    def _refuse(self, exchange: Exchange, error: ApiError, ticket: Ticket | None) -> None:
+        head = exchange.head
+        if exchange.tab is None and not exchange.done and head.path in MODEL_ROUTES:
+            if ticket is None or ticket.generation != self._generation:
+                ticket = self._ticket_of_the_refused(head, error)
+            self._open_tab(exchange, ticket)
         self._responder.refuse(exchange, error)
+
+    def _ticket_of_the_refused(self, head: Head, error: ApiError) -> Ticket:
+        """It says only who was calling, if that is known."""
+        caller = Caller("")
+        if error.status != 401:
+            with suppress(ApiError):
+                caller = self._gate.identify(head)
+        dialect, trace = MODEL_ROUTES[head.path], head.headers.get(b"traceparent", b"")
+        return Ticket(dialect, caller.tenant, b"", b"", b"", b"", key_id=caller.key_id, traceparent=trace)
+
+    def _open_tab(self, exchange: Exchange, ticket: Ticket) -> Tab:
+        books = self._model_calls.books
+        return books.open(exchange, ticket, books.now())
 
     def _handle_new(self, exchange: Exchange) -> None:
         head = exchange.head
@@ -72,19 +95,23 @@ class Dispatcher:
         _check_method(head, (b"POST",))
         ticket = self._model_calls.ticket_for(head, dialect, caller, hops)
         if b"content-encoding" in head.headers:
-            self._responder.defer(exchange, self._serve_compressed(exchange, ticket))
+            self._responder.defer(
+                exchange, self._serve_compressed(exchange, self._open_tab(exchange, ticket))
+            )
         else:
             head.ticket = ticket
             self._model_calls.serve(exchange, ticket)
 
-    async def _serve_compressed(self, exchange: Exchange, ticket: Ticket) -> None:
+    async def _serve_compressed(self, exchange: Exchange, tab: Tab) -> None:
+        keeps_prompt, tab.request = tab.request is not None, None
         await decompress(exchange, self.bodies)
         if not exchange.done:
-            self._model_calls.serve(exchange, ticket)
+            tab.request = exchange.body if keeps_prompt else None
+            self._model_calls.read_and_serve(exchange, tab)
 
     async def _serve_other(self, exchange: Exchange, caller: Caller | None, hops: bytes) -> None:
         head = exchange.head
-        if head.path not in _OPEN_PATHS:
+        if not _is_open(head.path):
             await decompress(exchange, self.bodies)
         if caller is not None and (route := match_object_route(head.path)) is not None:
             _check_method(head, route.methods)
@@ -97,13 +124,17 @@ class Dispatcher:
         """None on the routes that belong to no tenant."""
         if head.path in MODEL_ROUTES:
             return self._gate.identify(head)
-        if head.path in _OPEN_PATHS:
+        if _is_open(head.path):
             return None
         # The routes behind this check see the path with its escapes undone.
         if unquote_to_bytes(head.path).startswith(b"/admin"):
             self._gate.require_admin(head)
             return None
         return self._gate.identify(head)
+
+
+def _is_open(path: bytes) -> bool:
+    return path in _OPEN_PATHS or path.startswith(b"/ui/")
 
 
 def _check_method(head: Head, allowed: tuple[bytes, ...]) -> None:

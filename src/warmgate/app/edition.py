@@ -7,13 +7,16 @@ from typing import NamedTuple
 from starlette.routing import Route
 
 from warmgate.access.gate import Gate
+from warmgate.access.key_desk import KeyDesk
 from warmgate.api.cache_admin import CacheAdmin
 from warmgate.api.dispatcher import Wiring
 from warmgate.api.documents import document_routes
+from warmgate.api.key_admin import key_routes
 from warmgate.api.model_list import model_routes
 from warmgate.api.routing_admin import RoutingAdmin
 from warmgate.api.service import health_routes, service_app
 from warmgate.api.similar_routes import similar_routes
+from warmgate.app.access_settings import check_new_key, has_budgets
 from warmgate.app.caching import MemoryShares
 from warmgate.app.lasting import Lasting
 from warmgate.app.upstreams import Upstreams
@@ -21,6 +24,7 @@ from warmgate.cache.keys import Shortcuts
 from warmgate.core.config.schema import Config
 from warmgate.core.labels import Selector
 from warmgate.http.asgi_bridge import call_asgi
+from warmgate.pipeline.accounts.repeats import Repeat
 from warmgate.pipeline.bindings import Bindings
 from warmgate.pipeline.documents.grounder import Grounder
 from warmgate.pipeline.errands import Errands
@@ -52,11 +56,13 @@ def publish(
 ) -> Edition:
     """Also sets the lasting parts to this configuration. It neither waits nor fails, so that is atomic."""
     clock, header_rules, prewarmer = lasting.sweeper.clock, lasting.relays.header_rules, lasting.prewarmer
-    gate = Gate(config, admin_key, clock.monotonic, earlier.wiring.gate if earlier else None)
-    _adjust(lasting, config, upstreams, gate)
+    on_tenants = partial(setattr, lasting.owners, "several_tenants")
+    gate = Gate(config, admin_key, lasting.keyring, lasting.issuer, lasting.accounts, on_tenants)
+    desk = KeyDesk(config, lasting.keyring, lasting.accounts, partial(check_new_key, config, lasting.prices))
+    _adjust(lasting, config, upstreams)
 
     models = ModelTable(config, upstreams.by_name, lasting.fleet)
-    shortcuts = Shortcuts(MemoryShares.of(config.cache).requests)
+    shortcuts = Shortcuts[Repeat](MemoryShares.of(config.cache).requests)
     purger = Purger(lasting.purge_stored, lasting.similar.purge, lasting.forwarder, shortcuts, prewarmer)
     lasting.documents.library.on_removed = purger.purge_quoting
     model_calls = ModelCalls(
@@ -88,7 +94,8 @@ def publish(
     warmer = Warmer(model_calls, gate.tenants, header_rules.first_hop)
     routes = [
         *health_routes(upstreams.local_models.values()),
-        *model_routes(models, catalog),
+        *model_routes(models, catalog, gate),
+        *key_routes(desk),
         *CacheAdmin(lasting.tiers, purger, warmer, prewarmer, clock.wall).routes(),
         *RoutingAdmin(lasting.fleet, models, gate.tenants, clock.monotonic, model_calls.liken).routes(),
         *similar_routes(partial(similar.describe, config), similar.report_wrong),
@@ -107,10 +114,11 @@ def publish(
     )
 
 
-def _adjust(lasting: Lasting, config: Config, upstreams: Upstreams, gate: Gate) -> None:
+def _adjust(lasting: Lasting, config: Config, upstreams: Upstreams) -> None:
     lasting.fleet.configure(config, upstreams.by_name)
-    lasting.owners.several_tenants = len(gate.tenants) > 1
     lasting.prices.configure(config)
+    if has_budgets(config, lasting.keyring.by_id.values()):
+        lasting.prices.load()  # checking the configuration has imported the table
     lasting.responses.config = config.responses
     lasting.relays.keep_alive_every = config.timeouts.keep_alive_every
     lasting.relays.header_rules.forward(config.forward_headers)

@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
+from warmgate.access.accounts import Accounts
+from warmgate.access.issuer import Issuer
+from warmgate.access.keyring import Keyring
 from warmgate.access.owners import Owners
 from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
 from warmgate.app.documents import Documents
@@ -15,6 +18,7 @@ from warmgate.core.config.schema import Config
 from warmgate.core.records import Recorder
 from warmgate.core.tasks import Tasks
 from warmgate.dialects.prices import Prices
+from warmgate.pipeline.accounts.books import Books
 from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.embedding_batches import EmbeddingBatches
@@ -30,6 +34,7 @@ from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.id_ledger import IdLedger
 from warmgate.stores.response_store import ResponseStore
 from warmgate.stores.rollbacks import Rollbacks
+from warmgate.stores.spending import SpendingLedger
 
 
 class Lasting(NamedTuple):
@@ -51,6 +56,9 @@ class Lasting(NamedTuple):
     documents: Documents
     recorder: Recorder
     prices: Prices
+    keyring: Keyring
+    issuer: Issuer
+    accounts: Accounts
 
 
 @asynccontextmanager
@@ -58,6 +66,12 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
     async with AsyncExitStack() as cleanup:
         folder, sweeper, tasks, cache = DataFolder(config.data_dir), Sweeper(clock), Tasks(), config.cache
         cleanup.enter_context(folder.held())
+        keyring, spending, issuer = Keyring(folder, clock.wall), SpendingLedger(folder), Issuer(tasks, clock)
+        cleanup.push_async_callback(spending.close)
+        accounts = Accounts(spending, clock)
+        issuer.configure(config.jwt)
+        await issuer.wait_for_keys()
+        sweeper.watched.update((spending, issuer))
         ledger = IdLedger(folder.private_file("ids.sqlite"), clock)
         cleanup.push_async_callback(ledger.close)
         responses = ResponseStore(folder.private_file("responses.sqlite"), config.responses, clock)
@@ -71,7 +85,9 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
         sweeper.watched.update((ledger, responses, fleet, recorder, prices))
 
         owners, histories, responder = Owners(ledger), Histories(responses), Responder(tasks)
-        relays = RelayContext(sweeper, HeaderRules(), owners.record, histories.keep)
+        relays = RelayContext(
+            sweeper, HeaderRules(), owners.record, histories.keep, Books(recorder, prices, clock)
+        )
         forwarder, keeper = Forwarder(relays, responder, cache.max_entry), Keeper(tiers, clock.wall)
         batches = EmbeddingBatches(tiers, forwarder, keeper, responder, clock)
         answers = StoredAnswers(tiers, responder, clock)
@@ -105,4 +121,7 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
             documents,
             recorder,
             prices,
+            keyring,
+            issuer,
+            accounts,
         )

@@ -1,5 +1,7 @@
 """Cache keys, and the shortcut from a request's raw bytes to its key."""
 
+from typing import Generic, TypeVar
+
 from blake3 import blake3
 
 from warmgate.cache.shapes import PLAIN
@@ -7,7 +9,9 @@ from warmgate.core.units import KB
 
 # A long conversation is seldom sent twice, so looking it up a second time would not pay.
 MAX_SHORTCUT_BODY = 16 * KB
-_SHORTCUT_OVERHEAD = 300
+_SHORTCUT_OVERHEAD = 500
+
+T = TypeVar("T")
 
 
 def request_scope(tenant: str, path: bytes, query: bytes, headers: bytes) -> bytes:
@@ -24,17 +28,17 @@ def cache_key(
     )
 
 
-class Shortcuts:
+class Shortcuts(Generic[T]):
     """From a scope and a raw body to the key, learned from hits. It lives no longer than the configuration.
 
     The body itself is the dictionary's key: that is exact, and cheaper than a cryptographic hash of it.
     """
 
     def __init__(self, max_bytes: int) -> None:
-        self.keys: dict[tuple[bytes, bytes], bytes] = {}
+        self.keys: dict[tuple[bytes, bytes], T] = {}
         self._max_bytes = self._room = max_bytes
 
-    def learn(self, scope: bytes, body: bytes, key: bytes) -> None:
+    def learn(self, scope: bytes, body: bytes, key: T) -> None:
         size = len(scope) + len(body) + _SHORTCUT_OVERHEAD
         if size > self._room:
             self.clear()

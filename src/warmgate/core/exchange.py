@@ -23,6 +23,17 @@ class Watcher(Protocol):
         """The caller went away before its reply was complete."""
 
 
+class Notes(Protocol):
+    """Is told how a model call's reply begins and ends."""
+
+    has_left: bool
+    is_broken: bool
+
+    def on_head(self, status: int, headers: bytes) -> None: ...
+
+    def on_done(self) -> None: ...
+
+
 class Head:
     """A request's line and headers. Requests with the same head may share one, so nothing changes it."""
 
@@ -41,6 +52,7 @@ class _Progress(Struct, eq=False, kw_only=True):
     done: bool = False
     watcher: Watcher | None = None
     on_done: Callable[[], None] | None = None
+    tab: Notes | None = None
     claim: tuple[BodyBudget, int] | None = None
 
 
@@ -82,6 +94,15 @@ class Exchange(_Progress):
             (budget, size), self.claim = self.claim, None
             budget.give_back(size)
 
+    def mark_begun(self, status: int, headers: bytes) -> None:
+        if self.tab is not None:
+            self.tab.on_head(status, headers)
+
+    def mark_broken(self) -> None:
+        if self.tab is not None:
+            self.tab.is_broken = True
+        self.mark_done()
+
     def mark_done(self) -> None:
         if self.claim is not None:
             self.release_body()
@@ -89,10 +110,15 @@ class Exchange(_Progress):
         self.watcher = None
         if self.on_done is not None:
             self.on_done()
+        if self.tab is not None:
+            tab, self.tab = self.tab, None
+            tab.on_done()
 
     def mark_left(self) -> None:
         if not self.done:
             watcher = self.watcher
+            if self.tab is not None:
+                self.tab.has_left = True
             self.mark_done()
             if watcher is not None:
                 watcher.on_leave()

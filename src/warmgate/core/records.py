@@ -1,11 +1,12 @@
 """What became of each model call. The finish step makes one record, and every observer reads that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 Outcome = Literal["hit", "miss", "collapsed", "bypass"]
+StageName = Literal["cache", "similar", "documents", "schema", "queue", "attempt", "reply"]
 
 
 class Tokens(Struct, frozen=True, gc=False):
@@ -16,10 +17,13 @@ class Tokens(Struct, frozen=True, gc=False):
     is_estimated: bool = False
 
 
+NO_TOKENS = Tokens()
+
+
 class Stage(Struct, frozen=True, gc=False):
     """Times are seconds since the request arrived."""
 
-    name: Literal["cache", "similar", "documents", "schema", "queue", "attempt", "reply"]
+    name: StageName
     start: float
     end: float
     upstream: str = ""  # this and the rest are an attempt's
@@ -58,7 +62,7 @@ class Record(Struct, gc=False, kw_only=True):
     seconds: float
     first_token_seconds: float | None = None  # of a stream
     own_seconds: float = 0.0  # spent in the gateway
-    tokens: Tokens = Tokens()  # paid for by this call, so none for a hit
+    tokens: Tokens = NO_TOKENS  # paid for by this call, so none for a hit
     cost: float | None = 0.0  # in US dollars; None if the model has no price
     saved_tokens: int = 0
     saved_cost: float = 0.0
@@ -66,7 +70,8 @@ class Record(Struct, gc=False, kw_only=True):
     stages: Sequence[Stage] = ()
     trace: Trace | None = None
     request: bytes | None = None  # only if an observer `wants_prompts`
-    # Where no observer `wants_each`, like hits come as one record. It describes the last of them.
+    # Where no observer `wants_each`, like hits come as one record. Its id and arrival are the last one's, and
+    # its figures are their mean: multiply them by this.
     count: int = 1
 
 
@@ -83,26 +88,34 @@ class Recorder:
 
     def __init__(self) -> None:
         self.trace_share: float | None = None  # of calls that bring no decision; None while tracing is off
+        self.is_observed = self.wants_each = self.wants_prompts = False
+        self.before_flush: Callable[[], None] = lambda: None  # adds what has only been tallied
         self._observers: list[Observer] = []
         self._waiting: list[Record] = []
 
     def subscribe(self, observer: Observer) -> None:
         """Again, if its wishes have changed."""
         self.unsubscribe(observer)
-        self._observers.append(observer)
+        self._observe_with([*self._observers, observer])
 
     def unsubscribe(self, observer: Observer) -> None:
         self.flush()
-        self._observers = [each for each in self._observers if each is not observer]
+        self._observe_with([each for each in self._observers if each is not observer])
 
     def add(self, record: Record) -> None:
         self._waiting.append(record)
 
     def flush(self) -> None:
         """For whoever is about to report, so that nothing finished is missing."""
+        self.before_flush()
         records, self._waiting = self._waiting, []
         for observer in self._observers if records else ():
             observer.observe(records)
 
     def check_deadlines(self, now: float) -> None:
         self.flush()
+
+    def _observe_with(self, observers: list[Observer]) -> None:
+        self._observers, self.is_observed = observers, bool(observers)
+        self.wants_each = any(each.wants_each for each in observers)
+        self.wants_prompts = any(each.wants_prompts for each in observers)

@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict, openai_error
 from warmgate.dialects.sse import write_event
+from warmgate.dialects.token_counts import reported
 from warmgate.dialects.usage import NO_USAGE, tokens_in
 
 # Any other reason, such as `content_filter` or DeepSeek's `insufficient_system_resource`, is not stored.
@@ -76,7 +77,7 @@ class ChatTracker(Tracker):
         elif chunk.object == "chat.completion.done":  # Perplexity's closing event
             self.ended = True
         if len(chunk.usage) > len(NO_USAGE):
-            self.tokens = tokens_in(chunk.usage)
+            self.tokens, self.usage = tokens_in(chunk.usage), reported(chunk.usage, self.usage)
         endings = self._endings
         for choice in chunk.choices or ():
             if choice.error or choice.finish_reason == "error":

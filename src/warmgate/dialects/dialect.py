@@ -10,6 +10,7 @@ from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import Kind, ProviderId
+from warmgate.core.records import NO_TOKENS
 from warmgate.dialects.sse import event_data, names_an_error
 
 # What msgspec raises for bytes that are not the JSON expected.
@@ -41,6 +42,7 @@ class Tracker(ABC):
         self.failed = False
         self.doubtful = self.is_skimmed = False
         self.tokens = 0
+        self.usage = NO_TOKENS
         self.issued: list[ProviderId] = []
         self.complaint = b""  # the events among which it failed
 

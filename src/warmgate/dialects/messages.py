@@ -12,6 +12,7 @@ from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect, Named, Reading, Tracker, Verdict, named_by
 from warmgate.dialects.sse import write_event
+from warmgate.dialects.token_counts import reported
 from warmgate.dialects.usage import NO_USAGE, tokens_in
 
 # `pause_turn` is left out: that answer waits to be continued.
@@ -117,13 +118,13 @@ class MessagesTracker(Tracker):
             self._started = True
             if event.message is not None:
                 self.issued += event.message.issued()
-                self.tokens = tokens_in(event.message.usage)
+                self.tokens, self.usage = tokens_in(event.message.usage), reported(event.message.usage)
         elif event.type == "message_delta":
             change = _decode_message(event.delta)
             self._stop_reason = change.stop_reason or self._stop_reason
             self.issued += change.issued()
             # Newer servers repeat the input's count here, and older ones give only the output's.
-            final = tokens_in(event.usage)
+            final, self.usage = tokens_in(event.usage), reported(event.usage, self.usage)
             self.tokens = final if final > self.tokens else self.tokens + final
         elif event.type == "message_stop":
             self.ended = True

@@ -14,6 +14,7 @@ from warmgate.dialects.dialect import Dialect, Reading, Tracker, Verdict, openai
 from warmgate.dialects.issued_reasoning import encrypted_in
 from warmgate.dialects.responses_ids import Environment, request_ids
 from warmgate.dialects.sse import write_event
+from warmgate.dialects.token_counts import reported
 from warmgate.dialects.usage import NO_USAGE, tokens_in
 
 _PREAMBLE = frozenset(
@@ -140,7 +141,7 @@ class ResponsesTracker(Tracker):
         self.has_content |= bool(response.background)
         if event_type in ("response.completed", "response.incomplete"):
             self.ended = True
-            self.tokens = tokens_in(response.usage)
+            self.tokens, self.usage = tokens_in(response.usage), reported(response.usage)
             self._whole = _verdict(response) is Verdict.GOOD
 
     def _ordinary_events(self) -> Callable[[bytes], Sized] | None:

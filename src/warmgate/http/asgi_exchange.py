@@ -77,6 +77,7 @@ class AsgiExchange(Exchange):
         self.end()
 
     def start(self, status: int, headers: bytes) -> None:
+        self.mark_begun(status, headers)
         self._post({"type": "http.response.start", "status": status, "headers": header_pairs(headers)})
 
     def write(self, chunk: bytes) -> None:
@@ -92,7 +93,7 @@ class AsgiExchange(Exchange):
     def abort(self) -> None:
         if not self.done:
             self._broken = True
-            self.mark_done()
+            self.mark_broken()
             self.changed.set()
 
     async def deliver(self, send: Send) -> None:

@@ -47,10 +47,13 @@ class ServerExchange(Exchange):
         owner.outbox.put(
             owner.transport, _REPLY % (_STATUS_LINES[status], headers, owner.date_header, size, body)
         )
+        if self.tab is not None:
+            self.tab.on_head(status, headers)
         self.mark_done()
         owner.on_reply_sent(True)
 
     def start(self, status: int, headers: bytes) -> None:
+        self.mark_begun(status, headers)
         framing = (b"transfer-encoding: chunked\r\n" if self.chunked else b"") + (
             b"" if self.keep_alive else _CLOSING
         )
@@ -71,7 +74,7 @@ class ServerExchange(Exchange):
 
     def abort(self) -> None:
         if not self.done:
-            self.mark_done()
+            self.mark_broken()
             self.owner.outbox.flush()
             self.owner.transport.abort()
 

@@ -17,9 +17,12 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
 from warmgate.core.provider_ids import Ownership, ProviderId
-from warmgate.core.transport import Transfer
+from warmgate.core.records import NO_TOKENS, Tokens
+from warmgate.core.transport import Receiver, Transfer
 from warmgate.core.units import MB
 from warmgate.dialects.dialect import Verdict, upstream_error
+from warmgate.dialects.token_counts import estimate_written, reported_in_reply
+from warmgate.pipeline.accounts.books import Books
 from warmgate.pipeline.call import Call, Turn
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.headers import HeaderRules
@@ -54,6 +57,7 @@ class RelayContext(Struct):
     header_rules: HeaderRules
     record_ids: Callable[[Sequence[ProviderId], Ownership], None]
     keep_turn: Callable[[str, Turn, bytes], None]
+    books: Books
     keep_alive_every: float = math.inf
     under_way: set[Stoppable] = field(default_factory=set)
 
@@ -91,13 +95,17 @@ class Attempt:
         "_flight",
         "_owner",
         "_size",
+        "ended",
         "has_sent",
         "headers",
         "is_passing_on",
         "marks",
+        "span_id",
+        "started",
         "status",
         "target",
         "transfer",
+        "usage",
         "watch",
     )
 
@@ -109,18 +117,35 @@ class Attempt:
         self.marks = target.marks
         self.watch: StreamWatch | None = None
         self.is_passing_on = self.has_sent = False
-        self.status = self._size = 0
+        self.status = self._size = self.span_id = 0
+        self.started = self.ended = 0.0
+        self.usage = NO_TOKENS  # where its stream's tracker cannot know it
         self._owner = owner
         self._call = owner.call
         self._flight = owner.flight
         self._body: list[bytes] = []
 
-    def send(self, body: bytes) -> "Attempt":
+    def send(self, body: bytes, receiver: Receiver | None = None) -> "Attempt":
         ticket = self._call.ticket
+        headers = ticket.headers + self._begin()
         self.transfer = self.target.upstream.send(
-            ticket.dialect.api, ticket.method, ticket.path, ticket.query, ticket.headers, body, self
+            ticket.dialect.api, ticket.method, ticket.path, ticket.query, headers, body, receiver or self
         )
         return self
+
+    def _begin(self) -> bytes:
+        """Puts it on the call's bill. Returns the headers that carry the call's trace."""
+        tab, bill, books = self._call.tab, self._call.bill, self._owner.context.books
+        if tab is None or bill is None:
+            return b""
+        self.started = books.now()
+        bill.attempts.append(self)
+        if tab.trace is None:
+            return self._owner.context.header_rules.forwarded_trace(
+                tab.ticket.traceparent, tab.ticket.tracestate
+            )
+        self.span_id, headers = books.next_span(tab)
+        return headers
 
     # What the upstream does
 
@@ -175,6 +200,27 @@ class Attempt:
         self._record(self.watch.tracker.issued)
         return self.watch.tracker.ended
 
+    def spent(self, input_estimate: int, was_abandoned: bool) -> Tokens:
+        """A provider charges for what it has begun to answer, and for what a caller did not wait for."""
+        watch, usage = self.watch, self.usage
+        if self._call.ticket.dialect.counts_tokens:
+            return NO_TOKENS
+        if watch is None:
+            if usage is NO_TOKENS and ((self.status == 200 and self.is_passing_on) or was_abandoned):
+                return Tokens(input_estimate, is_estimated=True) if self.status <= 200 else NO_TOKENS
+            return usage
+        output = 0 if watch.tracker.ended and self._reported(watch).output else watch.estimate_output()
+        usage = self._reported(watch)
+        if usage is NO_TOKENS and not (watch.tracker.has_content or was_abandoned):
+            return NO_TOKENS
+        if usage.input and usage.output and (watch.tracker.ended or usage.output >= output):
+            return usage
+        given = usage.input or input_estimate
+        return Tokens(given, usage.cached_input, usage.cache_writes, max(usage.output, output), True)
+
+    def _reported(self, watch: StreamWatch) -> Tokens:
+        return watch.tracker.usage if self.usage is NO_TOKENS else self.usage
+
     def failure(self, problem: str) -> ApiError:
         return ApiError(502, "upstream_failed", f"The upstream `{self.target.upstream.name}` {problem}.")
 
@@ -195,6 +241,8 @@ class Attempt:
             self._begin_stream(watch)
         if events:
             self.has_sent = True
+            if (bill := self._call.bill) is not None and not bill.first_token:
+                bill.first_token = self._owner.context.books.now()
             self._flight.publish(events)
 
     def _begin_stream(self, watch: StreamWatch) -> None:
@@ -224,6 +272,7 @@ class Attempt:
         flight = self._flight
         if rest:
             flight.publish(rest)
+        self._note_answer(verdict)
         is_good = verdict is Verdict.GOOD and flight.joinable
         self._finish(b"".join(flight.chunks) if is_good else None, watch.tracker.tokens)
         flight.close()
@@ -267,6 +316,12 @@ class Attempt:
             verdict, tokens = reading.verdict, reading.tokens
             if call.leaves_objects:
                 self._record(list(reading.issued))
+        if status == 200 and (bill := call.bill) is not None:
+            if self.usage is NO_TOKENS:
+                self.usage = reported_in_reply(body)
+            if self.usage is NO_TOKENS and verdict is not Verdict.FAILED:
+                output = estimate_written(body) if call.ticket.dialect.generates else 0
+                self.usage = Tokens(bill.input_estimate, output=output, is_estimated=True)
         has_failed = verdict is Verdict.FAILED or (status >= 400 and in_status(status) is None)
         if has_failed and self._is_taken_over(body):
             return
@@ -274,12 +329,17 @@ class Attempt:
         if self._flight.head is not None:
             self._owner.fail(upstream_error(status, body))
             return
+        self._note_answer(verdict)
         self._finish(body if verdict is Verdict.GOOD or is_lasting_refusal(status, body) else None, tokens)
         if verdict is Verdict.FAILED or is_outage(status):
             self._flight.rescue(status)
         self._flight.reply(status, self._reply_headers(), body)
 
     # Endings
+
+    def _note_answer(self, verdict: Verdict) -> None:
+        if (bill := self._call.bill) is not None:
+            bill.has_failed = verdict is Verdict.FAILED
 
     def _is_taken_over(self, report: bytes) -> bool:
         return self._owner.takes_over(self, in_report(self.status, report))

@@ -9,7 +9,8 @@ from warmgate.cache.shapes import twins_of
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock
 from warmgate.core.exchange import Exchange
-from warmgate.pipeline.call import KeyedCall
+from warmgate.pipeline.accounts.repeats import Repeat
+from warmgate.pipeline.call import KeyedCall, Ticket
 from warmgate.pipeline.flight import Rescue
 from warmgate.pipeline.forwarder import Forwarder, Keep
 from warmgate.pipeline.keeper import Keeper
@@ -43,6 +44,7 @@ class CachedCalls:
         self._tiers = tiers
         self._get = tiers.memory.get
         self._forwarder = forwarder
+        self._note_repeat = forwarder.books.note_repeat
         self._keep = keeper.keep
         self._assemble = assemble
         self._answers, self._read, self._send = answers, answers.read, answers.send
@@ -51,18 +53,19 @@ class CachedCalls:
         self._new_id = responder.new_id
         self._monotonic, self._wall = clock
 
-    def replay(self, exchange: Exchange, key: bytes, arrived: float) -> bool:
+    def replay(self, exchange: Exchange, ticket: Ticket, repeat: Repeat, arrived: float) -> bool:
         """The common case of `serve`, written out: a fresh answer in memory, and no controls."""
-        packed = self._get(key)
+        packed = self._get(repeat.key)
         if packed is None:
             return False
         stored_at, fresh_until, _, status, body_start = _unpack_header(packed)
         now = self._wall()
         if not (stored_at <= now < fresh_until and status == 200):
             return False
-        took = (self._monotonic() - arrived) * 1000
-        headers = _FRESH_HIT % (packed[_HEADER_BYTES:body_start], now - stored_at, took, self._new_id())
+        took, request = self._monotonic() - arrived, self._new_id()
+        headers = _FRESH_HIT % (packed[_HEADER_BYTES:body_start], now - stored_at, took * 1000, request)
         exchange.respond(200, headers, packed[body_start:])
+        self._note_repeat(exchange, ticket, repeat, arrived, took, request)
         return True
 
     def serve(self, exchange: Exchange, keyed: KeyedCall) -> bool:

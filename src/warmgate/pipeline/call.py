@@ -12,6 +12,8 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.provider_ids import ProviderId
 from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.translation.terms import ReplyTerms
+from warmgate.pipeline.accounts.bill import Bill
+from warmgate.pipeline.accounts.tab import Tab
 from warmgate.pipeline.wordings import Wordings
 from warmgate.routing.plans import Plan
 from warmgate.routing.routes import Route
@@ -35,6 +37,10 @@ class Ticket(Struct, frozen=True):
     rank: int = 1  # its class in a queue
     generation: int = 0  # of the configuration that it was made under
     wishes: Wishes = NO_WISHES
+    key_id: str = ""
+    traceparent: bytes = b""
+    tracestate: bytes = b""  # as a header's line
+    errand: str = ""  # what a call of the gateway's own is for
 
 
 class Turn(NamedTuple):
@@ -63,6 +69,8 @@ class Call(Struct):
     envelope: Envelope | None
     stream: bool
     arrived: float
+    tab: Tab | None = None  # None for a call on a stored object, which asks no model
+    bill: Bill | None = None  # once it has a flight of its own
     leaves_objects: bool = False  # so the reply's ids must be recorded
     key: bytes | None = None  # set if the answer may be stored
     conversations: Sequence[ProviderId] = ()  # which become the tenant's once the upstream accepts them

@@ -41,6 +41,7 @@ class Collector(Exchange):
 
     def start(self, status: int, headers: bytes) -> None:
         self.status, self.headers = status, headers
+        self.mark_begun(status, headers)
 
     def write(self, chunk: bytes) -> None:
         self._size += len(chunk)
@@ -51,10 +52,11 @@ class Collector(Exchange):
 
     def end(self) -> None:
         self._is_whole = self._size <= MAX_COLLECTED
-        self.abort()
+        self.mark_done()
+        self._ended.set()
 
     def abort(self) -> None:
-        self.mark_done()
+        self.mark_broken()
         self._ended.set()
 
     def on_drain(self) -> None:

@@ -129,7 +129,7 @@ class Embedder:
     async def _call(self, texts: list[str]) -> list[bytes]:
         from warmgate.similar.vectors import quantized
 
-        ticket = self._errands.ticket_for(EMBEDDINGS, _TENANT)
+        ticket = self._errands.ticket_for(EMBEDDINGS, _TENANT, "embedder")
         body = msgspec.json.encode({"model": self.config.model, "input": texts})
         if (vectors := read_vectors(await self._errands.run(ticket, body, "high"), texts)) is None:
             raise ValueError

@@ -19,8 +19,10 @@ from warmgate.core.clock import Clock
 from warmgate.core.envelope import Envelope
 from warmgate.core.exchange import Exchange, header_pairs
 from warmgate.core.labels import Label
+from warmgate.core.records import Tokens
 from warmgate.core.units import KB
 from warmgate.dialects.vectors import Batch, Vector, read_batch, read_vectors, write_item, write_reply
+from warmgate.pipeline.accounts.savings import author_of
 from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.collector import Collector
@@ -107,6 +109,9 @@ class EmbeddingBatches:
             headers = self._hit_headers(keyed, list(cached.values()))
         whole = await _assemble([vectors[key] for key in keys], batch.as_base64)
         if whole is not None:
+            if (tab := keyed.call.tab) is not None:
+                tab.saved = Tokens(sum(vectors[key].tokens for key in keys if key in cached))
+                tab.target = author_of(keyed.route, headers)
             exchange.respond(200, headers, whole)
         return whole is not None
 

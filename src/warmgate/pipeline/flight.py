@@ -13,6 +13,7 @@ from typing import Protocol
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.units import KB, MB
+from warmgate.pipeline.accounts.bill import Bill
 
 _BATCH_BYTES = 64 * KB
 _LEAST_LAG_ALLOWED = 8 * MB
@@ -38,6 +39,7 @@ class Flight:
         "_limit",
         "_now",
         "_paused",
+        "bill",
         "chunks",
         "head",
         "joinable",
@@ -57,6 +59,7 @@ class Flight:
         self.head: tuple[int, bytes] | None = None
         self.chunks: list[bytes] = []
         self.size = 0
+        self.bill: Bill | None = None
 
     def join(self, exchange: Exchange, headers: bytes, arrived: float, rescue: Rescue | None = None) -> None:
         follower = exchange.watcher = Follower(self, exchange, headers, arrived, self._now())

@@ -1,12 +1,16 @@
 """Sends calls upstream, and lets identical ones share a flight."""
 
 from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
 
 from warmgate.cache.chains import BATCH_CHAIN, QUOTING_CHAIN, request_chain
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label, Selector
 from warmgate.dialects.embeddings import count_inputs
+from warmgate.pipeline.accounts.bill import Bill
 from warmgate.pipeline.attempt import Answer, RelayContext
 from warmgate.pipeline.call import Call, KeyedCall
 from warmgate.pipeline.flight import Flight, Rescue
@@ -35,6 +39,7 @@ def label_of(keyed: KeyedCall) -> Label:
 class Forwarder:
     def __init__(self, context: RelayContext, responder: Responder, max_entry: int) -> None:
         self._context = context
+        self.books = context.books
         self._now = context.sweeper.clock.monotonic
         self._new_id = responder.new_id
         self._max_entry = max_entry
@@ -43,9 +48,9 @@ class Forwarder:
         self.flights: dict[bytes, tuple[Flight, Label]] = {}
 
     def forward(self, exchange: Exchange, call: Call, status: bytes) -> None:
-        """Send a call whose answer is neither shared nor stored."""
-        flight = Flight(self._now, self._max_entry, False)
-        flight.join(exchange, status + REQUEST_ID % self._new_id(), call.arrived)
+        """Send a call whose answer is neither shared nor stored. Raises ApiError."""
+        flight = self._charter(call, False)
+        _board(flight, exchange, call, status + REQUEST_ID % self._new_id(), None)
         self._send(call, flight, None)
 
     def share(
@@ -56,22 +61,27 @@ class Forwarder:
         keep: Keep | None,
         rescue: Rescue | None = None,
     ) -> None:
-        """Join an identical call that is under way, or send one that others may join."""
+        """Join an identical call that is under way, or send one that others may join. Raises ApiError."""
         marks = keyed.key_header + REQUEST_ID % self._new_id()
         listed = self.flights.get(keyed.key)
         if listed is not None and listed[0].joinable and not keyed.controls.no_cache:
-            listed[0].join(exchange, COLLAPSED + marks, keyed.call.arrived, rescue)
+            _board(listed[0], exchange, keyed.call, COLLAPSED + marks, rescue)
         else:
-            flight = Flight(self._now, self._max_entry, True)
-            flight.join(exchange, status + marks, keyed.call.arrived, rescue)
+            flight = self._charter(keyed.call, True)
+            _board(flight, exchange, keyed.call, status + marks, rescue)
             self._launch(flight, keyed, keep)
 
     def may_refresh(self, key: bytes) -> bool:
         return key not in self.flights and self._refreshes < MAX_REFRESHES
 
-    def refresh(self, keyed: KeyedCall, keep: Keep, account: Account | None = None) -> None:
+    def refresh(
+        self, keyed: KeyedCall, keep: Keep, account: Account | None = None, errand: str = "refresh"
+    ) -> None:
         """Send a call for the cache's own sake. Callers may join it, and leave it without ending it."""
-        flight = Flight(self._now, self._max_entry, True)
+        tab = self.books.open_errand(keyed.call, errand, keyed.route.name, keyed.route.entry)
+        keyed = replace(keyed, call=replace(keyed.call, tab=tab))
+        flight = self._charter(keyed.call, True)
+        tab.release()
         flight.needs_callers = False
         self._refreshes += 1
         self._launch(flight, keyed, keep, account)
@@ -84,6 +94,13 @@ class Forwarder:
     def stop(self) -> None:
         for relay in tuple(self._context.under_way):
             relay.stop(ApiError(503, "shutting_down", "The gateway is shutting down."))
+
+    def _charter(self, call: Call, joinable: bool) -> Flight:
+        """A flight at this call's expense. Raises ApiError if its key cannot afford one."""
+        flight = Flight(self._now, self._max_entry, joinable)
+        if call.tab is not None:
+            flight.bill = call.bill = Bill(call, call.tab, self.books.price_of)
+        return flight
 
     def _launch(
         self, flight: Flight, keyed: KeyedCall, keep: Keep | None, account: Account | None = None
@@ -107,10 +124,17 @@ class Forwarder:
         self._send(call, flight, on_finish)
 
     def _send(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
-        if call.checking is None:
-            self._relay(call, flight, on_finish)
-        else:
-            CheckedRelay(self._context, call, flight, on_finish, self._relay).start()
+        if (bill := call.bill) is not None:
+            on_finish = partial(_settle, bill, on_finish)
+        try:
+            if call.checking is None:
+                self._relay(call, flight, on_finish)
+            else:
+                CheckedRelay(self._context, call, flight, on_finish, self._relay).start()
+        except BaseException:
+            if bill is not None:
+                bill.settle()  # or a fault of ours would hold a part of a budget for good
+            raise
 
     def _relay(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
         plan = call.plan
@@ -121,3 +145,16 @@ class Forwarder:
         # The envelope is gone if the call was refused at once.
         if plan.shadow is not None and flight.needs_callers and call.envelope is not None:
             send_copy(self._context, call, *plan.shadow)
+
+
+def _board(flight: Flight, exchange: Exchange, call: Call, headers: bytes, rescue: Rescue | None) -> None:
+    if (tab := call.tab) is not None:
+        tab.lap("cache")
+        tab.headers, tab.bill = headers, flight.bill  # for a caller who leaves before the reply
+    flight.join(exchange, headers, call.arrived, rescue)
+
+
+def _settle(bill: Bill, on_finish: OnFinish | None, answer: Answer | None, tokens: int) -> None:
+    bill.settle()
+    if on_finish is not None:
+        on_finish(answer, tokens)

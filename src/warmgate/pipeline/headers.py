@@ -23,7 +23,17 @@ class HeaderRules:
         self._layouts: dict[bytes, bytes] = {}
 
     def forward(self, names: Iterable[str]) -> None:
-        self._names = frozenset({b"openai-beta", *(name.encode() for name in names)})
+        given = frozenset({b"openai-beta", *(name.encode() for name in names)})
+        # They differ from call to call and cannot change an answer, so they stay out of its key.
+        self._names, self._forwards_trace = given - {b"traceparent", b"tracestate"}, b"traceparent" in given
+
+    def forwarded_trace(self, traceparent: bytes, tracestate: bytes) -> bytes:
+        """While the gateway adds no spans of its own."""
+        return (
+            b"traceparent: %b\r\n%b" % (traceparent, tracestate)
+            if traceparent and self._forwards_trace
+            else b""
+        )
 
     def to_upstream(self, headers: Headers) -> bytes:
         """The caller's headers that go upstream. They can change the answer, so they count in its key."""

@@ -15,13 +15,17 @@ from warmgate.cache.keys import MAX_SHORTCUT_BODY, Shortcuts, cache_key, request
 from warmgate.cache.shapes import PLAIN, shape_of
 from warmgate.core.clock import Sweeper
 from warmgate.core.config.structured import ShapingConfig
+from warmgate.core.config.values import MAX_NAME
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
 from warmgate.core.provider_ids import ProviderId
+from warmgate.core.records import StageName
 from warmgate.dialects.conversation import Conversation
 from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.issued_reasoning import latest_encrypted_in
+from warmgate.pipeline.accounts.repeats import Repeat
+from warmgate.pipeline.accounts.tab import Tab, lapping
 from warmgate.pipeline.admission import rank_of
 from warmgate.pipeline.bindings import Bindings, history_in, prefer_sealer
 from warmgate.pipeline.cached_calls import CachedCalls
@@ -71,7 +75,7 @@ class ModelCalls:
         self,
         generation: int,
         models: ModelTable,
-        shortcuts: Shortcuts,
+        shortcuts: Shortcuts[Repeat],
         cached_calls: CachedCalls,
         prewarmer: Prewarmer | None,
         forwarder: Forwarder,
@@ -90,6 +94,7 @@ class ModelCalls:
         self._cached_calls = cached_calls
         self._prewarmer = prewarmer
         self._forwarder = forwarder
+        self.books = forwarder.books
         self._bindings = bindings
         self._grounder = grounder
         self._terms = terms
@@ -103,6 +108,7 @@ class ModelCalls:
         passed, wishes = self._header_rules.to_upstream(head.headers), wishes_in(head.headers)
         # Callers who wish differently must not share a flight.
         keyed = passed if wishes is NO_WISHES else passed + repr(wishes).encode()
+        tracestate = head.headers.get(b"tracestate")
         return Ticket(
             dialect,
             caller.tenant,
@@ -117,36 +123,54 @@ class ModelCalls:
             rank_of(caller.priority, head.headers),
             self.generation,
             wishes,
+            caller.key_id,
+            head.headers.get(b"traceparent", b""),
+            b"tracestate: %b\r\n" % tracestate if tracestate else b"",
         )
 
     def serve(self, exchange: Exchange, ticket: Ticket, only_to_store: bool = False) -> None:
         """Raises ApiError."""
         arrived, body = self._monotonic(), exchange.body
         if ticket.controls is None and len(body) <= MAX_SHORTCUT_BODY:
-            key = self._shortcuts.keys.get((ticket.scope, body))
-            if key is not None and self._cached_calls.replay(exchange, key, arrived):
+            repeat, allowance = self._shortcuts.keys.get((ticket.scope, body)), ticket.allowance
+            if (
+                repeat is not None
+                and (
+                    allowance is None
+                    or not allowance.restricts_models
+                    or allowance.allows_model(repeat.model)
+                )
+                and self._cached_calls.replay(exchange, ticket, repeat, arrived)
+            ):
                 return
-        self._read_and_serve(exchange, ticket, arrived, only_to_store)
+        self.read_and_serve(exchange, self.books.open(exchange, ticket, arrived), only_to_store)
 
-    def _read_and_serve(
-        self, exchange: Exchange, ticket: Ticket, arrived: float, only_to_store: bool
-    ) -> None:
+    def read_and_serve(self, exchange: Exchange, tab: Tab, only_to_store: bool = False) -> None:
+        """The whole path, with no shortcut. Raises ApiError."""
+        ticket = tab.ticket
         body, exchange.body = exchange.body, b""  # the exchange may outlive its need of the body by minutes
         envelope, controls, dialect = Envelope(body), ticket.controls or NO_CONTROLS, ticket.dialect
         fields = envelope.fields
         stream = "stream" in fields and dialect.generates and bool(envelope.read("stream", bool))
+        model = envelope.read("model", str) or ""
+        tab.model, tab.is_stream = model[:MAX_NAME], stream
+        if model and ticket.allowance is not None and ticket.allowance.restricts_models:
+            tab.entry = self._models.entry_for(model) or ""
+            ticket.allowance.check_model(model)
         if not _OWN_FIELDS.isdisjoint(fields):
             if "cache" in fields:
                 controls = with_body_field(controls, envelope.pop("cache"))
             if dialect.is_conversation and (options := take_options(envelope, dialect.api, stream)):
                 shaping = Shaping(self._shaping, dialect.api, ticket.tenant, options, exchange.head.headers)
                 exchange = edited(exchange, shaping, self._sweeper, self._responder)
-        call = Call(ticket, _ESTIMATE, envelope, stream, arrived)
+        call = Call(ticket, _ESTIMATE, envelope, stream, tab.arrived, tab)
         arrival = _Arrival(exchange, call, envelope, controls, body, only_to_store)
         named = self._models.resolve(fields.get("model"))
         if isinstance(named, Choice):
+            tab.entry = named.arms[0].usual.entry
             self._choose(arrival, named)
         else:
+            tab.entry = named.entry
             self._plan(arrival, named, named)
 
     def _choose(self, arrival: _Arrival, choice: Choice) -> None:
@@ -159,7 +183,9 @@ class ModelCalls:
             )
 
         if self.liken is not None and choice.needs_likeness(conversation, ticket.tenant, now):
-            self._after(arrival, partial(self.liken, ticket.tenant, conversation.last_user_text), go_on)
+            self._after(
+                arrival, partial(self.liken, ticket.tenant, conversation.last_user_text), go_on, "similar"
+            )
         else:
             go_on(None)
 
@@ -205,7 +231,7 @@ class ModelCalls:
         # A history that has been filled in may hold files of its own.
         body = arrival.body if call.envelope is arrival.envelope else call.envelope.body()
         if self._grounder.may_be_needed(call, route, body):
-            self._after(arrival, partial(self._grounder.ground, call, route), go_on)
+            self._after(arrival, partial(self._grounder.ground, call, route), go_on, "documents")
         else:
             go_on(None)
 
@@ -220,13 +246,20 @@ class ModelCalls:
         is_checked = route.structured.check and call.ticket.dialect.is_conversation
         found = self._terms.contract_for(call) if is_checked else None
         if isinstance(found, asyncio.Future):
-            self._after(arrival, partial(asyncio.shield, found), go_on)
+            self._after(arrival, partial(asyncio.shield, found), go_on, "schema")
         else:
             go_on(found)
 
-    def _after(self, arrival: _Arrival, wait: Callable[[], Awaitable[T]], go_on: Callable[[T], None]) -> None:
+    def _after(
+        self,
+        arrival: _Arrival,
+        wait: Callable[[], Awaitable[T]],
+        go_on: Callable[[T], None],
+        stage: StageName = "cache",
+    ) -> None:
         async def work() -> None:
-            result = await wait()
+            with lapping(arrival.call.tab, stage):
+                result = await wait()
             if not arrival.exchange.done:
                 go_on(result)
 
@@ -280,8 +313,9 @@ class ModelCalls:
             self._cached_calls.serve(exchange, keyed)
             and len(body) <= MAX_SHORTCUT_BODY
             and not (keyed.route.is_chosen or isinstance(exchange, EditedExchange))
+            and (tab := keyed.call.tab) is not None
         ):
-            self._shortcuts.learn(keyed.call.ticket.scope, body, keyed.key)
+            self._shortcuts.learn(keyed.call.ticket.scope, body, self.books.repeat_of(tab, keyed.key))
 
 
 def _holds_encrypted(call: Call, envelope: Envelope) -> bool:

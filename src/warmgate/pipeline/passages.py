@@ -4,6 +4,7 @@ from types import MappingProxyType
 
 from warmgate.core.envelope import Envelope
 from warmgate.dialects.translation.requests import with_cache_breakpoints, without_encrypted, without_sealed
+from warmgate.pipeline.accounts.asked_usage import UsageTaker, asking_for_usage
 from warmgate.pipeline.attempt import Attempt, Owner
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.counting import CountingAttempt
@@ -29,7 +30,7 @@ def send(owner: Owner, target: Target) -> Attempt:
         else:
             envelope, marks = prompted(target, api, checking.contract, envelope), WAY + b"prompt\r\n"
     elif passage is Passage.UNTOUCHED and owner.call.issuers is None:
-        return Attempt(owner, target).send(envelope.body(target.model))
+        return _send(Attempt(owner, target), owner.call, envelope)
     if passage is Passage.TRANSLATED:
         return TranslatedAttempt(owner, target, envelope)
     attempt = _KINDS.get(passage, Attempt)(owner, target)
@@ -44,7 +45,21 @@ def send(owner: Owner, target: Target) -> Attempt:
         and (marked := with_cache_breakpoints(readable))
     ):
         readable = Envelope(marked)
-    return attempt.send(readable.body(target.model))
+    return _send(attempt, owner.call, readable)
+
+
+def _send(attempt: Attempt, call: Call, envelope: Envelope) -> Attempt:
+    target = attempt.target
+    if (
+        call.stream
+        and call.bill is not None
+        and call.bill.is_metered
+        and call.ticket.dialect.api == "chat"
+        and target.profile.stream_usage
+        and (asking := asking_for_usage(envelope, target.model)) is not None
+    ):
+        return attempt.send(asking, UsageTaker(attempt))
+    return attempt.send(envelope.body(target.model))
 
 
 def _readable_by(target: Target, call: Call, envelope: Envelope) -> Envelope:

@@ -34,6 +34,7 @@ class PooledRelay(Relay):
         "_now",
         "_obstacle",
         "_place",
+        "_queued_at",
         "_reckoning",
         "_timer",
     )
@@ -134,7 +135,7 @@ class PooledRelay(Relay):
         while isinstance(stage := self._take(lambda: journey.next(now)), Stage):
             place = Place(stage, ticket.tenant, self._leave_the_queue, self._give_up_waiting)
             if place.join(ticket.rank, journey.uncached_tokens(stage), journey.need(), now):
-                self._place = place
+                self._place, self._queued_at = place, now
                 return True
             self._pass(place, place.refusal())
         return stage
@@ -166,16 +167,21 @@ class PooledRelay(Relay):
         outcome = self._take(lambda: self._journey.next(now))
         if outcome is place.stage:
             return False
-        self._place = None
+        self._stop_queueing()
         if outcome is not True:  # the queue is in the middle of a change
             asyncio.get_running_loop().call_soon(self._look_again)
         return True
 
     def _give_up_waiting(self, place: Place, refusal: ApiError) -> None:
         if place is self._place:
-            self._place = None
+            self._stop_queueing()
             self._pass(place, refusal)
             self._look_again()
+
+    def _stop_queueing(self) -> None:
+        self._place = None
+        if (tab := self.call.tab) is not None:
+            tab.add_stage("queue", self._queued_at - tab.arrived)
 
     def _pass(self, place: Place, refusal: ApiError) -> None:
         place.stage.pool.refused += 1
@@ -240,7 +246,7 @@ class PooledRelay(Relay):
             self._timer = None
         if self._place is not None:
             self._place.leave()
-            self._place = None
+            self._stop_queueing()
 
     def _cancel(self) -> None:
         super()._cancel()

@@ -80,7 +80,7 @@ class Prewarmer:
         ):
             body = call.envelope.body()
             self._requests[key] = _Request(
-                replace(keyed, call=replace(call, envelope=None)), body, label_of(keyed)
+                replace(keyed, call=replace(call, envelope=None, tab=None, bill=None)), body, label_of(keyed)
             )
             self._room -= self._requests[key].size()
             while self._room < 0:
@@ -148,7 +148,10 @@ class Prewarmer:
         call = replace(keyed.call, plan=plan, envelope=Envelope(body), arrived=now, may_be_copied=False)
         self.calls += 1
         self._forwarder.refresh(
-            replace(keyed, call=call, controls=NO_CONTROLS._replace(ttl=ttl)), self._keeper.keep, account
+            replace(keyed, call=call, controls=NO_CONTROLS._replace(ttl=ttl)),
+            self._keeper.keep,
+            account,
+            "prewarm",
         )
 
     def _drop(self, key: bytes) -> None:

@@ -7,6 +7,7 @@ from warmgate.cache.chains import BATCH_CHAIN, QUOTING_CHAIN
 from warmgate.cache.keys import Shortcuts
 from warmgate.core.errors import ApiError
 from warmgate.core.labels import LINK_BYTES, Selector
+from warmgate.pipeline.accounts.repeats import Repeat
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.prewarming import Prewarmer
 
@@ -17,7 +18,7 @@ class Purger:
         purge_stored: Callable[[Selector], Awaitable[int]],
         purge_questions: Callable[[Selector], Awaitable[None]],
         forwarder: Forwarder,
-        shortcuts: Shortcuts,
+        shortcuts: Shortcuts[Repeat],
         prewarmer: Prewarmer | None,
     ) -> None:
         self._purge_stored = purge_stored

@@ -44,7 +44,7 @@ class Reckoning:
         self._waited = 0.0
 
     def note_setback(self, attempt: Attempt, setback: Setback, now: float) -> Stage:
-        step = self.steps.pop(attempt)
+        step, attempt.ended = self.steps.pop(attempt), now
         lease, outcome = step.lease, _OUTCOMES.get(setback, Outcome.BLAMELESS)
         if outcome is not Outcome.BLAMELESS:
             self.has_met_an_outage = True
@@ -91,6 +91,7 @@ class Reckoning:
         while self.steps:
             attempt, step = self.steps.popitem()
             attempt.transfer.cancel()
+            attempt.ended = now
             if step.lease.is_stalled and _was_stuck(step.lease, winner):
                 if step.stage is self._first:
                     self.note_lost_call()

@@ -54,6 +54,8 @@ class Relay:
         pass
 
     def finish(self, answer: Answer | None, tokens: int) -> None:
+        if (attempt := self._attempt) is not None and (bill := self.call.bill) is not None:
+            attempt.ended, bill.target = self.context.books.now(), attempt.target
         self._attempt = None
         self.context.under_way.discard(self)
         self.context.sweeper.watched.discard(self)
@@ -62,6 +64,8 @@ class Relay:
 
     def fail(self, error: ApiError) -> None:
         flight, attempt, tracker = self.flight, self._attempt, self._tracker()
+        if self.call.bill is not None:
+            self.call.bill.has_failed = True
         self.finish(None, 0)
         if flight.head is None:
             if is_outage(error.status):
@@ -90,6 +94,8 @@ class Relay:
             self._linger_until = sweeper.clock.monotonic() + _LINGER_SECONDS
             sweeper.watched.add(self)
             return
+        if self.call.bill is not None:
+            self.call.bill.is_abandoned = True
         self._cancel()
         self.finish(None, 0)
         self.flight.abort()

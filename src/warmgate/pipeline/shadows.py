@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from warmgate.core.errors import ApiError
+from warmgate.pipeline.accounts.bill import Bill
 from warmgate.pipeline.attempt import Answer, Attempt, RelayContext
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
@@ -21,6 +22,10 @@ def send_copy(context: RelayContext, call: Call, shadow: Shadow, target: Target)
     flight = Flight(context.sweeper.clock.monotonic, 0, False)
     flight.needs_callers = False
     copy = replace(call, plan=Plan(only=target, arm=shadow.calls), key=None, leaves_objects=False)
+    if call.tab is not None:
+        copy.tab = context.books.open_errand(call, "shadow", call.tab.model, call.tab.entry)
+        copy.bill = Bill(copy, copy.tab, context.books.price_of)
+        copy.tab.release()
     _ShadowRelay(context, copy, flight, shadow).start()
 
 
@@ -48,6 +53,8 @@ class _ShadowRelay(Relay):
 
     def finish(self, answer: Answer | None, tokens: int) -> None:
         super().finish(answer, tokens)
+        if self.call.bill is not None:
+            self.call.bill.settle()
         self._shadow.in_flight -= 1
         if self._has_failed:
             self._shadow.calls.add_failure()

@@ -5,6 +5,7 @@ from warmgate.cache.shapes import twins_of
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock
 from warmgate.core.exchange import Exchange
+from warmgate.pipeline.accounts.savings import note_hit
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.reshaped import reshaped
 from warmgate.pipeline.responder import REPLAYED, Responder
@@ -51,6 +52,7 @@ class StoredAnswers:
         """Returns the request's id."""
         age, took = max(self._wall() - entry.stored_at, 0), (self._monotonic() - keyed.call.arrived) * 1000
         request = self._new_id()
+        note_hit(keyed, entry)
         exchange.respond(entry.status, entry.headers + status + REPLAYED % (age, took, request), entry.body)
         return request
 

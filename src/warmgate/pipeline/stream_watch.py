@@ -3,6 +3,7 @@
 from warmgate.core.units import KB, MB
 from warmgate.dialects.dialect import Tracker, Verdict
 from warmgate.dialects.sse import Framer
+from warmgate.dialects.token_counts import SAMPLE_BYTES, estimate_streamed
 
 # Events are read in batches, which costs far less than reading each as it arrives.
 _BATCH_BYTES = 32 * KB
@@ -12,7 +13,17 @@ _MAX_HELD_BYTES = 1 * MB
 class StreamWatch:
     """Events are held until the first content, since up to then another target can still take over."""
 
-    __slots__ = ("_framer", "_held", "_is_flowing", "_is_in_step", "_read_batch", "_unread", "tracker")
+    __slots__ = (
+        "_framer",
+        "_held",
+        "_is_flowing",
+        "_is_in_step",
+        "_read_batch",
+        "_sample",
+        "_size",
+        "_unread",
+        "tracker",
+    )
 
     def __init__(self, tracker: Tracker, may_be_stored: bool) -> None:
         self.tracker = tracker
@@ -22,6 +33,7 @@ class StreamWatch:
         self._framer = Framer()
         self._held = bytearray()
         self._unread = bytearray()
+        self._sample, self._size = b"", 0  # of what has gone on
 
     @property
     def holds_events(self) -> bool:
@@ -53,11 +65,22 @@ class StreamWatch:
     def release(self) -> bytes:
         self._is_flowing = True
         held, self._held = self._held, bytearray()
+        self._sample, self._size = bytes(held[:SAMPLE_BYTES]), len(held)
         return bytes(held)
 
     def catch_up(self) -> None:
-        self._read_batch(bytes(self._unread))
+        batch = bytes(self._unread)
         self._unread.clear()
+        self._read_batch(batch)
+        self._size += len(batch)
+        if len(self._sample) < SAMPLE_BYTES:
+            self._sample += batch[: SAMPLE_BYTES - len(self._sample)]
+
+    def estimate_output(self) -> int:
+        """In tokens. A stream's first events can be long and empty, so its latest are a better sample."""
+        sample = bytes(self._unread[-SAMPLE_BYTES:]) if len(self._unread) >= SAMPLE_BYTES else b""
+        self.catch_up()
+        return estimate_streamed(sample or self._sample, self._size)
 
     def finish(self, closed_cleanly: bool, closing_event_optional: bool) -> tuple[Verdict, bytes]:
         """The verdict, and the bytes after the last blank line if they belong to the reply."""

@@ -11,9 +11,11 @@ from warmgate.core.config.schema import Api
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
+from warmgate.core.records import Tokens
 from warmgate.core.units import format_size
 from warmgate.dialects.endpoints import RESPONSES
 from warmgate.dialects.responses_history import response_in_stream
+from warmgate.dialects.token_counts import reported_in_reply
 from warmgate.dialects.translation.replies import StreamTranslator, translate_error, translate_reply
 from warmgate.pipeline.attempt import MAX_HELD_REPLY, Attempt, Owner
 from warmgate.pipeline.call import Turn
@@ -52,7 +54,7 @@ class TranslatedAttempt(Attempt):
             call.leaves_turn = True
         if call.turn is not None:
             self._terms = call.turn.echoed_in(self._terms)
-        headers = _HEADERS_OF_AN_API.sub(b"", ticket.headers) + written.headers
+        headers = _HEADERS_OF_AN_API.sub(b"", ticket.headers) + written.headers + self._begin()
         self.transfer = target.upstream.send(
             dialect.api, b"POST", dialect.path, b"", headers, written.body, self
         )
@@ -94,6 +96,9 @@ class TranslatedAttempt(Attempt):
                 self._flight.publish(events)
         super()._end_stream(watch, error)
 
+    def _reported(self, watch: StreamWatch) -> Tokens:
+        return self.usage if self._translator is None else self._translator.usage
+
     def _on_large_reply(self) -> None:
         self._give_up(self.failure(f"sent a reply of over {format_size(MAX_HELD_REPLY)} to be translated"))
 
@@ -102,6 +107,7 @@ class TranslatedAttempt(Attempt):
             self.status, body = translate_error(self.status, body, self._terms)
             super()._end_plain(body)
             return
+        self.usage = reported_in_reply(body)
         try:
             reply = translate_reply(body, self._terms)
         except ApiError as error:

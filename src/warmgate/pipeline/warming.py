@@ -14,6 +14,7 @@ from warmgate.dialects.endpoints import MODEL_ROUTES, unknown_url
 from warmgate.pipeline.call import Ticket
 from warmgate.pipeline.collector import Collector
 from warmgate.pipeline.model_calls import ModelCalls
+from warmgate.pipeline.responder import bypassed
 
 
 class Warmed(NamedTuple):
@@ -40,7 +41,7 @@ class Warmer:
             raise ApiError(400, "invalid_request", message)
         ticket = self._model_calls.ticket_for(head, dialect, Caller(self._tenant(tenant)), self._hops)
         controls = (ticket.controls or NO_CONTROLS)._replace(match="exact")
-        ticket = replace(ticket, controls=controls)
+        ticket = replace(ticket, controls=controls, errand="warm")
         reply, answer = await self._call(head, ticket, body)
         error = None if reply.status == 200 else upstream_error(reply.status, answer).message
         if error is None and not await self._is_cached(head, ticket, body):
@@ -53,9 +54,9 @@ class Warmer:
             # An answer that would not be stored is not worth paying for.
             self._model_calls.serve(reply, ticket, only_to_store=True)
         except ApiError as error:
+            reply.respond(error.status, error.headers or bypassed("refused"), error.message.encode())
             if error.code != "not_cached":
                 raise
-            reply.respond(error.status, error.headers, error.message.encode())
         return reply, await reply.collect()
 
     async def _is_cached(self, head: Head, ticket: Ticket, body: bytes) -> bool:

@@ -59,7 +59,9 @@ class ModelTable:
         written = b"null" if field is None else bytes(field)
         route = self._routes.get(written)
         if route is None:
-            route = self._build(_read_name(written))
+            route = self._build(name := _read_name(written))
+            for each in route.routes() if isinstance(route, Choice) else [route]:
+                each.entry = self._require(name)
             if len(self._routes) >= _MAX_REMEMBERED:
                 self._routes.clear()
             self._routes[written] = route

@@ -33,6 +33,7 @@ class Settings(NamedTuple):
 class Route:
     __slots__ = (
         "cache",
+        "entry",
         "fingerprint",
         "grace",
         "is_chosen",
@@ -57,6 +58,7 @@ class Route:
     ) -> None:
         """`name` is the caller's. A route `is_chosen` if the same request may take another later."""
         self.name = name
+        self.entry = name  # the key under `models` that serves it
         self.reach = reach
         self.cache, self.structured, self.retrieval = cache, structured, _ = settings
         self.is_chosen = is_chosen

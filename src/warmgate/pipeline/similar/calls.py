@@ -20,6 +20,7 @@ from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label
 from warmgate.core.tasks import Tasks
 from warmgate.dialects.last_question import last_question
+from warmgate.pipeline.accounts.tab import lapping
 from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.embedder import Embedder
@@ -115,7 +116,8 @@ class SimilarCalls:
         held_back: asyncio.Future[Match | None],
         miss: Callable[[Keep], None],
     ) -> None:
-        match = await self._find(search)
+        with lapping(search.keyed.call.tab, "similar"):
+            match = await self._find(search)
         if exchange.done:
             return
         if match is None or not self._evidence.allows(match):

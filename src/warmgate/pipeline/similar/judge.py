@@ -71,7 +71,7 @@ class Judge:
         }
         body = msgspec.json.encode(request | self._sampling)
         cost = len(body) // _BYTES_PER_TOKEN + self.config.max_tokens
-        reply = await self.call(self._errands.ticket_for(MESSAGES, tenant), body, cost)
+        reply = await self.call(self._errands.ticket_for(MESSAGES, tenant, "judge"), body, cost)
         return None if reply is None else read_ruling(answer_text(reply))
 
     async def call(self, ticket: Ticket, body: bytes, cost: int) -> bytes | None:

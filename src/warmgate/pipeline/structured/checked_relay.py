@@ -50,6 +50,7 @@ class CheckedRelay:
             "_is_wanted",
             "_on_finish",
             "_room",
+            "_replied_at",
             "_screen",
             "_send",
             "_spent",
@@ -103,7 +104,7 @@ class CheckedRelay:
     # What an attempt's screen reports
 
     def on_reply(self, status: int, headers: bytes, body: bytes) -> None:
-        self._headers = headers
+        self._headers, self._replied_at = headers, self._delivery.now()
         if status in _REFUSALS and self._violations:
             self._give_up()
         elif status != 200:
@@ -194,6 +195,8 @@ class CheckedRelay:
             return violation.with_traceback(None)
 
     def _conclude_reply(self, given: bytes, result: tuple[bytes, Findings] | ViolationError) -> None:
+        if (tab := self._call.tab) is not None:
+            tab.add_stage("schema", self._replied_at - tab.arrived)
         if isinstance(result, ViolationError):
             self._violations.append(result)
             self._try_again(usage_in(given))
@@ -252,16 +255,18 @@ class CheckedRelay:
 
     def _give_up(self) -> None:
         violation, attempts = self._violations[-1], len(self._violations)
-        self._finish(None)
+        self._finish(None, has_failed=True)
         self._delivery.refuse(
             invalid_output(violation, attempts), self._headers, violation, attempts, self._spent
         )
 
     def _fail(self, error: ApiError) -> None:
-        self._finish(None)
+        self._finish(None, has_failed=True)
         self._delivery.fail(error)
 
-    def _finish(self, answer: Answer | None) -> None:
+    def _finish(self, answer: Answer | None, has_failed: bool = False) -> None:
+        if has_failed and self._call.bill is not None:
+            self._call.bill.has_failed = True
         self._delivery.stop_keeping_alive()
         self._call.envelope = self._call.request = None
         self._violations = []

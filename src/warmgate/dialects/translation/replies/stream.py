@@ -7,6 +7,7 @@ the tracker of the upstream's API, which alone says whether the stream ended wel
 import re
 
 from warmgate.core.errors import ApiError
+from warmgate.core.records import Tokens
 from warmgate.dialects.dialect import UNREADABLE, Verdict
 from warmgate.dialects.sse import Framer, event_data, names_an_error, write_event
 from warmgate.dialects.translation.replies.answer import Answer
@@ -48,6 +49,11 @@ class StreamTranslator:
     @property
     def dropped(self) -> tuple[str, ...]:
         return self._answer.dropped
+
+    @property
+    def usage(self) -> Tokens:
+        """As the upstream has reported it."""
+        return self._tracker.usage
 
     @property
     def response_id(self) -> str | None:

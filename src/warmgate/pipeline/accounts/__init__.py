@@ -1,0 +1,1 @@
+"""What each call took, cost and saved, from its arrival to its one record."""

@@ -1,0 +1,187 @@
+"""Opens a tab for each model call, and turns it into that call's one record."""
+
+import random
+
+from msgspec.structs import replace
+
+from warmgate.core.clock import Clock
+from warmgate.core.exchange import Exchange
+from warmgate.core.records import NO_TOKENS, Record, Recorder, Stage, Tokens
+from warmgate.dialects.prices import Price, Prices
+from warmgate.dialects.token_counts import added
+from warmgate.pipeline.accounts.outcomes import outcome_in, request_id_in
+from warmgate.pipeline.accounts.repeats import Repeat, Tally
+from warmgate.pipeline.accounts.tab import Tab
+from warmgate.pipeline.accounts.traces import begin_trace, traceparent_of
+from warmgate.pipeline.call import Call, Ticket
+from warmgate.routing.plans import Target
+
+CALLER_LEFT = 499
+_WEIGHT_OF_A_MISS = 0.1
+_MAX_TIMED = 4096
+
+
+class Books:
+    def __init__(self, recorder: Recorder, prices: Prices, clock: Clock) -> None:
+        self.now, self._wall = clock
+        self._recorder = recorder
+        self._prices = prices
+        self._random_bits = random.Random().getrandbits
+        self._miss_seconds: dict[tuple[str, str], float] = {}  # by model and API
+        self._tallies: dict[tuple[str, str], Tally] = {}  # by key and kind
+        recorder.before_flush = self._fold
+
+    def open(self, exchange: Exchange | None, ticket: Ticket, arrived: float) -> Tab:
+        """With no exchange, whoever opens it releases it."""
+        tab, recorder = Tab(self, ticket, arrived), self._recorder
+        if recorder.trace_share is not None:
+            tab.trace = begin_trace(ticket.traceparent, recorder.trace_share, self._random_bits)
+        if exchange is not None:
+            exchange.tab = tab
+            if recorder.wants_prompts:
+                tab.request = exchange.body
+        return tab
+
+    def open_errand(self, call: Call, errand: str, model: str, entry: str) -> Tab:
+        """For a call with no caller, made after the likeness of another. No key's allowance pays for it."""
+        tab = self.open(None, replace(call.ticket, errand=errand, key_id="", allowance=None), self.now())
+        tab.model, tab.entry, tab.is_stream = model, entry, call.stream
+        tab.headers = b"cache-status: warmgate; fwd=bypass; detail=%b\r\n" % errand.encode()
+        return tab
+
+    def price_of(self, target: Target) -> Price | None:
+        upstream = target.upstream
+        return self._prices.of(upstream.config.provider, upstream.name, target.name)
+
+    def next_span(self, tab: Tab) -> tuple[int, bytes]:
+        """An attempt's span id, and the headers that tell its upstream."""
+        assert tab.trace is not None
+        span_id = self._random_bits(64) or 1
+        return span_id, traceparent_of(tab.trace, span_id) + (
+            tab.ticket.tracestate if tab.trace.parent_id else b""
+        )
+
+    def close(self, tab: Tab) -> None:
+        if self._recorder.is_observed:
+            self._recorder.add(self._record_of(tab))
+        tab.bill = tab.request = None
+
+    # The shortcut
+
+    def repeat_of(self, tab: Tab, key: bytes) -> Repeat:
+        """For a tab that has just had a hit."""
+        hit = replace(self._record_of(tab), trace=None, request=None, stages=(), errand="", status=200)
+        kind = repr((hit.tenant, hit.api, hit.model, hit.is_stream, hit.upstream, hit.upstream_model))
+        return Repeat(key, hit.model, kind, hit, hit.saved_tokens, hit.saved_cost)
+
+    def note_repeat(
+        self, exchange: Exchange, ticket: Ticket, repeat: Repeat, arrived: float, took: float, request_id: int
+    ) -> None:
+        recorder = self._recorder
+        if recorder.wants_each:
+            tally = Tally(repeat.hit, 1, took, repeat.saved_tokens, repeat.saved_cost, request_id, arrived)
+            (record,) = self._records_of(ticket.key_id, tally)
+            if recorder.trace_share is not None:
+                record.trace = begin_trace(ticket.traceparent, recorder.trace_share, self._random_bits)
+            if recorder.wants_prompts:
+                record.request = exchange.body
+            recorder.add(record)
+        elif recorder.is_observed:
+            try:
+                tally = self._tallies[ticket.key_id, repeat.kind]
+            except KeyError:
+                tally = self._tallies[ticket.key_id, repeat.kind] = Tally(repeat.hit)
+            tally.count += 1
+            tally.seconds += took
+            tally.saved_tokens += repeat.saved_tokens
+            tally.saved_cost += repeat.saved_cost
+            tally.request_id = request_id
+            tally.arrived = arrived
+
+    def _fold(self) -> None:
+        tallies, self._tallies = self._tallies, {}
+        for (key_id, _), tally in tallies.items():
+            for record in self._records_of(key_id, tally):
+                self._recorder.add(record)
+
+    def _records_of(self, key_id: str, tally: Tally) -> list[Record]:
+        usual = self._miss_seconds.get((tally.hit.model, tally.hit.api), 0.0)
+        return list(tally.records(key_id, self._wall() - self.now(), usual))
+
+    # Records
+
+    def _record_of(self, tab: Tab) -> Record:
+        ticket, bill, seconds = tab.ticket, tab.bill, tab.ended or tab.elapsed()
+        outcome, detail = outcome_in(tab.headers)
+        status = tab.status or (CALLER_LEFT if tab.has_left else 500)
+        if tab.holds == 0 and not tab.ended and bill is not None:  # it had no caller
+            status = tab.stages[-1].status or 502
+        record = Record(
+            request_id=request_id_in(tab.headers) or f"req_{self._random_bits(60):x}",
+            arrived=self._wall() - self.now() + tab.arrived,
+            tenant=ticket.tenant,
+            key_id=ticket.key_id,
+            api=ticket.dialect.api,
+            model=tab.model,
+            entry=tab.entry,
+            status=status,
+            has_failed=tab.is_broken or (status >= 400 and not tab.has_left),
+            has_left=tab.has_left,
+            is_stream=tab.is_stream,
+            outcome=outcome,
+            detail=detail,
+            errand=ticket.errand,
+            seconds=seconds,
+            own_seconds=seconds,
+            tokens=tab.tokens,
+            cost=tab.cost,
+            stages=tab.stages,
+            trace=tab.trace,
+            request=tab.request,
+        )
+        target, saved = tab.target, tab.saved
+        if tab.is_stream and status == 200:
+            record.first_token_seconds = tab.began
+        if bill is not None:
+            self._add_flight(record, tab)
+            if outcome != "hit":
+                target = bill.target
+            if outcome == "collapsed" and not (record.has_failed or tab.has_left):
+                saved = added(saved, bill.tokens)
+        elif not tab.stages or tab.stages[-1].name != "similar":
+            record.stages = (*tab.stages, Stage("cache", tab.lapped, max(tab.began or seconds, tab.lapped)))
+        if target is not None:
+            upstream = target.upstream
+            record.upstream, record.upstream_model = upstream.name, target.name
+            record.provider = upstream.config.provider or ""
+            if saved is not NO_TOKENS:
+                self._add_savings(record, target, saved)
+        return record
+
+    def _add_flight(self, record: Record, tab: Tab) -> None:
+        bill = tab.bill
+        assert bill is not None
+        landed = bill.landed - tab.arrived
+        record.own_seconds = tab.lapped + (max(tab.began - landed, 0.0) if bill.landed else 0.0)
+        if record.outcome == "hit":
+            return
+        record.has_failed |= bill.has_failed and not tab.has_left
+        if record.first_token_seconds is not None:
+            first_token = max(bill.first_token - tab.arrived, tab.began)
+            record.first_token_seconds = first_token if bill.first_token and tab.began else None
+            if tab.began:
+                record.stages = (*tab.stages, Stage("reply", tab.began, record.seconds))
+        if tab.is_payer and record.status == 200 and not (record.has_failed or tab.has_left):
+            timed, kind = self._miss_seconds, (record.model, record.api)
+            usual = timed.pop(kind, record.seconds)
+            timed[kind] = usual + (record.seconds - usual) * _WEIGHT_OF_A_MISS
+            if len(timed) > _MAX_TIMED:
+                del timed[next(iter(timed))]
+
+    def _add_savings(self, record: Record, target: Target, saved: Tokens) -> None:
+        record.saved_tokens = saved.input + saved.output
+        if (price := self.price_of(target)) is not None:
+            record.saved_cost = price.cost(saved)
+        if record.outcome == "hit" and record.detail != "stale-if-error":
+            usual = self._miss_seconds.get((record.model, record.api), 0.0)
+            record.saved_seconds = max(usual - record.seconds, 0.0)
