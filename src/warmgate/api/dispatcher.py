@@ -29,6 +29,7 @@ class Wiring(NamedTuple):
     model_calls: ModelCalls
     stored_objects: StoredObjects
     other_routes: Callable[[Exchange, str | None], Awaitable[None]]  # with the tenant, if the route has one
+    opens_metrics: bool
 
 
 class Dispatcher:
@@ -41,7 +42,7 @@ class Dispatcher:
         self.bodies = bodies
 
     def rewire(self, wiring: Wiring) -> None:
-        self._gate, self._model_calls, self._stored_objects, self._other_routes = wiring
+        self._gate, self._model_calls, self._stored_objects, self._other_routes, self._opens_metrics = wiring
         self._generation = wiring.model_calls.generation
 
     def screen(self, head: Head) -> None:
@@ -111,7 +112,7 @@ class Dispatcher:
 
     async def _serve_other(self, exchange: Exchange, caller: Caller | None, hops: bytes) -> None:
         head = exchange.head
-        if not _is_open(head.path):
+        if not (_is_open(head.path) or head.path == b"/metrics"):
             await decompress(exchange, self.bodies)
         if caller is not None and (route := match_object_route(head.path)) is not None:
             _check_method(head, route.methods)
@@ -124,10 +125,10 @@ class Dispatcher:
         """None on the routes that belong to no tenant."""
         if head.path in MODEL_ROUTES:
             return self._gate.identify(head)
-        if _is_open(head.path):
+        if _is_open(head.path) or (self._opens_metrics and head.path == b"/metrics"):
             return None
         # The routes behind this check see the path with its escapes undone.
-        if unquote_to_bytes(head.path).startswith(b"/admin"):
+        if unquote_to_bytes(head.path).startswith((b"/admin", b"/metrics")):
             self._gate.require_admin(head)
             return None
         return self._gate.identify(head)

@@ -109,7 +109,7 @@ def publish(
         config,
         upstreams,
         catalog,
-        Wiring(gate, model_calls, objects, partial(call_asgi, service_app(routes))),
+        Wiring(gate, model_calls, objects, partial(call_asgi, service_app(routes)), config.metrics.open),
         examples,
     )
 

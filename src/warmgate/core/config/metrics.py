@@ -4,4 +4,5 @@ from warmgate.core.config.section import Section
 
 
 class MetricsConfig(Section, frozen=True, kw_only=True):
-    pass
+    enabled: bool = True
+    open: bool = False  # served without the admin key
