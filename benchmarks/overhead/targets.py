@@ -33,6 +33,8 @@ _IN_MEMORY_CPU_TARGETS = (
     ("miss-200k", "vllm-router", 1.4),
     ("stream-miss", "vllm-router", 1.1),
 )
+_TEAM, _BARE = "warmgate-team", "warmgate-bare"
+_TEAM_TARGETS = (("hit-1k", 1.2), ("forward-1k", 1.2), ("miss-1k", 1.2), ("stream", None))
 _START_SECONDS = 0.5
 _IDLE_MEGABYTES = 60
 _OPEN_STREAMS_MEGABYTES = 150
@@ -67,6 +69,10 @@ def _cpu(results: Results) -> Iterator[Verdict]:
     for case in _POOL_CASES:
         yield _ratio(f"{case}, a pool", results.cpu_ratios(case, _POOL, "smg"), "smg", _POOL_FACTOR)
         yield _ratio(f"{case}, a pool", results.cpu_ratios(case, _POOL, _SUBJECT), "one target", None)
+    for case, most in _TEAM_TARGETS:
+        yield _ratio(
+            f"{case}, limits and metrics", results.cpu_ratios(case, _TEAM, _BARE), "none of them", most
+        )
 
 
 def _checking(results: Results) -> Iterator[Verdict]:

@@ -5,12 +5,14 @@ from .litellm import LiteLlm, LiteLlmCache, LiteLlmRust
 from .nginx import Nginx
 from .smg import Smg
 from .vllm_router import VllmRouter
-from .warmgate import Warmgate, WarmgateInMemory, WarmgatePool
+from .warmgate import Warmgate, WarmgateBare, WarmgateForATeam, WarmgateInMemory, WarmgatePool
 
 CONTENDERS: tuple[Contender, ...] = (
     Nginx(),
     Warmgate(),
     WarmgateInMemory(),
+    WarmgateBare(),
+    WarmgateForATeam(),
     WarmgatePool(),
     Smg(),
     VllmRouter(),

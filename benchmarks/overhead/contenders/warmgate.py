@@ -10,6 +10,9 @@ from ..processes import Command, python_module
 from ..replies import TARGET_MESSAGES_MODEL, TARGET_MODEL
 from .base import UPSTREAM_KEY, Contender, Site
 
+_KEY = {"key": CALLER_KEY, "tenant": "benchmark"}
+TEAM_CASES = ("hit-1k", "forward-1k", "miss-1k", "stream")
+
 
 class Warmgate(Contender):
     name = "warmgate"
@@ -19,8 +22,7 @@ class Warmgate(Contender):
     proof_header = "cache-status"
 
     def command(self, site: Site) -> Command:
-        general = {"keys": [{"key": CALLER_KEY, "tenant": "benchmark"}], "cache": {"persist": self.persists}}
-        configuration = site.write("warmgate.yaml", yaml.safe_dump(self._models(site) | general))
+        configuration = site.write("warmgate.yaml", yaml.safe_dump(self._models(site) | self._general()))
         options = [
             "--config",
             str(configuration),
@@ -36,6 +38,9 @@ class Warmgate(Contender):
 
     def enters(self, case: Case) -> bool:
         return True
+
+    def _general(self) -> dict[str, object]:
+        return {"keys": [_KEY], "cache": {"persist": self.persists}}
 
     def _models(self, site: Site) -> dict[str, object]:
         return {
@@ -61,6 +66,38 @@ class WarmgateInMemory(Warmgate):
 
     def enters(self, case: Case) -> bool:
         return case.caching is Caching.STORE
+
+
+class WarmgateBare(Warmgate):
+    """With no metrics and no dashboard, as the measure of what `WarmgateForATeam` adds."""
+
+    name = "warmgate-bare"
+
+    def enters(self, case: Case) -> bool:
+        return case.name in TEAM_CASES
+
+    def _general(self) -> dict[str, object]:
+        return super()._general() | {"metrics": {"enabled": False}, "dashboard": {"enabled": False}}
+
+
+class WarmgateForATeam(Warmgate):
+    """With metrics, the dashboard, and every kind of limit on its key and its tenant. None is reached."""
+
+    name = "warmgate-team"
+
+    def enters(self, case: Case) -> bool:
+        return case.name in TEAM_CASES
+
+    def _general(self) -> dict[str, object]:
+        def quota() -> dict[str, object]:  # anew, or YAML would write an alias
+            limits = {"rpm": 10**8, "tpm": 10**10, "concurrency": 10_000, "budget": 10**6}
+            return limits | {"models": list(PUBLIC_MODEL.values()), "expires": "2999-01-01"}
+
+        return super()._general() | {
+            "keys": [_KEY | quota()],
+            "tenants": {_KEY["tenant"]: quota()},
+            "prices": {"*": {"input": 2.5, "output": 10}},
+        }
 
 
 class WarmgatePool(Warmgate):

@@ -5,6 +5,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+MAX_RECORDED_NAME = 200
+
 Outcome = Literal["hit", "miss", "collapsed", "bypass"]
 StageName = Literal["cache", "similar", "documents", "schema", "queue", "attempt", "reply"]
 

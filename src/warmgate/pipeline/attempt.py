@@ -118,7 +118,7 @@ class Attempt:
         self.watch: StreamWatch | None = None
         self.is_passing_on = self.has_sent = False
         self.status = self._size = self.span_id = 0
-        self.started = self.ended = 0.0
+        self.started = self.ended = math.inf
         self.usage = NO_TOKENS  # where its stream's tracker cannot know it
         self._owner = owner
         self._call = owner.call
@@ -241,7 +241,7 @@ class Attempt:
             self._begin_stream(watch)
         if events:
             self.has_sent = True
-            if (bill := self._call.bill) is not None and not bill.first_token:
+            if (bill := self._call.bill) is not None and bill.first_token == math.inf:
                 bill.first_token = self._owner.context.books.now()
             self._flight.publish(events)
 

@@ -15,12 +15,11 @@ from warmgate.cache.keys import MAX_SHORTCUT_BODY, Shortcuts, cache_key, request
 from warmgate.cache.shapes import PLAIN, shape_of
 from warmgate.core.clock import Sweeper
 from warmgate.core.config.structured import ShapingConfig
-from warmgate.core.config.values import MAX_NAME
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
 from warmgate.core.provider_ids import ProviderId
-from warmgate.core.records import StageName
+from warmgate.core.records import MAX_RECORDED_NAME, StageName
 from warmgate.dialects.conversation import Conversation
 from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.issued_reasoning import latest_encrypted_in
@@ -153,7 +152,7 @@ class ModelCalls:
         fields = envelope.fields
         stream = "stream" in fields and dialect.generates and bool(envelope.read("stream", bool))
         model = envelope.read("model", str) or ""
-        tab.model, tab.is_stream = model[:MAX_NAME], stream
+        tab.model, tab.is_stream = model[:MAX_RECORDED_NAME], stream
         if model and ticket.allowance is not None and ticket.allowance.restricts_models:
             tab.entry = self._models.entry_for(model) or ""
             ticket.allowance.check_model(model)

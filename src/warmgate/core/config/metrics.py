@@ -1,8 +1,9 @@
 """The keys for metrics."""
 
 from warmgate.core.config.section import Section
+from warmgate.core.config.values import Switch
 
 
 class MetricsConfig(Section, frozen=True, kw_only=True):
-    enabled: bool = True
-    open: bool = False  # served without the admin key
+    enabled: Switch = True
+    open: Switch = False  # served without the admin key

@@ -3,6 +3,7 @@
 That happens before the attempt sees an event, so callers and the cache get the stream that was requested.
 """
 
+import math
 import re
 from typing import TYPE_CHECKING
 
@@ -67,7 +68,7 @@ class UsageTaker:
     def on_end(self) -> None:
         if self._partial:
             self._attempt.on_data(bytes(self._partial))
-        if not self._attempt.ended:
+        if self._attempt.ended == math.inf:
             self._attempt.on_end()
 
     def on_failure(self, error: ApiError) -> None:

@@ -1,5 +1,6 @@
 """What one flight costs, over all its attempts. The call that started it pays."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Protocol
 
@@ -54,7 +55,7 @@ class Bill:
         self.target: Target | None = None
         self.tokens = NO_TOKENS
         self.cost: float | None = 0.0
-        self.first_token = self.landed = 0.0  # on the monotonic clock
+        self.first_token = self.landed = math.inf  # on the monotonic clock
         self.has_failed = self.is_abandoned = False
         self._payer: Tab | None = payer
         self._price_of = price_of
@@ -94,7 +95,7 @@ class Bill:
     def _stage_of(self, attempt: "Attempt", arrived: float) -> Stage:
         start, end, target = (
             attempt.started - arrived,
-            (attempt.ended or self.landed) - arrived,
+            min(attempt.ended, self.landed) - arrived,
             attempt.target,
         )
         return Stage(

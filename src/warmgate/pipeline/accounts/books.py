@@ -111,11 +111,12 @@ class Books:
     # Records
 
     def _record_of(self, tab: Tab) -> Record:
-        ticket, bill, seconds = tab.ticket, tab.bill, tab.ended or tab.elapsed()
+        ticket, bill, seconds = tab.ticket, tab.bill, tab.elapsed() if tab.ended is None else tab.ended
         outcome, detail = outcome_in(tab.headers)
         status = tab.status or (CALLER_LEFT if tab.has_left else 500)
-        if tab.holds == 0 and not tab.ended and bill is not None:  # it had no caller
-            status = tab.stages[-1].status or 502
+        if tab.ended is None and bill is not None:  # it had no caller
+            status = tab.stages[-1].status if tab.stages else 0
+            status = status or 502
         record = Record(
             request_id=request_id_in(tab.headers) or f"req_{self._random_bits(60):x}",
             arrived=self._wall() - self.now() + tab.arrived,
@@ -140,7 +141,7 @@ class Books:
             request=tab.request,
         )
         target, saved = tab.target, tab.saved
-        if tab.is_stream and status == 200:
+        if tab.is_stream and tab.status == 200:
             record.first_token_seconds = tab.began
         if bill is not None:
             self._add_flight(record, tab)
@@ -161,16 +162,14 @@ class Books:
     def _add_flight(self, record: Record, tab: Tab) -> None:
         bill = tab.bill
         assert bill is not None
-        landed = bill.landed - tab.arrived
-        record.own_seconds = tab.lapped + (max(tab.began - landed, 0.0) if bill.landed else 0.0)
+        record.own_seconds = tab.lapped + max(tab.arrived + tab.began - bill.landed, 0.0)
         if record.outcome == "hit":
             return
         record.has_failed |= bill.has_failed and not tab.has_left
         if record.first_token_seconds is not None:
             first_token = max(bill.first_token - tab.arrived, tab.began)
-            record.first_token_seconds = first_token if bill.first_token and tab.began else None
-            if tab.began:
-                record.stages = (*tab.stages, Stage("reply", tab.began, record.seconds))
+            record.first_token_seconds = first_token if first_token <= record.seconds else None
+            record.stages = (*tab.stages, Stage("reply", tab.began, record.seconds))
         if tab.is_payer and record.status == 200 and not (record.has_failed or tab.has_left):
             timed, kind = self._miss_seconds, (record.model, record.api)
             usual = timed.pop(kind, record.seconds)

@@ -41,7 +41,7 @@ class Tab(Struct, eq=False):
     status: int = 0
     headers: bytes = b""
     began: float = 0.0
-    ended: float = 0.0
+    ended: float | None = None  # stays None for a call with no caller
     has_left: bool = False
     is_broken: bool = False
     # Who answered, and at what cost

@@ -48,7 +48,8 @@ class Family(NamedTuple):
             start = f"{self.name}_bucket{{{''.join(pair + ',' for pair in pairs)}"
             for bound, count in zip([*bounds, "+Inf"], accumulate(counts), strict=True):
                 yield f'{start}le="{bound}"}} {count}\n'
-            yield f"{self.name}_sum{_braced(pairs)} {total}\n{self.name}_count{_braced(pairs)} {sum(counts)}\n"
+            yield f"{self.name}_sum{_braced(pairs)} {total}\n"
+            yield f"{self.name}_count{_braced(pairs)} {sum(counts)}\n"
 
     def _heading(self) -> str:
         return f"# HELP {self.name} {self.help}\n# TYPE {self.name} {self.kind}\n"
