@@ -82,7 +82,7 @@ class Observer(Protocol):
     wants_prompts: bool
 
     def observe(self, records: Sequence[Record]) -> None:
-        """Called on the event loop, a few times a second. It must not block."""
+        """Called on the event loop, a few times a second and more often under load. It must not block."""
 
 
 class Recorder:

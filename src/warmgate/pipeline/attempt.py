@@ -136,16 +136,16 @@ class Attempt:
     def _begin(self) -> bytes:
         """Puts it on the call's bill. Returns the headers that carry the call's trace."""
         tab, bill, books = self._call.tab, self._call.bill, self._owner.context.books
-        if tab is None or bill is None:
-            return b""
-        self.started = books.now()
-        bill.attempts.append(self)
-        if tab.trace is None:
-            return self._owner.context.header_rules.forwarded_trace(
-                tab.ticket.traceparent, tab.ticket.tracestate
-            )
-        self.span_id, headers = books.next_span(tab)
-        return headers
+        if bill is not None:
+            self.started = books.now()
+            bill.attempts.append(self)
+        if tab is not None and tab.trace is not None:
+            self.span_id, headers = books.next_span(tab)
+            return headers
+        ticket = self._call.ticket
+        if ticket.traceparent:
+            return self._owner.context.header_rules.forwarded_trace(ticket.traceparent, ticket.tracestate)
+        return b""
 
     # What the upstream does
 

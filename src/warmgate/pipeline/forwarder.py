@@ -98,8 +98,7 @@ class Forwarder:
     def _charter(self, call: Call, joinable: bool) -> Flight:
         """A flight at this call's expense. Raises ApiError if its key cannot afford one."""
         flight = Flight(self._now, self._max_entry, joinable)
-        if call.tab is not None:
-            flight.bill = call.bill = Bill(call, call.tab, self.books.price_of)
+        flight.bill = self.books.open_bill(call)
         return flight
 
     def _launch(
@@ -148,7 +147,7 @@ class Forwarder:
 
 
 def _board(flight: Flight, exchange: Exchange, call: Call, headers: bytes, rescue: Rescue | None) -> None:
-    if (tab := call.tab) is not None:
+    if (tab := call.tab) is not None and flight.bill is not None:
         tab.lap("cache")
         tab.headers, tab.bill = headers, flight.bill  # for a caller who leaves before the reply
     flight.join(exchange, headers, call.arrived, rescue)

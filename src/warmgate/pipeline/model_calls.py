@@ -134,11 +134,7 @@ class ModelCalls:
             repeat, allowance = self._shortcuts.keys.get((ticket.scope, body)), ticket.allowance
             if (
                 repeat is not None
-                and (
-                    allowance is None
-                    or not allowance.restricts_models
-                    or allowance.allows_model(repeat.model)
-                )
+                and (allowance is None or allowance is repeat.cleared or repeat.is_allowed_to(allowance))
                 and self._cached_calls.replay(exchange, ticket, repeat, arrived)
             ):
                 return
@@ -314,7 +310,9 @@ class ModelCalls:
             and not (keyed.route.is_chosen or isinstance(exchange, EditedExchange))
             and (tab := keyed.call.tab) is not None
         ):
-            self._shortcuts.learn(keyed.call.ticket.scope, body, self.books.repeat_of(tab, keyed.key))
+            self._shortcuts.learn(
+                keyed.call.ticket.scope, body, self.books.repeat_of(tab, keyed.route.name, keyed.key)
+            )
 
 
 def _holds_encrypted(call: Call, envelope: Envelope) -> bool:

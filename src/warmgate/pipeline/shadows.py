@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from warmgate.core.errors import ApiError
-from warmgate.pipeline.accounts.bill import Bill
 from warmgate.pipeline.attempt import Answer, Attempt, RelayContext
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
@@ -24,7 +23,7 @@ def send_copy(context: RelayContext, call: Call, shadow: Shadow, target: Target)
     copy = replace(call, plan=Plan(only=target, arm=shadow.calls), key=None, leaves_objects=False)
     if call.tab is not None:
         copy.tab = context.books.open_errand(call, "shadow", call.tab.model, call.tab.entry)
-        copy.bill = Bill(copy, copy.tab, context.books.price_of)
+        context.books.open_bill(copy)
         copy.tab.release()
     _ShadowRelay(context, copy, flight, shadow).start()
 

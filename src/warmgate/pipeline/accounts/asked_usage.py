@@ -59,9 +59,10 @@ class UsageTaker:
                     attempt.transfer.cancel()
                     attempt.on_failure(error)
                     return
-            chunk = chunk.replace(b',"usage":null', b"")
-            if chunk.find(b'"usage"') >= 0:
-                chunk = _EVENT.sub(self._without_usage, chunk)
+            if chunk.rfind(b'"usage"') >= 0:
+                chunk = chunk.replace(b',"usage":null', b"")
+                if chunk.rfind(b'"usage"') >= 0:
+                    chunk = _EVENT.sub(self._without_usage, chunk)
         if chunk:
             attempt.on_data(chunk)
 

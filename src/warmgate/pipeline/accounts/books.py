@@ -1,5 +1,6 @@
 """Opens a tab for each model call, and turns it into that call's one record."""
 
+import asyncio
 import random
 
 from msgspec.structs import replace
@@ -9,8 +10,9 @@ from warmgate.core.exchange import Exchange
 from warmgate.core.records import NO_TOKENS, Record, Recorder, Stage, Tokens
 from warmgate.dialects.prices import Price, Prices
 from warmgate.dialects.token_counts import added
+from warmgate.pipeline.accounts.bill import Bill
 from warmgate.pipeline.accounts.outcomes import outcome_in, request_id_in
-from warmgate.pipeline.accounts.repeats import Repeat, Tally
+from warmgate.pipeline.accounts.repeats import Kind, Repeat, Tally
 from warmgate.pipeline.accounts.tab import Tab
 from warmgate.pipeline.accounts.traces import begin_trace, traceparent_of
 from warmgate.pipeline.call import Call, Ticket
@@ -18,22 +20,26 @@ from warmgate.routing.plans import Target
 
 CALLER_LEFT = 499
 _WEIGHT_OF_A_MISS = 0.1
-_MAX_TIMED = 4096
+_MAX_TIMED = _MAX_KINDS = 4096
+# Records are cheaper when made in a run. So many hold the loop for about a millisecond.
+_LONGEST_RUN = 96
 
 
 class Books:
     def __init__(self, recorder: Recorder, prices: Prices, clock: Clock) -> None:
         self.now, self._wall = clock
-        self._recorder = recorder
+        self.recorder = recorder
+        self._closed: list[Tab | Record] = []
         self._prices = prices
         self._random_bits = random.Random().getrandbits
         self._miss_seconds: dict[tuple[str, str], float] = {}  # by model and API
-        self._tallies: dict[tuple[str, str], Tally] = {}  # by key and kind
+        self._tallies: dict[tuple[str, Kind], Tally] = {}  # by key and kind
+        self._kinds: dict[tuple[str, str, str, bool, Target | None], Kind] = {}
         recorder.before_flush = self._fold
 
     def open(self, exchange: Exchange | None, ticket: Ticket, arrived: float) -> Tab:
         """With no exchange, whoever opens it releases it."""
-        tab, recorder = Tab(self, ticket, arrived), self._recorder
+        tab, recorder = Tab(self, ticket, arrived), self.recorder
         if recorder.trace_share is not None:
             tab.trace = begin_trace(ticket.traceparent, recorder.trace_share, self._random_bits)
         if exchange is not None:
@@ -61,48 +67,76 @@ class Books:
             tab.ticket.tracestate if tab.trace.parent_id else b""
         )
 
-    def close(self, tab: Tab) -> None:
-        if self._recorder.is_observed:
-            self._recorder.add(self._record_of(tab))
-        tab.bill = tab.request = None
+    def close(self, tab: Tab | Record) -> None:
+        if self.recorder.is_observed:
+            self._closed.append(tab)
+            if len(self._closed) == _LONGEST_RUN:
+                asyncio.get_running_loop().call_soon(self.recorder.flush)
+
+    def open_bill(self, call: Call) -> Bill | None:
+        """None if nobody would read it. Raises ApiError if the caller's key cannot afford the call."""
+        tab, allowance = call.tab, call.ticket.allowance
+        if tab is not None and (
+            self.recorder.is_observed or tab.trace or (allowance and allowance.is_metered)
+        ):
+            call.bill = Bill(call, tab, self.price_of)
+        else:
+            call.bill = None
+        return call.bill
 
     # The shortcut
 
-    def repeat_of(self, tab: Tab, key: bytes) -> Repeat:
+    def repeat_of(self, tab: Tab, model: str, key: bytes) -> Repeat:
         """For a tab that has just had a hit."""
-        hit = replace(self._record_of(tab), trace=None, request=None, stages=(), errand="", status=200)
-        kind = repr((hit.tenant, hit.api, hit.model, hit.is_stream, hit.upstream, hit.upstream_model))
-        return Repeat(key, hit.model, kind, hit, hit.saved_tokens, hit.saved_cost)
+        ticket, saved = tab.ticket, tab.saved
+        likeness = ticket.tenant, ticket.dialect.api, tab.model, tab.is_stream, tab.target
+        if (kind := self._kinds.get(likeness)) is None:
+            if len(self._kinds) >= _MAX_KINDS:
+                self._kinds.clear()
+            hit = replace(
+                self._record_of(tab, 0.0), trace=None, request=None, status=200, outcome="hit", detail="exact"
+            )
+            kind = self._kinds[likeness] = Kind(replace(hit, has_left=False, has_failed=False), tab.target)
+        return Repeat(key, model, kind, saved, saved.input + saved.output)
 
     def note_repeat(
         self, exchange: Exchange, ticket: Ticket, repeat: Repeat, arrived: float, took: float, request_id: int
     ) -> None:
-        recorder = self._recorder
+        recorder = self.recorder
+        if not recorder.is_observed:
+            return
+        if repeat.saved_cost is None and repeat.saved_tokens and (target := repeat.kind.target) is not None:
+            price = self.price_of(target)  # which may only be known later, once the table has been read
+            repeat.saved_cost = None if price is None else price.cost(repeat.saved)
         if recorder.wants_each:
-            tally = Tally(repeat.hit, 1, took, repeat.saved_tokens, repeat.saved_cost, request_id, arrived)
+            cost = repeat.saved_cost or 0.0
+            tally = Tally(repeat.kind.hit, 1, took, repeat.saved_tokens, cost, request_id, arrived)
             (record,) = self._records_of(ticket.key_id, tally)
             if recorder.trace_share is not None:
                 record.trace = begin_trace(ticket.traceparent, recorder.trace_share, self._random_bits)
             if recorder.wants_prompts:
                 record.request = exchange.body
-            recorder.add(record)
-        elif recorder.is_observed:
+            self.close(record)
+        else:
             try:
                 tally = self._tallies[ticket.key_id, repeat.kind]
             except KeyError:
-                tally = self._tallies[ticket.key_id, repeat.kind] = Tally(repeat.hit)
+                tally = self._tallies[ticket.key_id, repeat.kind] = Tally(repeat.kind.hit)
             tally.count += 1
             tally.seconds += took
             tally.saved_tokens += repeat.saved_tokens
-            tally.saved_cost += repeat.saved_cost
+            tally.saved_cost += repeat.saved_cost or 0.0
             tally.request_id = request_id
             tally.arrived = arrived
 
     def _fold(self) -> None:
+        closed, self._closed, to_wall = self._closed, [], self._wall() - self.now()
+        for each in closed:
+            self.recorder.add(self._record_of(each, to_wall) if isinstance(each, Tab) else each)
         tallies, self._tallies = self._tallies, {}
         for (key_id, _), tally in tallies.items():
             for record in self._records_of(key_id, tally):
-                self._recorder.add(record)
+                self.recorder.add(record)
 
     def _records_of(self, key_id: str, tally: Tally) -> list[Record]:
         usual = self._miss_seconds.get((tally.hit.model, tally.hit.api), 0.0)
@@ -110,7 +144,7 @@ class Books:
 
     # Records
 
-    def _record_of(self, tab: Tab) -> Record:
+    def _record_of(self, tab: Tab, to_wall: float) -> Record:
         ticket, bill, seconds = tab.ticket, tab.bill, tab.elapsed() if tab.ended is None else tab.ended
         outcome, detail = outcome_in(tab.headers)
         status = tab.status or (CALLER_LEFT if tab.has_left else 500)
@@ -119,7 +153,7 @@ class Books:
             status = status or 502
         record = Record(
             request_id=request_id_in(tab.headers) or f"req_{self._random_bits(60):x}",
-            arrived=self._wall() - self.now() + tab.arrived,
+            arrived=to_wall + tab.arrived,
             tenant=ticket.tenant,
             key_id=ticket.key_id,
             api=ticket.dialect.api,

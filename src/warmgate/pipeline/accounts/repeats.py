@@ -5,18 +5,34 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warmgate.core.records import Record, Stage
+from warmgate.access.callers import Allowance
+from warmgate.core.records import Record, Stage, Tokens
+from warmgate.routing.plans import Target
 
 
-class Repeat(Struct, frozen=True, gc=False):
+class Kind(Struct, eq=False):
+    """Hits whose records differ only in their figures."""
+
+    hit: Record  # of the first of them
+    target: Target | None
+
+
+class Repeat(Struct, eq=False, gc=False):
     """What a raw body was found to mean."""
 
     key: bytes
     model: str
-    kind: str  # the same for hits whose records differ only in their figures
-    hit: Record  # as the first of them was recorded
+    kind: Kind
+    saved: Tokens
     saved_tokens: int
-    saved_cost: float
+    saved_cost: float | None = None
+    cleared: Allowance | None = None  # the latest that was found to allow its model
+
+    def is_allowed_to(self, allowance: Allowance) -> bool:
+        if allowance.restricts_models and not allowance.allows_model(self.model):
+            return False
+        self.cleared = allowance
+        return True
 
 
 class Tally(Struct, gc=False):
