@@ -21,7 +21,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def tab(browser):
-    """One for all tests, as it is slow to start. Each gateway has its own port, and so its own storage."""
+    """One for all tests, as it is slow to start."""
     tab = browser.new_page()
     tab.set_default_timeout(PATIENCE * 1000)
     return tab
@@ -46,9 +46,10 @@ def page(tab, start):
     tab.set_viewport_size({"width": 1280, "height": 800})
     tab.emulate_media(color_scheme="light")
     yield tab
-    tab.evaluate("sessionStorage.clear(), localStorage.clear()")
+    if tab.url != "about:blank":
+        tab.evaluate("sessionStorage.clear(), localStorage.clear()")
     tab.goto("about:blank")
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert faults == []
-    assert len(servers) == 1
+    assert len(servers) <= 1

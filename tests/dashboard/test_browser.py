@@ -13,7 +13,7 @@ MARKUP = "<b>粗体</b><img src=x>"
 EMPTY_STATES = {
     "Overview": "No calls in this period",
     "Requests": "No requests yet",
-    "Upstreams": "ready",
+    "Upstreams": "No call has gone to an upstream",
     "Similar": "Only exact requests match",
     "Cache": "The cache is empty",
     "Keys": "No keys yet",
@@ -108,9 +108,19 @@ def test_a_waterfall_shows_each_attempt_and_a_canary_is_rolled_back(page, start,
     assert gateway.routing()["canary"]["rolled_back"]
 
 
+def test_a_dead_upstream_shows_and_so_does_a_dead_gateway(page, start, dead_url):
+    gateway = start(upstreams={"main": {"url": dead_url}})
+    assert gateway.post(ask()).status == 502
+    sign_in(page, gateway, "upstreams")
+    shows(page.get_by_role("table", name="Health"), "100%")
+    gateway.stop()
+    page.get_by_role("link", name="Cache").click()
+    shows(page, "The gateway does not answer.")
+
+
 def test_a_similar_hit_marked_wrong_is_not_served_again(page, start):
     gateway = start(cache={"match": "normalized"})
-    cached, asked = f"What does {MARKUP} mean?", f"Please, what does {MARKUP} mean?"
+    cached, asked = f"Explain the tag {MARKUP} to me", f"Please explain the tag {MARKUP} to me"
     gateway.post(ask(cached))
     assert "normalized" in gateway.post(ask(asked)).cache
     sign_in(page, gateway, "similar")
@@ -159,13 +169,13 @@ def test_a_key_is_made_shown_once_rotated_and_revoked(page, gateway):
         ("Name", "报表"),
         ("Models", "m"),
         ("Calls a minute", "600"),
-        ("Expires", "2099-01-02"),
+        ("Last day", "2099-01-02"),
     ):
         page.get_by_label(label).fill(value)
     press(page, "Create")
     first = take_secret()
     shows(page.get_by_role("row", name="报表"), "600 calls/min")
-    assert gateway.get("/admin/keys", ADMIN).json["keys"][0]["expires"] == "2099-01-02T00:00:00Z"
+    assert gateway.get("/admin/keys", ADMIN).json["keys"][0]["expires"] == "2099-01-02T23:59:59Z"
     assert gateway.post(ask(), headers=first).status == 200
 
     confirm(page, "Rotate")

@@ -3,7 +3,7 @@ from math import ceil
 
 import pytest
 
-from warmgate.core.records import Record
+from warmgate.core.records import Record, Stage
 from warmgate.telemetry.live import LiveView
 
 
@@ -44,6 +44,21 @@ def test_failures_and_callers_who_left_do_not_flatter_the_latency(live):
     total = live.total(refused, broken, record(status=499, has_left=True, seconds=0.001), record(seconds=2))
     assert (total["outcomes"]["failed"], total["outcomes"]["miss"]) == (2, 2)
     assert total["seconds"]["upstream"]["p50"] == pytest.approx(2, rel=0.045)
+
+
+def test_an_upstream_is_blamed_only_for_its_own_failures(live):
+    def attempt(upstream, start, end, status):
+        return Stage("attempt", start, end, upstream, "m", status)
+
+    total = live.total(
+        record(stages=[attempt("dead", 0, 1, 0), attempt("busy", 1, 2, 429), attempt("good", 2, 3, 200)]),
+        record(stages=[attempt("outrun", 0, 2, 0), attempt("good", 1, 3, 200)]),
+        record(stages=[attempt("good", 0, 1, 0)], status=499, has_left=True),
+        record(stages=[attempt("good", 0, 1, 400)], status=400),
+        record(stages=[attempt("good", 0, 1, 200)], outcome="collapsed"),
+    )
+    counts = {name: (each["attempts"], each["failed"]) for name, each in total["upstreams"].items()}
+    assert counts == {"dead": (1, 1), "busy": (1, 1), "good": (3, 0)}
 
 
 @pytest.mark.parametrize("seed", range(10))

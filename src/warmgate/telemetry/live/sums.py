@@ -1,20 +1,30 @@
 """What a number of calls add up to."""
 
 from collections import Counter
-from math import ceil, floor, log2
+from math import ceil, floor, inf, log2
 
-from warmgate.core.records import Record
+from warmgate.core.records import Record, Stage
 
 # Eight bins for each doubling put a quantile within 4.5% of the truth.
 _BINS_PER_DOUBLING = 8
 _SHORTEST, _LONGEST = 1e-6, 1e4
 _QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+_UPSTREAM_FAULTS = frozenset({0, 401, 402, 403, 408, 429, *range(500, 600)})
 _OUTCOMES = ("hit", "collapsed", "miss", "bypass", "failed")
 
 
 def is_failure(record: Record) -> bool:
     """A caller's leaving is no failure of the gateway or its upstream."""
     return not record.has_left and (record.has_failed or record.status >= 400)
+
+
+def _attempts(record: Record) -> list[Stage]:
+    """One that was dropped for a hedge, or because its caller left, says nothing of its upstream."""
+    attempts = [each for each in record.stages if each.name == "attempt"]
+    if len(attempts) == 1 and not record.has_left:
+        return attempts
+    answered_from = min((each.start for each in attempts if each.status == 200), default=inf)
+    return [each for each in attempts if each.status or not (record.has_left or each.end > answered_from)]
 
 
 class Durations:
@@ -44,6 +54,8 @@ class Sums:
         self.outcomes: Counter[str] = Counter()
         self.tiers: Counter[str] = Counter()  # tiers and reasons are the gateway's own few words
         self.bypasses: Counter[str] = Counter()
+        self.attempts: Counter[str] = Counter()  # by upstream
+        self.faults: Counter[str] = Counter()
         self.hit, self.upstream, self.first_token = Durations(), Durations(), Durations()
         self.cost = self.saved_cost = self.saved_seconds = 0.0
         self.saved_tokens = self.unpriced = 0
@@ -54,6 +66,9 @@ class Sums:
             self.unpriced += count
         else:
             self.cost += record.cost * count
+        for attempt in _attempts(record) if record.outcome != "collapsed" else ():
+            self.attempts[attempt.upstream] += 1
+            self.faults[attempt.upstream] += attempt.status in _UPSTREAM_FAULTS
         if record.errand:  # it costs money, but is nobody's traffic
             return
         if is_failure(record):
@@ -78,6 +93,8 @@ class Sums:
         self.outcomes.update(other.outcomes)
         self.tiers.update(other.tiers)
         self.bypasses.update(other.bypasses)
+        self.attempts.update(other.attempts)
+        self.faults.update(other.faults)
         self.hit.merge(other.hit)
         self.upstream.merge(other.upstream)
         self.first_token.merge(other.first_token)
@@ -93,6 +110,10 @@ class Sums:
             "outcomes": {name: self.outcomes[name] for name in _OUTCOMES},
             "tiers": dict(self.tiers),
             "bypasses": dict(self.bypasses),
+            "upstreams": {
+                name: {"attempts": count, "failed": self.faults[name]}
+                for name, count in self.attempts.items()
+            },
             "seconds": {
                 "hit": self.hit.quantiles(),
                 "upstream": self.upstream.quantiles(),

@@ -23,7 +23,6 @@ export async function send(path, { key, body, headers = {}, signal }) {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
     headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }), ...headers },
-    cache: "no-store",
     signal,
   }).catch(() => {
     throw new Refusal("The gateway does not answer.");
@@ -35,7 +34,10 @@ export async function send(path, { key, body, headers = {}, signal }) {
 
 async function admin(path, body) {
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  return (await send(`/admin/${path}`, { key: adminKey.get(), body, signal })).json();
+  const reply = await send(`/admin/${path}`, { key: adminKey.get(), body, signal });
+  return reply.json().catch(() => {
+    throw new Refusal("The gateway's answer broke off.");
+  });
 }
 
 export const get = (path, query) => admin(query ? `${path}?${new URLSearchParams(query)}` : path);

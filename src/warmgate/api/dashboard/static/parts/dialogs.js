@@ -13,8 +13,8 @@ export function notify(text) {
 }
 
 function open(name, ...content) {
-  const opener = document.activeElement;
-  const dialog = html("dialog", { "aria-label": name }, content);
+  const opener = document.querySelector("dialog")?.opener ?? document.activeElement;
+  const dialog = Object.assign(html("dialog", { "aria-label": name }, content), { opener });
   dialog.addEventListener("close", () => {
     dialog.remove();
     refocus(opener);

@@ -30,7 +30,7 @@ export const facts = (named) =>
   html("dl", { class: "facts" }, Object.entries(named).map(([name, value]) =>
     value ? html("div", {}, html("dt", {}, name), html("dd", {}, value)) : null));
 
-/** A column is its name, what it shows of an item, and perhaps a class: `number`, `wide` or `actions`. */
+/** A column is its name, what it shows of an item, and perhaps a class: `number`, `wide`, `timeline` or `actions`. */
 export function table(label, items, columns) {
   const head = ([name, , kind]) =>
     html("th", { scope: "col", class: kind }, html("span", { class: kind === "actions" && "unseen" }, name));

@@ -1,7 +1,7 @@
 import { get, post } from "../parts/api.js";
 import { ask, notify, show } from "../parts/dialogs.js";
 import { fill, html } from "../parts/dom.js";
-import { count, date, money } from "../parts/format.js";
+import { count, money } from "../parts/format.js";
 import { badge, button, card, code, empty, field, pageHeading, quiet, stack, table, title, track } from "../parts/widgets.js";
 
 const TONES = { active: "good", expired: "warning", revoked: "bad" };
@@ -9,7 +9,7 @@ const LIMITS = { rpm: "calls/min", tpm: "tokens/min", concurrency: "at once" };
 const NEARLY_SPENT = 0.9;
 
 const nameOf = (key) => key.name || key.id;
-const day = (moment) => date(moment && Date.parse(moment) / 1000);
+const inUtc = (moment) => (moment ? `${moment.slice(0, 16).replace("T", " ")} UTC` : "–");
 
 export function keys(refresh) {
   const list = stack();
@@ -64,7 +64,7 @@ const TERMS = [
   ["Models", (terms) => terms.models?.join(", ") ?? "all"],
   ["Limits", (terms) => limitsOf(terms)],
   ["Budget", (terms) => budgetOf(terms)],
-  ["Expires", (terms) => day(terms.expires)],
+  ["Expires", (terms) => inUtc(terms.expires)],
 ];
 
 const keyTable = (items, actions) => table("Keys", items, [
@@ -95,7 +95,7 @@ function keyFields() {
     input("Name", "name"),
     input("Tenant", "tenant", { placeholder: "one of its own" }),
     input("Models", "models", { placeholder: "all, or: gpt-*, local" }),
-    input("Expires, at 00:00 UTC on", "expires", { type: "date" }),
+    input("Last day, in UTC", "expires", { type: "date" }),
     input("Budget, in US dollars", "budget", { type: "number", min: 0, step: "any", placeholder: "no limit" }),
     field("For each", html("select", { name: "period" }, html("option", {}, "month"), html("option", {}, "day"))),
     limit("Calls a minute", "rpm"),
@@ -107,7 +107,7 @@ const termsOf = ({ name, tenant, models, expires, period, ...numbers }) => ({
   name,
   tenant,
   models: models?.split(/[,，\s]+/).filter(Boolean),
-  expires: expires && `${expires}T00:00:00Z`,
+  expires,
   budget_per: numbers.budget && period,
   ...Object.fromEntries(Object.entries(numbers).map(([limit, value]) => [limit, Number(value)])),
 });

@@ -64,7 +64,9 @@ const headline = ({ calls, outcomes, seconds, saved, cost, unpriced }) => figure
   ["Median hit", duration(seconds.hit?.p50), `p99 ${duration(seconds.hit?.p99)}`],
   ["Median upstream call", duration(seconds.upstream?.p50), `p99 ${duration(seconds.upstream?.p99)}`],
   ["Time saved", duration(saved.seconds), `${counted(saved.tokens, "token")} saved`],
-  ["Money saved", money(saved.cost), `${money(cost)} spent${unpriced ? `, ${counted(unpriced, "call")} with no price` : ""}`],
+  unpriced && !cost && !saved.cost
+    ? ["Money saved", "–", "Set prices to see it"]
+    : ["Money saved", money(saved.cost), `${money(cost)} spent${unpriced ? `, ${count(unpriced)} unpriced` : ""}`],
 );
 
 function plot(charts, { step, points, total }) {
@@ -74,7 +76,8 @@ function plot(charts, { step, points, total }) {
     let sum = 0;
     return { name, colour, values: points.map((point) => (sum += read(point))), overall: read(total) };
   }
-  const tiers = [...new Set(["exact", ...Object.keys(total.tiers).sort()])];
+  const tiers = [...new Set([...Object.keys(TIERS), ...Object.keys(total.tiers)])]
+    .filter((tier) => tier === "exact" || total.tiers[tier]);
 
   charts.traffic.show(times, OUTCOMES.map(([outcome, name, colour]) =>
     series(name, colour, (sums) => sums.outcomes[outcome])), `calls per ${duration(step)}`);

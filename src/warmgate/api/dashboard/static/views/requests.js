@@ -31,7 +31,7 @@ function listing(calls) {
       ["Tenant", (call) => call.tenant || "–"],
       ["Model", (call) => [call.model || "–", call.errand && quiet(`for the ${call.errand}`)]],
       ["Outcome", (call) => [outcome(call), call.count > 1 && ` ×${count(call.count)}`]],
-      ["Upstream", (call) => call.upstream || "–"],
+      ["Upstream", (call) => (call.outcome !== "hit" && call.upstream) || "–"],
       ["Took", (call) => duration(call.seconds), "number"],
       ["Stages", (call) => strip(call, longest), "wide"],
       ["Actions", (call) => button("Details", call.request_id, () => details(call)), "actions"],

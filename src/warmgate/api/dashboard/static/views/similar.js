@@ -39,7 +39,7 @@ const tiers = (evidence) => evidence.tiers.length > 0 && card(
     ["At most", (tier) => percent(tier.audits.audited ? tier.audits.bound : null), "number"],
   ]),
   quiet(evidence.judge
-    ? `The judge is ${evidence.judge.model}. “At most” bounds the true error rate with 95% confidence.`
+    ? `The model “${evidence.judge.model}” audits these hits. “At most” bounds the true error rate with 95% confidence.`
     : "No judge audits these hits. Set cache.judge and cache.similar.audit to measure the error rate."),
 );
 
@@ -49,7 +49,7 @@ const matches = (recent, refresh) => card(recent.length
 
 function match(found, refresh) {
   const report = () => ask("Mark this match as wrong?",
-    quiet(`These two questions will never match again for ${found.tenant}. This cannot be undone.`), "Mark as wrong",
+    [pair(found), quiet(`They will never match again for ${found.tenant}. This cannot be undone.`)], "Mark as wrong",
     async () => {
       await post("cache/feedback", { request_id: found.request_id });
       notify("The match is removed.");
@@ -60,8 +60,10 @@ function match(found, refresh) {
   else if (found.request_id) verdict = button("Wrong", found.request_id, report, "danger");
   return html("article", { class: "item" },
     heading(row(badge(found.tier, "accent"), quiet(`${found.score.toFixed(3)} · ${found.tenant} · ${found.model}`)), verdict),
-    html("div", { class: "pair" }, side("Asked", found.asked, found.cached), side("Cached", found.cached, found.asked)));
+    pair(found));
 }
+
+const pair = ({ asked, cached }) => html("div", { class: "pair" }, side("Asked", asked, cached), side("Cached", cached, asked));
 
 /** Marks the words that the other wording lacks. */
 function side(label, text, other) {

@@ -2,7 +2,7 @@ import { get, post } from "../parts/api.js";
 import { ask, notify } from "../parts/dialogs.js";
 import { fill, html } from "../parts/dom.js";
 import { count, counted, duration, percent } from "../parts/format.js";
-import { badge, button, card, empty, heading, pageHeading, quiet, row, stack, table, title } from "../parts/widgets.js";
+import { badge, button, card, heading, legend, pageHeading, quiet, row, stack, table, title, track } from "../parts/widgets.js";
 
 const STATES = {
   ready: ["ready", "good"],
@@ -18,17 +18,40 @@ const STATES = {
 export function upstreams(refresh) {
   const list = stack();
   return {
-    content: [pageHeading("Upstreams", "The health of each model's targets, and its canary."), list],
+    content: [pageHeading("Upstreams", "The health of each upstream, and each model's targets and canary."), list],
     isLive: true,
-    load: () => get("routing"),
-    draw({ models }) {
-      const cards = Object.entries(models).map(([name, model]) => modelCard(name, model, refresh));
-      fill(list, cards.length ? cards : card(empty("No models", "Name one under models in the configuration.")));
-    },
+    load: () => Promise.all([get("live/traffic"), get("routing")]),
+    draw: ([traffic, { models }]) =>
+      fill(list, health(traffic), Object.entries(models).map(([name, model]) => modelCard(name, model, refresh))),
   };
 }
 
+function health({ points, total }) {
+  const names = Object.keys(total.upstreams).sort();
+  if (!names.length) return card(title("Last 5 minutes"), quiet("No call has gone to an upstream."));
+  const steps = (name) => points.flatMap(({ upstreams: seen }, at) => {
+    if (!Object.hasOwn(seen, name)) return [];
+    const { attempts, failed } = seen[name];
+    const colour = failed === attempts ? "red" : failed ? "sand" : "teal";
+    return [[colour, at / points.length, (at + 0.8) / points.length]];
+  });
+  return card(
+    heading(title("Last 5 minutes"), legend([["teal", "No failure"], ["sand", "Some failed"], ["red", "All failed"]])),
+    table("Health", names, [
+      ["Upstream", (name) => name],
+      ["Attempts", (name) => count(total.upstreams[name].attempts), "number"],
+      ["Failed", (name) => percent(total.upstreams[name].failed / total.upstreams[name].attempts), "number"],
+      ["Oldest to newest", (name) => track(...steps(name)), "timeline"],
+    ]),
+  );
+}
+
+/** The gateway keeps no routing state for a model's only target. */
+const isDirect = ({ targets: [first, ...others], canary: trial }) =>
+  !trial && !others.length && first?.state === "ready" && !first.calls && !first.in_flight;
+
 function modelCard(name, model, refresh) {
+  if (isDirect(model)) return card(heading(title(name), quiet(`Goes to ${model.targets[0].upstream}`)));
   const counts = [counted(model.retries, "retry", "retries"), counted(model.hedges, "hedge"), `${count(model.refused)} refused`];
   return card(
     heading(row(title(name), badge(model.strategy)), quiet([`${count(model.waiting)} waiting`, ...counts].join(" · "))),
@@ -41,7 +64,7 @@ function modelCard(name, model, refresh) {
 }
 
 const byKind = (seconds) =>
-  Object.entries(seconds).map(([kind, each]) => `${duration(each)} ${kind}`).join(", ") || "–";
+  Object.entries(seconds).sort().map(([kind, each]) => `${duration(each)} ${kind}`).join(", ") || "–";
 
 const targets = (label, items) => table(label, items, [
   ["Upstream", (target) => target.upstream],
