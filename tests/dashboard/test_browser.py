@@ -120,12 +120,12 @@ def test_a_dead_upstream_shows_and_so_does_a_dead_gateway(page, start, dead_url)
 
 def test_a_similar_hit_marked_wrong_is_not_served_again(page, start):
     gateway = start(cache={"match": "normalized"})
-    cached, asked = f"Explain the tag {MARKUP} to me", f"Please explain the tag {MARKUP} to me"
+    cached, asked = "What does &amp; mean?", "Hello, what does &amp; mean?"
     gateway.post(ask(cached))
     assert "normalized" in gateway.post(ask(asked)).cache
     sign_in(page, gateway, "similar")
     expect(page.locator(".pair .prose")).to_have_text([asked, cached])
-    expect(page.locator("mark")).to_have_text(["Please"])
+    expect(page.locator("mark")).to_have_text(["Hello"])
     press(page, "Wrong")
     press(page, "Mark as wrong")
     shows(page.get_by_role("article"), "removed")

@@ -10,8 +10,8 @@ export function cache(refresh) {
   let selection = {};
   const [summary, list] = [stack(), stack()];
   const filters = form({ class: "fields" }, select,
-    field("Tenant", html("input", { name: "tenant", placeholder: "any; * is a wildcard" })),
-    field("Model", html("input", { name: "model", placeholder: "any; * is a wildcard" })),
+    field("Tenant", html("input", { name: "tenant", placeholder: "any, or team-*" })),
+    field("Model", html("input", { name: "model", placeholder: "any, or gpt-*" })),
     field("Key", html("input", { name: "key", placeholder: "x-warmgate-cache-key", pattern: "\\s*[0-9a-fA-F]{64}\\s*", title: "64 hexadecimal digits" })),
     html("button", {}, "Filter"),
     button("Purge these", null, purgeSelected, "danger"));

@@ -85,8 +85,8 @@ const stores = (owner, items) => items.length > 0 && card(
 const files = (owner, items, remove) => items.length > 0 && card(
   heading(title("Files"), quiet(`${howMany(items.length, owner.files, "file")} · ${size(owner.bytes)} with indexes`)),
   table("Files", items, [
-    ["Name", (file) => file.filename, "wide"],
-    ["State", (file) => [status(file), file.status_details && quiet(file.status_details)]],
+    ["Name", (file) => [file.filename, file.status_details && quiet(file.status_details)], "wide"],
+    ["State", status],
     ["Size", (file) => size(file.bytes), "number"],
     ["Uploaded", (file) => date(file.created_at), "number"],
     ["Actions", (file) => button("Delete", file.id, () => remove(owner.tenant, file), "danger"), "actions"],

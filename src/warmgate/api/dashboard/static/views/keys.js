@@ -94,7 +94,7 @@ function keyFields() {
   return html("div", { class: "fields" },
     input("Name", "name"),
     input("Tenant", "tenant", { placeholder: "one of its own" }),
-    input("Models", "models", { placeholder: "all, or: gpt-*, local" }),
+    input("Models", "models", { placeholder: "all, or a, b-*" }),
     input("Last day, in UTC", "expires", { type: "date" }),
     input("Budget, in US dollars", "budget", { type: "number", min: 0, step: "any", placeholder: "no limit" }),
     field("For each", html("select", { name: "period" }, html("option", {}, "month"), html("option", {}, "day"))),

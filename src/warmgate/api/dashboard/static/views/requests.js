@@ -23,7 +23,8 @@ export function requests(refresh) {
 }
 
 function listing(calls) {
-  const longest = Math.max(...calls.map((call) => call.seconds));
+  // The slowest few fill their line, or one of them would squash all the others.
+  const long = calls.map((call) => call.seconds).sort((a, b) => b - a)[Math.floor(calls.length / 20)];
   return [
     stageLegend(),
     table("Requests", calls, [
@@ -33,7 +34,7 @@ function listing(calls) {
       ["Outcome", (call) => [outcome(call), call.count > 1 && ` ×${count(call.count)}`]],
       ["Upstream", (call) => (call.outcome !== "hit" && call.upstream) || "–"],
       ["Took", (call) => duration(call.seconds), "number"],
-      ["Stages", (call) => strip(call, longest), "wide"],
+      ["Stages", (call) => strip(call, Math.max(long, call.seconds)), "wide"],
       ["Actions", (call) => button("Details", call.request_id, () => details(call)), "actions"],
     ]),
   ];

@@ -6,8 +6,7 @@ import { badge, button, card, empty, heading, pageHeading, quiet, row, stack, ta
 
 const MATCHES_SHOWN = 50;
 const TONES = { serving: "good", tightened: "warning", stopped: "bad" };
-// Chinese has no spaces, so each character is a word here.
-const WORDS = /(\p{Script=Han}|(?:(?!\p{Script=Han})[\p{L}\p{N}\p{M}])+)/u;
+const WORDS = new Intl.Segmenter("zh", { granularity: "word" });
 
 export function similar(refresh) {
   const report = stack();
@@ -67,7 +66,8 @@ const pair = ({ asked, cached }) => html("div", { class: "pair" }, side("Asked",
 
 /** Marks the words that the other wording lacks. */
 function side(label, text, other) {
-  const shared = new Set(other.toLowerCase().split(WORDS));
-  const parts = text.split(WORDS).map((part, at) => (at % 2 && !shared.has(part.toLowerCase()) ? html("mark", {}, part) : part));
+  const shared = new Set([...WORDS.segment(other.toLowerCase())].map((each) => each.segment));
+  const parts = [...WORDS.segment(text)].map(({ segment, isWordLike }) =>
+    (isWordLike && !shared.has(segment.toLowerCase()) ? html("mark", {}, segment) : segment));
   return html("div", {}, quiet(label), html("p", { class: "prose" }, parts));
 }

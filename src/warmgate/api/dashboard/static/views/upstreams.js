@@ -47,8 +47,8 @@ function health({ points, total }) {
 }
 
 /** The gateway keeps no routing state for a model's only target. */
-const isDirect = ({ targets: [first, ...others], canary: trial }) =>
-  !trial && !others.length && first?.state === "ready" && !first.calls && !first.in_flight;
+const isDirect = ({ targets: [first, ...others], canary: trial, shadow }) =>
+  !trial && !shadow && !others.length && first?.state === "ready" && !first.calls && !first.in_flight;
 
 function modelCard(name, model, refresh) {
   if (isDirect(model)) return card(heading(title(name), quiet(`Goes to ${model.targets[0].upstream}`)));
