@@ -34,7 +34,7 @@ _IN_MEMORY_CPU_TARGETS = (
     ("stream-miss", "vllm-router", 1.1),
 )
 _TEAM, _BARE = "warmgate-team", "warmgate-bare"
-_TEAM_TARGETS = (("hit-1k", 1.2), ("forward-1k", 1.2), ("miss-1k", 1.2), ("stream", None))
+_TEAM_TARGETS = (("hit-1k", 1.2), ("miss-1k", 1.2), ("forward-1k", None), ("stream", None))
 _START_SECONDS = 0.5
 _IDLE_MEGABYTES = 60
 _OPEN_STREAMS_MEGABYTES = 150

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.calling import HIT, bearer
-from tests.support.samples import DONE, ask
+from tests.support.samples import DONE, RESPONSES, ask, response
 from warmgate.core.records import Tokens
 
 METERED, FREE, NARROW = map(bearer, ("metered-secret", "free-secret", "narrow-secret"))
@@ -93,3 +93,10 @@ def test_allowed_models_go_by_the_name_sent_and_apply_to_hits(gateway):
     assert gateway.post(ask(model="front"), headers=NARROW).status == 200
     unknown = gateway.post(ask(model="absent"), headers=NARROW)
     assert (unknown.status, "Known models" in unknown.message) == (403, False)
+
+
+def test_a_background_response_is_charged_though_its_usage_is_never_seen(gateway, upstream, watch):
+    upstream.script = lambda turn: turn.reply(response(status="queued", output=[], usage=None))
+    gateway.post(ask(background=True, max_output_tokens=50), RESPONSES, METERED)
+    assert watch.one().tokens.output == 50
+    assert gateway.post(ask(), RESPONSES, METERED).status == 429

@@ -63,10 +63,15 @@ def reported(usage: Raw, earlier: Tokens = NO_TOKENS) -> Tokens:
 
 
 def reported_in_reply(body: bytes) -> Tokens:
-    try:
-        return _counted(_decode_reply(body).usage)
-    except _UNREADABLE:
+    """What follows a key can only be read as an object if that key is at the top."""
+    if (at := body.rfind(b'"usage"')) < 0:
         return NO_TOKENS
+    for part in (b"{" + body[at:], body):
+        try:
+            return _counted(_decode_reply(part).usage)
+        except _UNREADABLE:
+            continue
+    return NO_TOKENS
 
 
 def reported_in_stream(events: bytes) -> Tokens:

@@ -98,6 +98,7 @@ class Attempt:
         "ended",
         "has_sent",
         "headers",
+        "is_abandoned",
         "is_passing_on",
         "marks",
         "span_id",
@@ -116,7 +117,7 @@ class Attempt:
         self.target = target
         self.marks = target.marks
         self.watch: StreamWatch | None = None
-        self.is_passing_on = self.has_sent = False
+        self.is_passing_on = self.has_sent = self.is_abandoned = False
         self.status = self._size = self.span_id = 0
         self.started = self.ended = math.inf
         self.usage = NO_TOKENS  # where its stream's tracker cannot know it
@@ -200,9 +201,9 @@ class Attempt:
         self._record(self.watch.tracker.issued)
         return self.watch.tracker.ended
 
-    def spent(self, input_estimate: int, was_abandoned: bool) -> Tokens:
+    def spent(self, input_estimate: int) -> Tokens:
         """A provider charges for what it has begun to answer, and for what a caller did not wait for."""
-        watch, usage = self.watch, self.usage
+        watch, usage, was_abandoned = self.watch, self.usage, self.is_abandoned
         if self._call.ticket.dialect.counts_tokens:
             return NO_TOKENS
         if watch is None:
@@ -272,7 +273,8 @@ class Attempt:
         flight = self._flight
         if rest:
             flight.publish(rest)
-        self._note_answer(verdict)
+        if (bill := self._call.bill) is not None:
+            bill.has_failed = verdict is Verdict.FAILED
         is_good = verdict is Verdict.GOOD and flight.joinable
         self._finish(b"".join(flight.chunks) if is_good else None, watch.tracker.tokens)
         flight.close()
@@ -316,12 +318,14 @@ class Attempt:
             verdict, tokens = reading.verdict, reading.tokens
             if call.leaves_objects:
                 self._record(list(reading.issued))
-        if status == 200 and (bill := call.bill) is not None:
+        if (bill := call.bill) is not None and status == 200:
             if self.usage is NO_TOKENS:
                 self.usage = reported_in_reply(body)
             if self.usage is NO_TOKENS and verdict is not Verdict.FAILED:
                 output = estimate_written(body) if call.ticket.dialect.generates else 0
-                self.usage = Tokens(bill.input_estimate, output=output, is_estimated=True)
+                self.usage = Tokens(
+                    bill.input_estimate, output=output + bill.unseen_output, is_estimated=True
+                )
         has_failed = verdict is Verdict.FAILED or (status >= 400 and in_status(status) is None)
         if has_failed and self._is_taken_over(body):
             return
@@ -329,17 +333,14 @@ class Attempt:
         if self._flight.head is not None:
             self._owner.fail(upstream_error(status, body))
             return
-        self._note_answer(verdict)
+        if bill is not None:
+            bill.has_failed = verdict is Verdict.FAILED
         self._finish(body if verdict is Verdict.GOOD or is_lasting_refusal(status, body) else None, tokens)
         if verdict is Verdict.FAILED or is_outage(status):
             self._flight.rescue(status)
         self._flight.reply(status, self._reply_headers(), body)
 
     # Endings
-
-    def _note_answer(self, verdict: Verdict) -> None:
-        if (bill := self._call.bill) is not None:
-            bill.has_failed = verdict is Verdict.FAILED
 
     def _is_taken_over(self, report: bytes) -> bool:
         return self._owner.takes_over(self, in_report(self.status, report))

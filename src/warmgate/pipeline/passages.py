@@ -53,7 +53,7 @@ def _send(attempt: Attempt, call: Call, envelope: Envelope) -> Attempt:
     if (
         call.stream
         and call.bill is not None
-        and call.bill.is_metered
+        and call.bill.reservation is not None
         and call.ticket.dialect.api == "chat"
         and target.profile.stream_usage
         and (asking := asking_for_usage(envelope, target.model)) is not None

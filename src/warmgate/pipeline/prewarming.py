@@ -78,9 +78,11 @@ class Prewarmer:
             and keyed.route.trial is None
             and keyed.request_bytes <= self._largest_body
         ):
-            body = call.envelope.body()
+            body, ticket = call.envelope.body(), replace(call.ticket, traceparent=b"", tracestate=b"")
             self._requests[key] = _Request(
-                replace(keyed, call=replace(call, envelope=None, tab=None, bill=None)), body, label_of(keyed)
+                replace(keyed, call=replace(call, ticket=ticket, envelope=None, tab=None, bill=None)),
+                body,
+                label_of(keyed),
             )
             self._room -= self._requests[key].size()
             while self._room < 0:

@@ -95,7 +95,7 @@ class Relay:
             sweeper.watched.add(self)
             return
         if self.call.bill is not None:
-            self.call.bill.is_abandoned = True
+            self.call.bill.note_abandoned()
         self._cancel()
         self.finish(None, 0)
         self.flight.abort()

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
-from warmgate.core.records import NO_TOKENS, Stage, Tokens
+from warmgate.access.callers import Allowance, Reservation
+from warmgate.core.envelope import Envelope
+from warmgate.core.records import NO_TOKENS, Stage
 from warmgate.dialects.prices import Price
 from warmgate.dialects.token_counts import added, estimate_input
 from warmgate.pipeline.accounts.tab import Tab
@@ -16,47 +18,45 @@ if TYPE_CHECKING:
 
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MAX_COUNT = 10**9
+# A background response is written after its call has ended, so its usage is never seen.
+_BACKGROUND_OUTPUT = 4096
 
 PriceOf = Callable[[Target], Price | None]
-
-
-class _Reservation(Protocol):
-    def settle(self, tokens: Tokens, cost: float) -> None: ...
 
 
 class Bill:
     __slots__ = (
         "_payer",
         "_price_of",
-        "_reservation",
         "attempts",
         "cost",
         "first_token",
         "has_failed",
         "input_estimate",
-        "is_abandoned",
-        "is_metered",
         "landed",
+        "reservation",
         "target",
         "tokens",
+        "unseen_output",
     )
 
     def __init__(self, call: "Call", payer: Tab, price_of: PriceOf) -> None:
         """Raises ApiError if the caller's key cannot afford the call."""
-        assert call.envelope is not None
-        self.input_estimate = estimate_input(call.envelope.body())
-        allowance = payer.ticket.allowance
-        self._reservation: _Reservation | None = None
-        if allowance is not None and allowance.is_metered and not call.ticket.dialect.counts_tokens:
-            prices = [price_of(target) for target in _targets_of(call)]
-            self._reservation = allowance.reserve(prices, self.input_estimate, *_most_written(call))
-        self.is_metered = self._reservation is not None
+        envelope, allowance, dialect = call.envelope, payer.ticket.allowance, call.ticket.dialect
+        assert envelope is not None
+        self.input_estimate = estimate_input(envelope.body())
+        self.reservation: Reservation | None = None
+        if allowance is not None and allowance.is_metered and not dialect.counts_tokens:
+            self.reservation = _reserve(allowance, call, envelope, self.input_estimate, price_of)
+        self.unseen_output = 0
+        if dialect.api == "responses" and envelope.has("background"):
+            self.unseen_output = _most_written(envelope) or _BACKGROUND_OUTPUT
         self.attempts: list[Attempt] = []
         self.target: Target | None = None
         self.tokens = NO_TOKENS
         self.cost: float | None = 0.0
         self.first_token = self.landed = math.inf  # on the monotonic clock
-        self.has_failed = self.is_abandoned = False
+        self.has_failed = False
         self._payer: Tab | None = payer
         self._price_of = price_of
         payer.holds += 1
@@ -64,6 +64,10 @@ class Bill:
 
     def has_sent_its_ending(self) -> bool:
         return any(attempt.has_sent_its_ending() for attempt in self.attempts)
+
+    def note_abandoned(self) -> None:
+        for attempt in self.attempts:
+            attempt.is_abandoned = attempt.ended == math.inf
 
     def settle(self) -> None:
         """Before any caller sees the end. A second call does nothing."""
@@ -73,18 +77,22 @@ class Bill:
         self.landed, known_cost, is_priced = payer.books.now(), 0.0, True
         attempts, self.attempts = self.attempts, []
         for attempt in attempts:
-            payer.stages += (self._stage_of(attempt, payer.arrived),)
-            if (tokens := attempt.spent(self.input_estimate, self.is_abandoned)) is not NO_TOKENS:
+            target, status, span_id = attempt.target, attempt.status, attempt.span_id
+            start, end = attempt.started - payer.arrived, min(attempt.ended, self.landed) - payer.arrived
+            payer.stages += (
+                Stage("attempt", start, end, target.upstream.name, target.name, status, span_id),
+            )
+            if (tokens := attempt.spent(self.input_estimate)) is not NO_TOKENS:
                 self.tokens = tokens if self.tokens is NO_TOKENS else added(self.tokens, tokens)
-                if (price := self._price_of(attempt.target)) is None:
+                if (price := self._price_of(target)) is None:
                     is_priced = False
                 else:
                     known_cost += price.cost(tokens)
         if attempts and self.target is None:
             self.target = attempts[-1].target
         self.cost = known_cost if is_priced or known_cost else None
-        if self._reservation is not None:
-            self._reservation.settle(self.tokens, known_cost)
+        if self.reservation is not None:
+            self.reservation.settle(self.tokens, known_cost)
         if payer.tokens is NO_TOKENS:
             payer.tokens, payer.cost = self.tokens, self.cost
         else:  # a batch of embeddings may be asked twice
@@ -92,21 +100,22 @@ class Bill:
             payer.cost = None if payer.cost is None else payer.cost + known_cost
         payer.release()
 
-    def _stage_of(self, attempt: "Attempt", arrived: float) -> Stage:
-        start, end, target = (
-            attempt.started - arrived,
-            min(attempt.ended, self.landed) - arrived,
-            attempt.target,
-        )
-        return Stage(
-            "attempt", start, end, target.upstream.name, target.name, attempt.status, attempt.span_id
-        )
 
-
-def _targets_of(call: "Call") -> list[Target]:
-    if call.checking is not None and call.checking.stronger is not None:
-        return [*_reached_by(call.plan), *_reached_by(call.checking.stronger[0])]
-    return list(_reached_by(call.plan)) if call.plan.only is None else [call.plan.only]
+def _reserve(
+    allowance: Allowance, call: "Call", envelope: Envelope, input_estimate: int, price_of: PriceOf
+) -> Reservation:
+    plan, checking, tries = call.plan, call.checking, 1
+    prices = [price_of(plan.only)] if plan.only is not None else list(map(price_of, _reached_by(plan)))
+    if checking is not None and not checking.is_live:
+        tries += checking.retries
+        if checking.stronger is not None:
+            prices += map(price_of, _reached_by(checking.stronger[0]))
+    # Chinese and code have about a token in three bytes, where English has one in four.
+    most_read = input_estimate * 4 // 3 * tries
+    if not call.ticket.dialect.generates:
+        return allowance.reserve(prices, most_read, 0, 1)
+    choices = min(max(envelope.read("n", int) or 1, 1), _MAX_COUNT) if "n" in envelope.fields else 1
+    return allowance.reserve(prices, most_read, _most_written(envelope), choices * tries)
 
 
 def _reached_by(plan: Plan) -> Iterator[Target]:
@@ -116,14 +125,10 @@ def _reached_by(plan: Plan) -> Iterator[Target]:
         yield from stage.targets.values()
 
 
-def _most_written(call: "Call") -> tuple[int | None, int]:
-    """The most tokens in a choice, if the caller has set that, and the number of choices."""
-    envelope = call.envelope
-    if envelope is None or not call.ticket.dialect.generates:
-        return 0, 1
-    most, fields = 0, envelope.fields
+def _most_written(envelope: Envelope) -> int | None:
+    """The most tokens in a choice, if the caller has set that."""
+    most = 0
     for name in _OUTPUT_LIMITS:
-        if name in fields:
-            most = max(most, envelope.read(name, int) or 0)
-    choices = min(max(envelope.read("n", int) or 1, 1), _MAX_COUNT) if "n" in fields else 1
-    return min(most, _MAX_COUNT) or None, choices
+        if name in envelope.fields and (limit := envelope.read(name, int) or 0) > most:
+            most = limit
+    return min(most, _MAX_COUNT) if most else None

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from warmgate.core.records import Outcome
 
+_REQUEST_ID = b"x-warmgate-request-id: "
 _DETAIL = re.compile(r"detail=([a-z-]+)")
 
 
@@ -14,7 +15,8 @@ def outcome_in(headers: bytes) -> tuple[Outcome, str]:
 
 
 def request_id_in(headers: bytes) -> str:
-    return headers.partition(b"x-warmgate-request-id: ")[2].partition(b"\r")[0].decode()
+    at = headers.rfind(_REQUEST_ID)
+    return "" if at < 0 else headers[at + len(_REQUEST_ID) : headers.find(b"\r", at)].decode()
 
 
 @lru_cache(maxsize=256)

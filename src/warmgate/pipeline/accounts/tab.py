@@ -86,5 +86,5 @@ def lapping(tab: Tab | None, name: StageName) -> Iterator[None]:
     try:
         yield
     finally:
-        if tab is not None:
+        if tab is not None and tab.ended is None:
             tab.lap(name)
