@@ -1,7 +1,7 @@
 """Who is calling, and whether they may call now."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from warmgate.access.meters import CRUMB, FULL, Meter
 from warmgate.core.clock import Clock
@@ -13,6 +13,7 @@ from warmgate.core.records import Tokens
 from warmgate.dialects.prices import Price
 
 CHALLENGE = b"www-authenticate: Bearer\r\n"
+_NEVER = math.inf
 _MAX_TOKENS = 10**9  # whatever a caller writes as `max_tokens`, sums stay finite
 
 
@@ -36,14 +37,15 @@ class Allowance:
     """What one credential may do under one configuration. The meters outlast it."""
 
     __slots__ = (
+        "__weakref__",
         "_assumed_output",
         "_ends",
-        "_has_ended",
         "_limited",
         "_metered",
         "_model_lists",
         "_now",
         "_on_done",
+        "_refusal",
         "_wall",
         "is_metered",
         "key_id",
@@ -51,28 +53,28 @@ class Allowance:
     )
 
     def __init__(
-        self, key_id: str, meters: Sequence[Meter], assumed_output: int, clock: Clock, ends: float = math.inf
+        self, key_id: str, meters: Sequence[Meter], assumed_output: int, clock: Clock, ends: float = _NEVER
     ) -> None:
         self.key_id = key_id
         self._now, self._wall = clock
         self._assumed_output = assumed_output
         quotas = [meter.quota for meter in meters]
         self._ends = min([ends, *(quota.expires for quota in quotas if quota.expires is not None)])
-        self._has_ended = "has expired"
+        self._refusal = "This key has expired."
         self._limited = tuple(m for m in meters if m.quota.rpm or m.quota.tpm or m.quota.concurrency)
         self._metered = tuple(m for m in meters if m.quota.tpm or m.budget is not None)
         self._model_lists = [quota.models for quota in quotas if quota.models is not None]
-        self._on_done = self._release
+        self._on_done = _releasing(self._limited)
         self.is_metered = bool(self._metered)
         self.restricts_models = bool(self._model_lists)
 
-    def withdraw(self, reason: str) -> None:
+    def withdraw(self, refusal: str) -> None:
         """Also ends it for the connections that have remembered it."""
-        self._ends, self._has_ended = -math.inf, reason
+        self._ends, self._refusal = -math.inf, refusal
 
     def check_valid(self) -> None:
         if self._wall() >= self._ends:
-            raise ApiError(401, "invalid_api_key", f"This key {self._has_ended}.", headers=CHALLENGE)
+            raise invalid_key(self._refusal)
 
     def allows_model(self, name: str) -> bool:
         return all(is_among(name, names) for names in self._model_lists)
@@ -86,8 +88,8 @@ class Allowance:
 
     def take(self, exchange: Exchange) -> None:
         """For every request, hits included. One that is refused counts against no limit."""
-        if self._wall() >= self._ends:
-            self.check_valid()
+        if self._ends < _NEVER and self._wall() >= self._ends:
+            raise invalid_key(self._refusal)
         if meters := self._limited:
             now = self._now()
             latest = now + FULL
@@ -149,10 +151,6 @@ class Allowance:
                 meter.reservations += 1
         return Reservation(self, held, most)
 
-    def _release(self) -> None:
-        for meter in self._limited:
-            meter.in_flight -= 1
-
 
 class Reservation:
     __slots__ = ("_allowance", "_held", "_most")
@@ -177,12 +175,19 @@ class Reservation:
                 meter.reservations -= 1
                 meter.reserved = meter.reserved - most if meter.reservations else 0.0
             if cost:
-                if wall >= meter.day_ends:
-                    meter.turn_day(wall)
-                meter.spent += cost
-                meter.spent_today += cost
-                meter.spent_this_month += cost
-                meter.has_changed = True
+                meter.charge(cost, wall)
+
+
+def invalid_key(message: str) -> ApiError:
+    return ApiError(401, "invalid_api_key", message, headers=CHALLENGE)
+
+
+def _releasing(meters: Sequence[Meter]) -> Callable[[], None]:
+    def release() -> None:
+        for meter in meters:
+            meter.in_flight -= 1
+
+    return release
 
 
 def is_among(name: str, patterns: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from warmgate.core.config.access import Quota
 from warmgate.core.errors import ApiError
+from warmgate.stores.spending import Charges
 
 MINUTE = 60.0
 # Sums of floats must not refuse the last request or the last cent that a limit allows.
@@ -16,10 +17,12 @@ class Meter:
     """A rate is kept as the time at which its bucket is full again, which is never over a minute away."""
 
     __slots__ = (
+        "_account",
+        "_row",
+        "_unsaved",
         "budget",
         "concurrency",
         "day_ends",
-        "has_changed",
         "in_flight",
         "quota",
         "request_seconds",
@@ -36,15 +39,21 @@ class Meter:
     )
 
     def __init__(
-        self, whose: str, today: date, spent_today: float = 0.0, spent_this_month: float = 0.0
+        self,
+        account: str,
+        whose: str,
+        unsaved: Charges,
+        today: date,
+        spent_today: float,
+        spent_this_month: float,
     ) -> None:
         self.whose = whose
+        self._account, self._row, self._unsaved = account, (today.isoformat(), account), unsaved
         self.in_flight = self.reservations = 0
         self.requests_full_at = self.tokens_full_at = self.reserved = 0.0
         self.request_seconds = self.token_seconds = 0.0
         self.today, self.day_ends = today, _midnight(today + timedelta(days=1))
         self.spent_today, self.spent_this_month = spent_today, spent_this_month
-        self.has_changed = False
         self.limit_to(Quota(), 0.0)
 
     def limit_to(self, quota: Quota, now: float) -> None:
@@ -64,7 +73,16 @@ class Meter:
             if today.replace(day=1) != self.today.replace(day=1):
                 self.spent_this_month = 0.0
             self.today, self.day_ends, self.spent_today = today, _midnight(today + timedelta(days=1)), 0.0
+            self._row = today.isoformat(), self._account
             self.spent = 0.0 if self.quota.budget_per == "day" else self.spent_this_month
+
+    def charge(self, cost: float, wall: float) -> None:
+        if wall >= self.day_ends:
+            self.turn_day(wall)
+        self.spent += cost
+        self.spent_today += cost
+        self.spent_this_month += cost
+        self._unsaved[self._row] = self._unsaved.get(self._row, 0.0) + cost
 
     def resets(self) -> float:
         """When the budget starts afresh, on the wall clock."""

@@ -4,11 +4,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from warmgate.access.callers import Allowance
+from warmgate.access.gate import Gate
 from warmgate.routing.catalog import Catalog
 from warmgate.routing.models import ModelTable
 
 
-def model_routes(table: ModelTable, catalog: Catalog) -> list[Route]:
+def model_routes(table: ModelTable, catalog: Catalog, gate: Gate) -> list[Route]:
+    def allowance_of(request: Request) -> Allowance | None:
+        return gate.bearer_of(dict(request.headers.raw)).allowance
+
     def describe(request: Request, name: str) -> dict[str, object]:
         if "anthropic-version" in request.headers:
             shape = {
@@ -27,7 +32,8 @@ def model_routes(table: ModelTable, catalog: Catalog) -> list[Route]:
         }
 
     async def list_models(request: Request) -> Response:
-        names = await catalog.names()
+        allowance = allowance_of(request)
+        names = [name for name in await catalog.names() if allowance is None or allowance.allows_model(name)]
         data = [describe(request, name) for name in names]
         if "anthropic-version" in request.headers:
             first, last = (names[0], names[-1]) if names else (None, None)
@@ -35,6 +41,9 @@ def model_routes(table: ModelTable, catalog: Catalog) -> list[Route]:
         return JSONResponse({"object": "list", "data": data})
 
     async def get_model(request: Request) -> Response:
-        return JSONResponse(describe(request, request.path_params["name"]))
+        name = request.path_params["name"]
+        if (allowance := allowance_of(request)) is not None:
+            allowance.check_model(name)
+        return JSONResponse(describe(request, name))
 
     return [Route("/v1/models", list_models), Route("/v1/models/{name:path}", get_model)]

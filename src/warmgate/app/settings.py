@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from warmgate.access.gate import check_exposure, check_keys
+from warmgate.access.tenants import stored_keys_of
+from warmgate.app.access_settings import check_exposure, check_keys, check_quotas
 from warmgate.app.file_watch import WatchedFile
 from warmgate.app.similar_settings import check_similar, with_embedder
 from warmgate.app.structured_settings import check_structured
@@ -28,10 +29,12 @@ _FIXED = (
 def settle(config: Config, source: ConfigSource, environ: Mapping[str, str]) -> Config:
     try:
         check_keys(config)
-        check_exposure(config)
+        stored = stored_keys_of(config)
+        check_exposure(config, stored)
         config = with_embedder(complete(config, environ))
         check_similar(config)
         check_structured(config)
+        check_quotas(config, stored)
         return config
     except BadValueError as error:
         raise SetupError(str(error) if source is None else f"{source_name(source)}: {error}") from None
@@ -61,7 +64,7 @@ class Origin:
         # A file that is caught half written must not open the gateway, or turn it to the default models.
         if self.file is not None and config == Config():
             raise SetupError(f"{name}: it sets nothing; to run on the defaults, restart")
-        for section in self._given_at_start + ["keys"] * bool(running.keys):
+        for section in self._given_at_start + [name for name in ("keys", "jwt") if getattr(running, name)]:
             if not getattr(config, section):
                 raise SetupError(f"{name}: it has no `{section}`; to run without that section, restart")
         config, changed = _with_fixed_keys(self.with_flags(config), running)

@@ -1,6 +1,6 @@
 """Checks what the settings for structured output and shaped text refer to."""
 
-from warmgate.access.gate import tenants_of
+from warmgate.access.tenants import tenants_of
 from warmgate.core.config.conversion import BadValueError, suggest
 from warmgate.core.config.schema import Config
 from warmgate.routing.models import entry_for

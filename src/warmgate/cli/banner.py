@@ -4,6 +4,7 @@ import json
 import shlex
 from types import MappingProxyType
 
+from warmgate.access.tenants import needs_keys, stored_keys_of
 from warmgate.core.config.schema import Api, Config
 from warmgate.core.units import format_duration, format_size
 from warmgate.dialects.providers import LOCAL
@@ -83,8 +84,10 @@ def _cache_line(config: Config) -> str:
 
 
 def _access_line(config: Config) -> str:
-    if config.keys:
-        return f"{len(config.keys)} key{'s' * (len(config.keys) > 1)}, listening on {config.listen.host}"
+    if needs_keys(config, stored := stored_keys_of(config)):
+        count = len(config.keys) + sum(key.revoked is None for key in stored)
+        tokens = f" and tokens from {config.jwt.issuer}" if config.jwt else ""
+        return f"{count} key{'s' * (count != 1)}{tokens}, listening on {config.listen.host}"
     if config.allow_open:
         return f"OPEN to anyone who can reach {config.listen.host}, with no key"
     return "programs on this machine, with no key"
@@ -100,7 +103,7 @@ def _example_call(config: Config, url: str) -> str:
         "embeddings": ("embeddings", {"input": _QUESTION}),
     }
     path, fields = next(shape for api, shape in shapes.items() if api in apis)
-    key = ' -H "Authorization: Bearer $WARMGATE_KEY"' if config.keys else ""
+    key = ' -H "Authorization: Bearer $WARMGATE_KEY"' if needs_keys(config, stored_keys_of(config)) else ""
     body = shlex.quote(json.dumps({"model": model, **fields}, ensure_ascii=False))
     return f"curl -i {shlex.quote(f'{url}/v1/{path}')} -H 'Content-Type: application/json'{key} -d {body}"
 

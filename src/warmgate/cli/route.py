@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from warmgate.access.gate import tenants_of
+from warmgate.access.tenants import tenants_of
 from warmgate.app.settings import settle
 from warmgate.app.upstreams import Upstreams, tls_contexts
 from warmgate.cli.client import NoGatewayError, admin_client, printable
