@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 
+from warmgate.api.audited import AuditRoute
 from warmgate.core.asgi import AsgiApp, Receive, Scope, Send
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.engines.local import LocalModel
@@ -27,7 +28,8 @@ def service_app(routes: Sequence[Route]) -> AsgiApp:
                 error.status_code, code, f"{error.detail}.", headers=headers.lower().encode()
             ) from None
 
-    return app
+    audit = next((route for route in routes if isinstance(route, AuditRoute)), None)
+    return app if audit is None else audit.watching(app)
 
 
 def health_routes(local_models: Collection[LocalModel]) -> list[Route]:

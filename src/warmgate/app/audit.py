@@ -1,22 +1,88 @@
-"""Sets up audit."""
+"""Sets up the audit log and the daily totals of usage, and keeps them in line with the configuration."""
 
+import asyncio
+import errno
+import logging
+import sqlite3
 from collections.abc import Sequence
+from pathlib import Path
 
 from starlette.routing import Route
 
+from warmgate.api.audited import AuditRoute
+from warmgate.api.usage_admin import usage_route
 from warmgate.app.lasting import Lasting
+from warmgate.core.config.audit import AuditConfig
 from warmgate.core.config.schema import Config
+from warmgate.core.errors import SetupError
+from warmgate.stores.usage_store import FILE_NAME, UsageStore
+from warmgate.telemetry.audit.chain import FOLDER_NAME, NewerFormatError
+from warmgate.telemetry.audit.writer import AuditWriter
+from warmgate.telemetry.usage_ledger import UsageLedger
+
+logger = logging.getLogger("warmgate")
+
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Audit:
     def __init__(self, lasting: Lasting) -> None:
-        self._lasting = lasting
+        self._folder, self._recorder, self._sweeper = lasting.folder, lasting.recorder, lasting.sweeper
+        self._usage = UsageLedger(self._open_usage, AuditConfig().usage_days, lasting.sweeper.clock)
+        self._writer: AuditWriter | None = None  # once the log has been on
 
     async def open(self, config: Config) -> None:
-        pass
+        """A full disk is no reason not to serve."""
+        if config.audit.usage and (file := self._folder.path / FILE_NAME).exists():
+            try:
+                await asyncio.to_thread(lambda: self._open_usage().close())
+            except sqlite3.OperationalError as error:
+                logger.error("Cannot open %s: %s.", file, error)
+            except sqlite3.Error as error:
+                raise SetupError(f"Cannot open {file}: {error}.") from None
+        if config.audit.log:
+            writer = self._new_writer(config.audit)
+            try:
+                await asyncio.to_thread(writer.open)
+            except (OSError, NewerFormatError) as error:
+                if getattr(error, "errno", None) not in _DISK_IS_FULL:
+                    cause = getattr(error, "strerror", None) or error
+                    raise SetupError(f"Cannot keep the audit log in {writer.folder}: {cause}.") from None
+            self._writer = writer
+            writer.start()
+        self._sweeper.watched.add(self._usage)
 
     def configure(self, config: Config) -> Sequence[Route]:
-        return []
+        self._usage.kept_days = config.audit.usage_days
+        (self._recorder.subscribe if config.audit.usage else self._recorder.unsubscribe)(self._usage)
+        return [usage_route(self._usage, self._recorder.flush), *self._configure_log(config.audit)]
 
     async def close(self) -> None:
-        pass
+        self._sweeper.watched.discard(self._usage)
+        self._recorder.unsubscribe(self._usage)
+        await self._usage.close()
+        if self._writer is not None:
+            self._recorder.unsubscribe(self._writer)
+            await asyncio.to_thread(self._writer.close)
+
+    def _configure_log(self, config: AuditConfig) -> list[Route]:
+        if self._writer is None and config.log:
+            self._writer = self._new_writer(config)
+            self._writer.start()
+        if (writer := self._writer) is None or not (config.log or writer.config.log):
+            return []
+        if self._log_folder(config) != writer.folder and config.log:
+            logger.warning("The audit log stays in %s until a restart.", writer.folder)
+        writer.configure(config)
+        (self._recorder.subscribe if config.log else self._recorder.unsubscribe)(writer)
+        writer.note("configured", log=config.log, prompts=config.prompts, keep_files=config.keep_files)
+        return [AuditRoute(writer, self._recorder.flush)] if config.log else []
+
+    def _new_writer(self, config: AuditConfig) -> AuditWriter:
+        return AuditWriter(self._log_folder(config), config, self._sweeper.clock.wall)
+
+    def _log_folder(self, config: AuditConfig) -> Path:
+        return config.folder or self._folder.path / FOLDER_NAME
+
+    def _open_usage(self) -> UsageStore:
+        return UsageStore(self._folder.private_file(FILE_NAME))

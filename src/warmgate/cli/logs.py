@@ -1,14 +1,38 @@
 """Log lines go to standard error from a thread, so that a full pipe cannot stall the gateway."""
 
+import json
 import logging
 import os
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from warmgate.core.errors import SetupError
 
 _MAX_WAITING_LINES = 1000
 _STDERR = 2
+
+
+def wants_json_logs(flag: str | None, environ: Mapping[str, str]) -> bool:
+    chosen = flag or environ.get("WARMGATE_LOG_FORMAT", "").strip().lower() or "text"
+    if chosen not in ("text", "json"):
+        raise SetupError(f"WARMGATE_LOG_FORMAT is {chosen[:40]!r}; it must be text or json.")
+    return chosen == "json"
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, ensure_ascii=False)
 
 
 class _QueuedLines(logging.Handler):
@@ -18,7 +42,12 @@ class _QueuedLines(logging.Handler):
         self._dropped = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        note = f"({self._dropped} log lines were dropped)\n" if self._dropped else ""
+        note = ""
+        if self._dropped:
+            message = f"{self._dropped} log lines were dropped."
+            note = (
+                self.format(logging.LogRecord("warmgate", logging.WARNING, "", 0, message, (), None)) + "\n"
+            )
         try:
             self.lines.put_nowait(f"{note}{self.format(record)}\n")
             self._dropped = 0
@@ -32,9 +61,11 @@ class _QueuedLines(logging.Handler):
 
 
 @contextmanager
-def logging_to_stderr() -> Iterator[None]:
+def logging_to_stderr(as_json: bool = False) -> Iterator[None]:
     handler = _QueuedLines()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    as_text = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(_JsonLines() if as_json else as_text)
+    logging.captureWarnings(as_json)
     logging.getLogger().addHandler(handler)
     logging.getLogger("warmgate").setLevel(logging.INFO)
     writer = threading.Thread(target=handler.write_out, name="warmgate-log", daemon=True)
@@ -42,6 +73,7 @@ def logging_to_stderr() -> Iterator[None]:
     try:
         yield
     finally:
+        logging.captureWarnings(False)
         logging.getLogger().removeHandler(handler)
         with suppress(queue.Full):
             handler.lines.put_nowait(None)

@@ -56,6 +56,9 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     serve.add_argument("--port", type=int, help="the port (default 4141; 0 takes a free one)")
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="processes; this version runs one")
     serve.add_argument(
+        "--log-format", choices=("text", "json"), help="default: $WARMGATE_LOG_FORMAT, or text"
+    )
+    serve.add_argument(
         "--allow-open", action="store_true", help="serve other machines although there are no keys"
     )
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from warmgate.app.serving import serve
 from warmgate.app.settings import Origin
 from warmgate.cli.banner import banner
-from warmgate.cli.logs import logging_to_stderr
+from warmgate.cli.logs import logging_to_stderr, wants_json_logs
 from warmgate.cli.options import config_file, with_data_dir
 from warmgate.cli.process import loop_factory, raise_open_file_limit, return_large_blocks, settle_interpreter
 from warmgate.core.addresses import Address
@@ -30,16 +30,17 @@ def run(arguments: Namespace) -> int:
         raise SetupError("This version runs as one process; leave out --workers.")
     if arguments.port is not None and not 0 <= arguments.port <= 65535:
         raise SetupError("--port must be from 0 to 65535.")
+    as_json = wants_json_logs(arguments.log_format, os.environ)
     origin = Origin(config_file(arguments), os.environ, partial(_with_flags, arguments))
     config = origin.read()
     raise_open_file_limit()
     return_large_blocks()
     with (
-        logging_to_stderr(),
+        logging_to_stderr(as_json),
         asyncio.Runner(loop_factory=loop_factory()) as runner,
         suppress(asyncio.CancelledError),
     ):
-        runner.run(_serve_until_signalled(config, origin))
+        runner.run(_serve_until_signalled(config, origin, as_json))
     return 0
 
 
@@ -50,7 +51,7 @@ def _with_flags(arguments: Namespace, config: Config) -> Config:
     return with_data_dir(arguments, config)
 
 
-async def _serve_until_signalled(config: Config, origin: Origin) -> None:
+async def _serve_until_signalled(config: Config, origin: Origin, logs_json: bool) -> None:
     """Each signal cancels one wait: the start, the serving, or the wait for replies under way."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
@@ -60,7 +61,10 @@ async def _serve_until_signalled(config: Config, origin: Origin) -> None:
     is_asked_to_reload = asyncio.Event()
     loop.add_signal_handler(signal.SIGHUP, is_asked_to_reload.set)
     async with serve(config, origin, Clock()) as serving:
-        print(banner(config, serving.url, serving.gateway.folder), flush=True)
+        if logs_json:  # a collector reads both streams
+            logger.info("Warmgate is ready at %s", serving.url)
+        else:
+            print(banner(config, serving.url, serving.gateway.folder), flush=True)
         settle_interpreter()
         with suppress(asyncio.CancelledError):
             while await is_asked_to_reload.wait():
