@@ -45,7 +45,7 @@ def only_step(result):
 
 def test_five_steps_of_three_kinds_give_a_matrix_and_a_page(bench, upstream, home):
     result = bench("--rate", 150, "--duration", "100ms", "-o", "p99<50s, ttft_p95<50s")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
     assert re.findall(r"^(\d+)% +(\d+) +all +(\d+) +0 ", result.stdout, re.MULTILINE) == [
         ("20", "30", "3"), ("50", "75", "8"), ("80", "120", "12"), ("100", "150", "15"), ("120", "180", "18"),
     ]  # fmt: skip
@@ -229,6 +229,11 @@ def test_objectives_hold_up_to_the_given_rate():
     assert verdicts("text.p99 < 99ms", steps)[0] == ("text.p99<99ms", False)
     assert verdicts("p50<1s", steps_with(at50=slow, at100=quick))[0] == ("p50<1s", False)
     assert verdicts("ttft_p50<1s", steps)[0] == ("ttft_p50<1s", False)
+
+
+def test_a_load_that_was_never_offered_meets_nothing():
+    steps = steps_with(at100=[Outcome("text", 0, 5, 5.1)])
+    assert verdicts("errors<1%", steps) == [("errors<1%", False)]
 
 
 def test_quick_refusals_neither_lower_latency_nor_pass():

@@ -23,6 +23,7 @@ TIMED_OUT, NO_CONNECTION = "timed out", "no connection"
 _CHAT = "/chat/completions"
 _HIT = re.compile(r";\s*hit\b")
 _SHORTEST_SECRET = 8
+_LONGEST_SHOWN = 300
 
 
 class Outcome(NamedTuple):
@@ -142,7 +143,7 @@ class Endpoint:
             return detail
         for secret in self._secrets:
             detail = detail.replace(secret, "***")
-        return " ".join(printable(detail).split())
+        return " ".join(printable(detail[:_LONGEST_SHOWN]).split())
 
 
 async def _whole_body(response: aiohttp.ClientResponse) -> bytes:

@@ -13,6 +13,7 @@ from warmgate.cli.loading.workload import KINDS
 ALL = "all"
 TOLERATED_LATENESS = 0.02
 _TIMELINE_POINTS = 40
+_LEAST_IN_A_POINT = 20
 
 
 class Percentiles(Struct, frozen=True):
@@ -43,6 +44,7 @@ class StepResult(Struct, frozen=True):
     failures: list[Failure]
     lateness_p99: float
     fell_behind: bool
+    held_rate: bool
     # For equal parts of the step, in order. None where nothing was answered.
     timeline: list[Percentiles | None]
 
@@ -62,7 +64,7 @@ def summarise(step: Step, outcomes: Sequence[Outcome]) -> StepResult:
     assert lateness is not None
     examples = {each.error: each.detail for each in reversed(outcomes)}
     causes = Counter(each.error for each in outcomes if each.error)
-    parts = min(_TIMELINE_POINTS, len(outcomes))
+    parts = min(_TIMELINE_POINTS, ceil(len(outcomes) / _LEAST_IN_A_POINT))
     return StepResult(
         percent=step.percent,
         rate=step.rate,
@@ -71,6 +73,7 @@ def summarise(step: Step, outcomes: Sequence[Outcome]) -> StepResult:
         failures=[Failure(cause, count, examples[cause]) for cause, count in causes.most_common()],
         lateness_p99=lateness.p99,
         fell_behind=lateness.p99 > TOLERATED_LATENESS,
+        held_rate=lateness.p99 <= max(1, step.seconds / 10),
         timeline=[
             _figures(outcomes[len(outcomes) * at // parts : len(outcomes) * (at + 1) // parts]).latency
             for at in range(parts)

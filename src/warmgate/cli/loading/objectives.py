@@ -46,6 +46,7 @@ class Verdict(Struct, frozen=True):
     met: bool
     worst: float | None
     at_percent: float | None
+    held_rate: bool
 
 
 def parse_objectives(given: Sequence[str], kinds: Collection[str], timeout: float) -> list[Objective]:
@@ -86,5 +87,7 @@ def judge(objective: Objective, steps: Sequence[StepResult]) -> Verdict:
         if (value := objective.value_in(step.kinds[objective.kind])) is not None
     ]
     worst, at_percent = max(values) if values else (None, None)
-    is_met = worst is not None and objective.allows(worst)
-    return Verdict(objective.text, objective.measure, is_met, worst, at_percent)
+    # A load that was never offered proves nothing.
+    held_rate = all(step.held_rate for step in steps if step.percent <= 100)
+    is_met = held_rate and worst is not None and objective.allows(worst)
+    return Verdict(objective.text, objective.measure, is_met, worst, at_percent, held_rate)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from warmgate.dialects.sse import Framer, event_data, names_an_error
 from warmgate.structured.schemas.schema import Schema
 
-_LONGEST_DETAIL = 300
+_LONGEST_DETAIL = 4000
 
 
 class BadReplyError(Exception):
@@ -138,4 +138,4 @@ def complaint_in(body: bytes) -> str:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         error = None
     message = error.get("message") if isinstance(error, dict) else error
-    return str(message or body[: 4 * _LONGEST_DETAIL].decode(errors="replace"))[:_LONGEST_DETAIL]
+    return str(message or body[:_LONGEST_DETAIL].decode(errors="replace"))[:_LONGEST_DETAIL]

@@ -83,14 +83,14 @@ def caveats(run: Run) -> list[str]:
     if cached := sum(each.cached for each in totals):
         lines.append(f"{cached} of {sum(each.requests for each in totals)} replies came from a cache.")
     if any(each.requests < _ENOUGH_FOR_P99 for each in totals):
-        lines.append(
-            f"With under {_ENOUGH_FOR_P99} requests in a row of the table, p99 is just the slowest one."
-        )
+        lines.append(f"Where a row has under {_ENOUGH_FOR_P99} requests, p99 is just the slowest of them.")
     return lines
 
 
 def verdict_line(verdict: Verdict) -> str:
     outcome = f"{'Met' if verdict.met else 'MISSED'}: {verdict.objective}"
+    if not verdict.held_rate:
+        return f"{outcome} (not shown, since the load generator could not hold the rate)"
     if verdict.worst is None:
         return f"{outcome} (nothing could be measured)"
     worst = f"{verdict.worst:.3g}%" if verdict.measure == "errors" else time_text(verdict.worst)

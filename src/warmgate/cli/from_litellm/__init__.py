@@ -1,0 +1,1 @@
+"""Converts a LiteLLM proxy's configuration into ours."""
