@@ -8,6 +8,7 @@ from starlette.routing import Route
 
 from warmgate.app.audit import Audit
 from warmgate.app.dashboard import Dashboard
+from warmgate.app.diagnosis import Diagnosis
 from warmgate.app.lasting import Lasting
 from warmgate.app.metrics import Metrics
 from warmgate.app.tracing import Tracing
@@ -26,7 +27,13 @@ class Watcher(Protocol):
 
 @asynccontextmanager
 async def open_watchers(config: Config, lasting: Lasting) -> AsyncIterator[Sequence[Watcher]]:
-    watchers: list[Watcher] = [Metrics(lasting), Tracing(lasting), Audit(lasting), Dashboard(lasting)]
+    watchers: list[Watcher] = [
+        Metrics(lasting),
+        Tracing(lasting),
+        Audit(lasting),
+        Dashboard(lasting),
+        Diagnosis(lasting),
+    ]
     async with AsyncExitStack() as cleanup:
         for watcher in watchers:
             await watcher.open(config)

@@ -1,0 +1,72 @@
+"""`/admin/diagnosis`: what `warmgate doctor` and `warmgate profile` need, and no other route tells."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from warmgate.app.lasting import Lasting
+from warmgate.core.config.schema import Config, ModelConfig
+from warmgate.core.config.section import overridden
+from warmgate.documents.library.extra import has_extra
+from warmgate.stores.documents.local import FOLDER_NAME
+from warmgate.telemetry.diagnosis.process_space import process_space
+
+
+class Diagnosis:
+    def __init__(self, lasting: Lasting) -> None:
+        self._lasting = lasting
+
+    async def open(self, config: Config) -> None:
+        """It holds nothing."""
+
+    def configure(self, config: Config) -> Sequence[Route]:
+        async def answer(request: Request) -> Response:
+            embedder = config.embedder
+            return JSONResponse(
+                {
+                    "process": {"id": os.getpid(), "space": process_space()},
+                    "has_metrics": config.metrics.enabled,
+                    "models": {name: _settings_of(model, config) for name, model in config.models.items()},
+                    "embedder": embedder
+                    and {"deadline": embedder.deadline, "max_tokens": embedder.max_tokens},
+                    "documents": await self._documents(),
+                }
+            )
+
+        return [Route("/admin/diagnosis", answer)]
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
+    async def _documents(self) -> dict[str, object] | None:
+        if not ((self._lasting.folder.path / FOLDER_NAME).exists() and has_extra()):
+            return None
+        library = self._lasting.documents.library
+        tenants = list((await library.services()).catalog.tenants.values())
+        from warmgate.documents.chunking.strategy import DEFAULT_SIZE  # it needs the extra
+
+        sizes: Counter[int] = Counter()
+        for store in [store for holdings in tenants for store in holdings.stores.values()]:
+            # A file of one chunk may be far smaller than its strategy allows.
+            sizes.update(
+                each.chunking.size or DEFAULT_SIZE for each in store.members.values() if each.chunks > 1
+            )
+            await asyncio.sleep(0)
+        return {
+            "has_vectors": library.embedding is not None,
+            "files": sum(each.member_count for each in tenants),
+            "waiting_for_vectors": sum(len(each.unembedded) for each in tenants),
+            "chunk_sizes": [{"tokens": size, "files": files} for size, files in sorted(sizes.items())],
+        }
+
+
+def _settings_of(model: ModelConfig, config: Config) -> dict[str, object]:
+    cache = overridden(config.cache, model.cache)
+    budgets = [overridden(config.retrieval, model.retrieval).passage_tokens]
+    budgets += filter(None, (rule.retrieval.passage_tokens for rule in model.rules))
+    return {"match": cache.match, "ttl": cache.ttl, "passage_tokens": min(budgets)}

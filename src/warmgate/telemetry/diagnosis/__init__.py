@@ -1,0 +1,1 @@
+"""What `warmgate doctor` reads from a gateway, and what it concludes."""
