@@ -69,7 +69,7 @@ class WarmgateInMemory(Warmgate):
 
 
 class WarmgateBare(Warmgate):
-    """With no metrics and no dashboard, as the measure of what `WarmgateForATeam` adds."""
+    """With nothing that reads the records of calls, as the measure of what `WarmgateForATeam` adds."""
 
     name = "warmgate-bare"
 
@@ -77,11 +77,12 @@ class WarmgateBare(Warmgate):
         return case.name in TEAM_CASES
 
     def _general(self) -> dict[str, object]:
-        return super()._general() | {"metrics": {"enabled": False}, "dashboard": {"enabled": False}}
+        off = {"metrics": {"enabled": False}, "dashboard": {"enabled": False}, "audit": {"usage": False}}
+        return super()._general() | off
 
 
 class WarmgateForATeam(Warmgate):
-    """With metrics, the dashboard, and every kind of limit on its key and its tenant. None is reached."""
+    """With the defaults, and every kind of limit on both its key and its tenant. None is reached."""
 
     name = "warmgate-team"
 

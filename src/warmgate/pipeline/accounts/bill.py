@@ -78,7 +78,9 @@ class Bill:
         attempts, self.attempts = self.attempts, []
         for attempt in attempts:
             target, status, span_id = attempt.target, attempt.status, attempt.span_id
-            start, end = attempt.started - payer.arrived, min(attempt.ended, self.landed) - payer.arrived
+            start, end = attempt.started - payer.arrived, attempt.ended - payer.arrived
+            if end == math.inf:
+                end = self.landed - payer.arrived
             payer.stages += (
                 Stage("attempt", start, end, target.upstream.name, target.name, status, span_id),
             )

@@ -149,36 +149,29 @@ class Books:
         outcome, detail = outcome_in(tab.headers)
         status = tab.status or (CALLER_LEFT if tab.has_left else 500)
         if tab.ended is None and bill is not None:  # it had no caller
-            status = tab.stages[-1].status if tab.stages else 0
-            status = status or 502
+            status = tab.stages[-1].status or 502 if tab.stages else 502
         record = Record(
             request_id=request_id_in(tab.headers) or f"req_{self._random_bits(60):x}",
             arrived=to_wall + tab.arrived,
             tenant=ticket.tenant,
-            key_id=ticket.key_id,
             api=ticket.dialect.api,
             model=tab.model,
             entry=tab.entry,
             status=status,
-            has_failed=tab.is_broken or (status >= 400 and not tab.has_left),
-            has_left=tab.has_left,
-            is_stream=tab.is_stream,
             outcome=outcome,
-            detail=detail,
-            errand=ticket.errand,
             seconds=seconds,
-            own_seconds=seconds,
-            tokens=tab.tokens,
-            cost=tab.cost,
-            stages=tab.stages,
-            trace=tab.trace,
-            request=tab.request,
         )
+        # Setting a field costs a tenth of passing it among so many keywords.
+        record.key_id, record.errand, record.detail = ticket.key_id, ticket.errand, detail
+        record.has_failed = tab.is_broken or (status >= 400 and not tab.has_left)
+        record.has_left, record.is_stream, record.own_seconds = tab.has_left, tab.is_stream, seconds
+        record.tokens, record.cost, record.stages = tab.tokens, tab.cost, tab.stages
+        record.trace, record.request = tab.trace, tab.request
         target, saved = tab.target, tab.saved
         if tab.is_stream and tab.status == 200:
             record.first_token_seconds = tab.began
         if bill is not None:
-            self._add_flight(record, tab)
+            self._add_flight(record, tab, bill)
             if outcome != "hit":
                 target = bill.target
             if outcome == "collapsed" and not (record.has_failed or tab.has_left):
@@ -193,10 +186,9 @@ class Books:
                 self._add_savings(record, target, saved)
         return record
 
-    def _add_flight(self, record: Record, tab: Tab) -> None:
-        bill = tab.bill
-        assert bill is not None
-        record.own_seconds = tab.lapped + max(tab.arrived + tab.began - bill.landed, 0.0)
+    def _add_flight(self, record: Record, tab: Tab, bill: Bill) -> None:
+        afterwards = tab.arrived + tab.began - bill.landed
+        record.own_seconds = tab.lapped + afterwards if afterwards > 0 else tab.lapped
         if record.outcome == "hit":
             return
         record.has_failed |= bill.has_failed and not tab.has_left
