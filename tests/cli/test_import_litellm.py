@@ -227,6 +227,17 @@ def test_a_budget_is_kept_only_where_it_can_be_held(converted):
     assert "price" in left_out["litellm_settings.max_budget"]
 
 
+def test_the_overall_limit_holds_with_no_master_key(converted, start, upstream):
+    server = {"model": "openai/x", "api_base": upstream.url}
+    gateway = start(**converted(listing(server, general_settings={"global_max_parallel_requests": 1}))[0])
+    upstream.hold()
+    first = gateway.begin(samples.ask("One"))
+    turn = upstream.next_turn()
+    assert gateway.post(samples.ask("Two")).status == 429
+    turn.reply(samples.completion())
+    assert first.status == 200
+
+
 def test_included_files_extend_the_list_once(converted, tmp_path):
     (tmp_path / "more.yaml").write_text(yaml.dump(listing({"model": "gpt-b"}, include=["litellm.yaml"])))
     config, _ = converted(listing({"model": "gpt-a"}, include=["more.yaml"]))

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
     if variables := variables_in(text):
         lines.append(f"It needs these variables: {', '.join(variables)}.")
     if output == Path("-"):
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode())  # UTF-8, whatever the locale
         print(*lines, sep="\n", file=sys.stderr)
         return 0
     _write(text, output, arguments)

@@ -72,8 +72,6 @@ def _node(kind: Any, sections: dict[str, Node]) -> Node:
         return {"if": {"type": "array"}, "then": {"items": item}, "else": item}
     if origin is dict:
         return {"type": "object", "additionalProperties": _node(arguments[1], sections)}
-    if kind is bool:
-        return _SCALARS[values.Switch]
     if kind.__name__ not in sections:
         sections[kind.__name__] = _section(kind, sections)
     return {"$ref": f"#/definitions/{kind.__name__}"}
