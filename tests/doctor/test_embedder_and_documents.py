@@ -64,6 +64,9 @@ def send(gateway, count):
 
 def test_an_embedder_that_is_late(semantic, embedder, findings):
     gateway = semantic("20ms")
+    gateway.post(ask("How is a lift serviced?"))  # a call waits only if there is a question to compare with
+    eventually(lambda: gateway.admin("similar")["questions"] and embedder.posts)
+    gateway.settle()
     embedder.hold()
     send(gateway, 12)
     assert "`e` missed its deadline of 20 ms" in findings(gateway)["embedder-late"]
