@@ -74,6 +74,8 @@ class Audit:
         if self._log_folder(config) != writer.folder and config.log:
             logger.warning("The audit log stays in %s until a restart.", writer.folder)
         writer.configure(config)
+        if config.log and self._recorder.trace_share is None:
+            self._recorder.trace_share = 0.0  # tracing is off, and a record needs a trace id all the same
         (self._recorder.subscribe if config.log else self._recorder.unsubscribe)(writer)
         writer.note("configured", log=config.log, prompts=config.prompts, keep_files=config.keep_files)
         return [AuditRoute(writer, self._recorder.flush)] if config.log else []

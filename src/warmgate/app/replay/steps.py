@@ -7,7 +7,7 @@ from warmgate.app.replay.worth import Appraiser, Worth
 from warmgate.cache.controls import NO_CONTROLS, Controls, from_headers, with_body_field
 from warmgate.cache.eligibility import mentions_stored_file, sampling_reason
 from warmgate.cache.keys import cache_key, request_scope
-from warmgate.cache.shapes import shape_of
+from warmgate.cache.shapes import PLAIN, STREAM, shape_of
 from warmgate.core.config.schema import CacheConfig, Config
 from warmgate.core.config.section import Section, overridden
 from warmgate.core.envelope import Envelope
@@ -34,6 +34,7 @@ class Step(Struct, gc=False):
     controls: Controls
     bypass_reason: str | None = None
     keys: tuple[bytes, ...] = ()  # one or, for embeddings, one for each input
+    shapes: tuple[bytes, ...] = (PLAIN,)  # of entries that can answer it, its own first
     question: Question | None = None
     context: bytes = b""
 
@@ -76,10 +77,12 @@ class StepMaker:
         return step
 
     def _add_keys(self, step: Step, dialect: Dialect, envelope: Envelope, scope: bytes) -> None:
-        """A stream and a plain reply answer each other, so they get one key."""
         ignored, namespace = step.settings.ignore_fields, step.controls.namespace
         if "stream" in envelope.fields and dialect.is_conversation:
-            _, ignored = shape_of(envelope, ignored)
+            shape, ignored = shape_of(envelope, ignored)
+            # Shapes answer one another, except that a chat stream with no usage answers only its like.
+            if shape == STREAM and dialect.api == "chat":
+                step.shapes = STREAM, PLAIN
         if dialect.api == "embeddings" and (batch := read_batch(envelope)) is not None:
             base = cache_key(
                 scope, b"", namespace, envelope.canonical({"input", "encoding_format", *ignored})

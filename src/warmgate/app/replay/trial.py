@@ -11,6 +11,7 @@ from warmgate.app.caching import MemoryShares
 from warmgate.app.replay.steps import Step
 from warmgate.cache import Cache
 from warmgate.cache.entries import ENTRY_HEADER, pack_entry
+from warmgate.cache.shapes import SHAPES
 from warmgate.core.config.schema import CacheConfig
 from warmgate.core.config.similar import MATCHES, Match
 from warmgate.core.labels import Label
@@ -89,17 +90,22 @@ class Trial:
             self._store(cache, key, step)
 
     def _is_held(self, cache: Cache, key: bytes, step: Step) -> bool:
-        if step.controls.no_cache or (packed := cache.get(key)) is None:
+        if step.controls.no_cache:
             return False
-        stored_at: float = ENTRY_HEADER.unpack_from(packed)[0]
-        return step.controls.max_age is None or self._now - stored_at <= step.controls.max_age
+        entries, max_age = (
+            filter(None, (cache.get(key + shape) for shape in step.shapes)),
+            step.controls.max_age,
+        )
+        return any(
+            max_age is None or self._now - ENTRY_HEADER.unpack_from(each)[0] <= max_age for each in entries
+        )
 
     def _store(self, cache: Cache, key: bytes, step: Step) -> None:
         settings, asked, now = step.settings, step.controls.ttl, self._now
         ttl = (settings.ttl if asked is None else asked) * (1 - settings.ttl_jitter * self._random())
         if ttl > 0 and step.worth.size <= settings.max_entry:
             entry = pack_entry(now, now + ttl, settings.ttl, 200, b"", bytes(step.worth.size))
-            cache.set(key, entry, ttl, cost=max(step.worth.tokens / len(step.keys), 1))
+            cache.set(key + step.shapes[0], entry, ttl, cost=max(step.worth.tokens / len(step.keys), 1))
             if self._shelf is not None and step.question is not None:
                 self._shelf.put(Held(key, step.context, step.question, Label(), now + ttl, 0, 0.0), cache)
 
@@ -151,7 +157,7 @@ class _Shelf:
         """Two for each one added, so questions whose answers have gone do not crowd the neighbours."""
         self._unswept = self._unswept or list(self._held)
         for stem in self._unswept[-2:]:
-            if stem in self._held and stem not in cache:
+            if stem in self._held and not any(stem + shape in cache for shape in SHAPES):
                 self._remove(self._held[stem])
         del self._unswept[-2:]
 
