@@ -1,5 +1,6 @@
 """`create_app` under uvicorn."""
 
+import gzip
 import socket
 import threading
 
@@ -8,12 +9,12 @@ import uvicorn
 
 import warmgate
 from tests.support.calling import HIT, MISS, Caller, eventually
-from tests.support.samples import DONE, STOP, ask, word
+from tests.support.samples import DONE, STOP, ask, completion, word
 
 
 @pytest.fixture
 def gateway(settings, cleanup):
-    app = warmgate.create_app(settings | {"limits": {"body": "1MB"}})
+    app = warmgate.create_app(settings | {"limits": {"body": "1MB"}, "http": {"compress": "always"}})
     server = uvicorn.Server(uvicorn.Config(app, lifespan="on", log_config=None, ws="none"))
     listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     caller = Caller()
@@ -59,3 +60,13 @@ def test_a_caller_who_leaves_closes_the_upstream(gateway, upstream):
 def test_a_bad_configuration_is_refused_at_once():
     with pytest.raises(warmgate.SetupError, match="did you mean `cache`"):
         warmgate.create_app({"cahce": {}})
+
+
+def test_large_plain_replies_are_compressed_and_streams_are_not(gateway, upstream):
+    text, offer = "word " * 10_000, {"accept-encoding": "gzip"}
+    upstream.script = lambda turn: turn.reply(completion(text))
+    packed, plain = gateway.post(ask(), headers=offer), gateway.post(ask())
+    assert (gzip.decompress(packed.body), plain.headers["vary"]) == (plain.body, "accept-encoding")
+    upstream.script = lambda turn: turn.stream(word(text), STOP, DONE)
+    streams = [gateway.post(ask("More", stream=True), headers=offer) for _ in range(2)]
+    assert [each.headers["content-encoding"] for each in streams] == [None, None]

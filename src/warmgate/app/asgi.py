@@ -8,9 +8,11 @@ from warmgate.app.gateway import Gateway, open_gateway
 from warmgate.app.settings import Origin
 from warmgate.core.asgi import Receive, Scope, Send
 from warmgate.core.clock import Clock
+from warmgate.core.config.http import HttpConfig
 from warmgate.core.config.loading import ConfigSource
 from warmgate.core.errors import SetupError
 from warmgate.http.asgi_exchange import serve_asgi
+from warmgate.http.compression import Compression
 
 
 class GatewayApp:
@@ -22,15 +24,19 @@ class GatewayApp:
         self._gateway: Gateway | None = None
         self._starting = asyncio.Lock()
         self._cleanup = AsyncExitStack()
+        self._compression = Compression(self._http_settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             gateway = self._gateway or await self._start()
-            await serve_asgi(gateway.handler, scope, receive, send)
+            await serve_asgi(gateway.handler, scope, receive, self._compression.around(scope, send))
         elif scope["type"] == "lifespan":
             await self._live(receive, send)
         else:
             await send({"type": "websocket.close"})
+
+    def _http_settings(self) -> HttpConfig:
+        return (self._config if self._gateway is None else self._gateway.edition.config).http
 
     async def _start(self) -> Gateway:
         async with self._starting, AsyncExitStack() as cleanup:

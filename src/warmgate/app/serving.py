@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from warmgate.app.gateway import Gateway, open_gateway
@@ -10,6 +11,8 @@ from warmgate.app.settings import Origin
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
+from warmgate.core.errors import SetupError
+from warmgate.http.compressing_server import CompressingServer
 from warmgate.http.server import Server
 
 _LAST_WORDS_SECONDS = 1.0
@@ -28,8 +31,9 @@ def base_url(config: Config, address: Address) -> str:
 @asynccontextmanager
 async def serve(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Serving]:
     """Leaving the block ends the replies still under way with an error; `server.drain` waits for them."""
+    server_class = _server_class(config)
     async with open_gateway(config, origin, clock) as gateway:
-        server = Server(config, gateway.handler, gateway.sweeper)
+        server = server_class(config, gateway.handler, gateway.sweeper)
         gateway.on_reload = partial(setattr, server, "config")
         url = base_url(config, await server.bind())
         try:
@@ -42,3 +46,16 @@ async def serve(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[S
             await gateway.stop_calls()
             await server.drain(_LAST_WORDS_SECONDS)
             await server.close()
+
+
+def _server_class(config: Config) -> type[Server]:
+    if not (config.http.http2 or config.http.http3):
+        return CompressingServer
+    if config.http.http3 and config.tls is None:
+        raise SetupError("`http.http3` needs `tls`, because QUIC is always encrypted.")
+    if not (find_spec("hypercorn") and find_spec("aioquic")):
+        key = "http.http3" if config.http.http3 else "http.http2"
+        raise SetupError(f"`{key}` needs the extra `http3`: pip install 'warmgate[http3]'")
+    from warmgate.http.multiplexed.server import MultiplexingServer
+
+    return MultiplexingServer

@@ -1,6 +1,7 @@
 """Writes one reply on an HTTP/1 connection."""
 
 import asyncio
+from functools import partial
 from http import HTTPStatus
 from types import MappingProxyType
 from typing import Protocol
@@ -8,6 +9,7 @@ from typing import Protocol
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.units import KB
+from warmgate.http.compression import COMPRESS_FROM_BYTES, Compression
 from warmgate.http.outbox import Outbox
 
 _PHRASES = MappingProxyType({status.value: status.phrase for status in HTTPStatus})
@@ -35,6 +37,8 @@ class ServerExchange(Exchange):
 
     def respond(self, status: int, headers: bytes, body: bytes) -> None:
         owner, size = self.owner, len(body)
+        if size >= COMPRESS_FROM_BYTES and self._compresses(status, headers, body):
+            return
         if (
             self.done
             or not self.keep_alive
@@ -77,6 +81,13 @@ class ServerExchange(Exchange):
             self.mark_broken()
             self.owner.outbox.flush()
             self.owner.transport.abort()
+
+    def _compresses(self, status: int, headers: bytes, body: bytes) -> bool:
+        compression: Compression | None = getattr(self.owner, "compression", None)
+        if self.done or compression is None:
+            return False
+        self.watcher = None  # whoever made the reply has finished with it
+        return compression.takes(self.head, headers, body, partial(self._respond_in_general, status))
 
     def _respond_in_general(self, status: int, headers: bytes, body: bytes) -> None:
         if not self.done:
