@@ -1,6 +1,8 @@
 """Each finding about calls, caused on a real gateway."""
 
+import sqlite3
 import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -186,6 +188,24 @@ def test_a_dead_collector(start, dead_url, findings):
     gateway = start(tracing={"endpoint": dead_url})
     send(gateway, 1)
     assert "refused" in eventually(lambda: findings(gateway))["traces-failing"]
+
+
+def test_a_collector_that_falls_behind(start, new_upstream, findings):
+    pytest.importorskip("opentelemetry.proto")
+    (collector := new_upstream()).hold()
+    gateway = start(tracing={"endpoint": collector.url, "max_queued": 1})
+    send(gateway, 4)
+    assert gateway.get("/admin/tracing", ADMIN).json["dropped"] == 3
+    collector.next_turn().reply(b"")
+    assert "3 were dropped" in eventually(lambda: findings(gateway))["traces-dropped"]
+
+
+def test_a_disk_that_cannot_be_used(start, settings, findings):
+    start().stop()
+    with closing(sqlite3.connect(settings["data_dir"] / "cache.db")) as database:
+        database.execute("PRAGMA user_version = 99")
+    gateway = start()
+    assert "format 99" in eventually(lambda: findings(gateway))["disk"]
 
 
 def test_over_judges_only_the_calls_that_come_meanwhile(gateway, findings, monkeypatch):

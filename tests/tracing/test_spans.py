@@ -130,6 +130,23 @@ def test_an_attempt_whose_caller_left_is_no_error(traced, collector, upstream):
     assert (error_of(attempt), attributes(attempt)["warmgate.abandoned"]) == (None, True)
 
 
+def test_the_loser_of_a_hedge_is_no_error(traced, collector, pair, settings):
+    settings["models"]["m"]["routing"]["hedge"] = True
+    gateway = traced()
+    pair[0].script = taking(gateway, 0.1)
+    for number in range(40):
+        gateway.post(ask(f"Question {number}"))
+    pair[0].hold(is_alive=True)
+    pair[1].script = taking(gateway, 0.1)
+    reply = gateway.begin(ask())
+    pair[0].next_turn()
+    gateway.advance(1)
+    assert reply.upstream == "b"
+    lost, won = of_kind(collector.spans_from(gateway, 41), "CLIENT")[-2:]
+    assert (error_of(lost), error_of(won)) == (None, None)
+    assert ["warmgate.abandoned" in attributes(each) for each in (lost, won)] == [True, False]
+
+
 def test_no_prompt_answer_or_key_is_sent(traced, collector, upstream):
     gateway = traced(keys=[{"key": "caller-secret-0123456789", "tenant": "研发"}])
     upstream.script = lambda turn: turn.reply(samples.completion("a secret answer"))

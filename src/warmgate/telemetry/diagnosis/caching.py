@@ -17,7 +17,7 @@ _BYPASSES = MappingProxyType(
         ),
         "stateful": (
             "refer to a provider's state",
-            "Have callers send the whole conversation, and leave out `previous_response_id` and `store: true`.",
+            "Have callers send the whole conversation, without `previous_response_id` or `store: true`.",
         ),
         "live-tools": (
             "have a tool that the provider runs",
@@ -32,8 +32,8 @@ _BYPASSES = MappingProxyType(
 
 def of_caching(readings: Readings) -> Iterator[Finding]:
     metrics, disk = readings.metrics, readings.cache["disk"]
-    if disk is not None and disk["state"] != "ok" and disk["reason"]:
-        seen = f"The cache's disk is {disk['state']}: {disk['reason'].rstrip('.')}."
+    if disk is not None and disk["state"] == "failed":
+        seen = f"The cache's disk has failed: {disk['reason'].rstrip('.')}."
         yield Finding("disk", "problem", seen, "Until that is mended, a restart loses the cached answers.")
     for model, settings in readings.diagnosis["models"].items():
         outcomes = metrics.by("outcome", "requests_total", model=model)

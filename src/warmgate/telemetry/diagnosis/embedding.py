@@ -19,7 +19,7 @@ def of_embedding(readings: Readings) -> Iterator[Finding]:
         yield Finding(
             "embedder-failing",
             "problem",
-            f"The embedder `{name}` gave no vector for {counted(failed, 'text')}, so only words were matched.",
+            f"The embedder `{name}` gave no vector for {counted(failed, 'text')}, so only words matched.",
             "The log has the cause. Try its upstream with `warmgate check --connect`.",
             searching,
         )

@@ -30,8 +30,8 @@ def of_retrieval(readings: Readings) -> Iterator[Finding]:
         yield Finding(
             "chunks-exceed-embedder",
             "advice",
-            f"Chunks of up to {largest:,} tokens, in {counted(files, 'file')}, are more than the {taken:,} that"
-            " the embedder is given. The rest of each is found by its words only.",
+            f"Chunks of up to {largest:,} tokens, in {counted(files, 'file')}, are more than the {taken:,}"
+            " that the embedder is given. The rest of each is found by its words only.",
             f"Raise `embedder.max_tokens` if the model takes more, or {_CUT_ANEW}.",
         )
 
@@ -46,7 +46,7 @@ def _trimmed(documents: Json, models: Json) -> Iterator[Finding]:
             "chunks-exceed-passages",
             "advice",
             f"Chunks of up to {largest:,} tokens, in {counted(files, 'file')}, are more than the {least:,} of"
-            f" passages in a prompt for {shown}. The best passage is trimmed, and leaves no room for a second.",
+            f" passages in a prompt for {shown}. The best passage is trimmed, and no second one fits.",
             f"Raise `retrieval.passage_tokens` to several times a chunk, or {_CUT_ANEW}.",
         )
 

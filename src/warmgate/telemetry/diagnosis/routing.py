@@ -28,7 +28,8 @@ def _states(model: str, pool: Json) -> Iterator[Finding]:
         yield Finding(
             "targets-out",
             "problem",
-            f"`{model}` has {len(out)} of {counted(len(targets), 'target')} out of service: {', '.join(out)}.",
+            f"`{model}` has {len(out)} of {counted(len(targets), 'target')} out of service:"
+            f" {', '.join(out)}.",
             "The log has the cause, and `warmgate route status` says when each is tried again.",
         )
     if pool["canary"] and pool["canary"]["rolled_back"]:
@@ -68,7 +69,7 @@ def _cure_for(status: str) -> str:
     if status in ("401", "402", "403"):
         return "Check its `api_key`, and the account behind it."
     if status == "429":
-        return "It limits your rate. Set `concurrency` on its targets, so that calls queue here, or add a target."
+        return "It limits your rate. Set `concurrency` on its targets so that calls queue, or add one."
     return (
         "Look at its own log. A second target or `fallbacks` would cover for it."
         if int(status) >= 500
@@ -103,7 +104,8 @@ def _slow_target(model: str, pool: Json) -> Iterator[Finding]:
                 "slow-target",
                 "advice",
                 f"`{model}` sent {counted(calls, 'call')} to `{used[slowest]['upstream']}`, which takes"
-                f" {duration(slow)} to begin an answer (p95). `{used[fastest]['upstream']}` takes {duration(fast)}.",
+                f" {duration(slow)} to begin an answer (p95)."
+                f" `{used[fastest]['upstream']}` takes {duration(fast)}.",
                 f"Its strategy `{pool['strategy']}` does not go by speed. Set `routing.strategy: auto`.",
                 calls * (slow - fast),
             )
