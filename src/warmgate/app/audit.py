@@ -55,6 +55,8 @@ class Audit:
     def configure(self, config: Config) -> Sequence[Route]:
         self._usage.kept_days = config.audit.usage_days
         (self._recorder.subscribe if config.audit.usage else self._recorder.unsubscribe)(self._usage)
+        if config.tracing.endpoint is None:  # an audit record has a trace id all the same
+            self._recorder.trace_share = 0.0 if config.audit.log else None
         return [usage_route(self._usage, self._recorder.flush), *self._configure_log(config.audit)]
 
     async def close(self) -> None:
@@ -74,8 +76,6 @@ class Audit:
         if self._log_folder(config) != writer.folder and config.log:
             logger.warning("The audit log stays in %s until a restart.", writer.folder)
         writer.configure(config)
-        if config.log and self._recorder.trace_share is None:
-            self._recorder.trace_share = 0.0  # tracing is off, and a record needs a trace id all the same
         (self._recorder.subscribe if config.log else self._recorder.unsubscribe)(writer)
         writer.note("configured", log=config.log, prompts=config.prompts, keep_files=config.keep_files)
         return [AuditRoute(writer, self._recorder.flush)] if config.log else []
