@@ -1,5 +1,6 @@
 """Hands each request to the code that answers it, once its sender has been let in."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 from warmgate.access.callers import Caller
 from warmgate.access.gate import Gate
+from warmgate.api.openapi.encoded import encoded_document
 from warmgate.api.request_bodies import decompress
 from warmgate.core.body_budget import BodyBudget
 from warmgate.core.errors import ApiError
@@ -16,7 +18,7 @@ from warmgate.pipeline.accounts.tab import Tab
 from warmgate.pipeline.call import Ticket
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.model_calls import ModelCalls
-from warmgate.pipeline.responder import Responder
+from warmgate.pipeline.responder import JSON, Responder
 from warmgate.pipeline.stored_objects import StoredObjects, match_object_route
 
 _OPEN_PATHS = frozenset({b"/healthz", b"/readyz", b"/ui"})
@@ -118,6 +120,9 @@ class Dispatcher:
             _check_method(head, route.methods)
             headers = self._header_rules.to_upstream(head.headers) + hops
             await self._stored_objects.serve(exchange, route, caller.tenant, headers)
+        elif head.path == b"/admin/openapi.json":
+            _check_method(head, (b"GET",))
+            exchange.respond(200, JSON, await asyncio.to_thread(encoded_document))
         else:
             await self._other_routes(exchange, None if caller is None else caller.tenant)
 

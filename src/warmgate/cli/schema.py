@@ -10,6 +10,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     subjects = parser.add_subparsers(dest="subject", required=True, metavar="SUBJECT")
     config = subjects.add_parser("config", help="the JSON Schema of warmgate.yaml, for editors")
     config.set_defaults(document=config_schema)
+    openapi = subjects.add_parser("openapi", help="the OpenAPI document of the admin routes")
+    openapi.set_defaults(document=_openapi)
+
+
+def _openapi() -> object:
+    from warmgate.api.openapi.document import openapi_document  # it imports most of the gateway
+
+    return openapi_document()
 
 
 def run(arguments: Namespace) -> int:
