@@ -318,7 +318,7 @@ class Attempt:
             verdict, tokens = reading.verdict, reading.tokens
             if call.leaves_objects:
                 self._record(list(reading.issued))
-        if (bill := call.bill) is not None and status == 200:
+        if (bill := call.bill) is not None and status == 200 and not call.ticket.dialect.counts_tokens:
             if self.usage is NO_TOKENS:
                 self.usage = reported_in_reply(body)
             if self.usage is NO_TOKENS and verdict is not Verdict.FAILED:

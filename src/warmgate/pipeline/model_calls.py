@@ -147,11 +147,8 @@ class ModelCalls:
         envelope, controls, dialect = Envelope(body), ticket.controls or NO_CONTROLS, ticket.dialect
         fields = envelope.fields
         stream = "stream" in fields and dialect.generates and bool(envelope.read("stream", bool))
-        model = envelope.read("model", str) or ""
-        tab.model, tab.is_stream = model[:MAX_RECORDED_NAME], stream
-        if model and ticket.allowance is not None and ticket.allowance.restricts_models:
-            tab.entry = self._models.entry_for(model) or ""
-            ticket.allowance.check_model(model)
+        tab.is_stream = stream
+        named = self._resolve(envelope, tab)
         if not _OWN_FIELDS.isdisjoint(fields):
             if "cache" in fields:
                 controls = with_body_field(controls, envelope.pop("cache"))
@@ -160,13 +157,26 @@ class ModelCalls:
                 exchange = edited(exchange, shaping, self._sweeper, self._responder)
         call = Call(ticket, _ESTIMATE, envelope, stream, tab.arrived, tab)
         arrival = _Arrival(exchange, call, envelope, controls, body, only_to_store)
-        named = self._models.resolve(fields.get("model"))
         if isinstance(named, Choice):
-            tab.entry = named.arms[0].usual.entry
             self._choose(arrival, named)
         else:
-            tab.entry = named.entry
             self._plan(arrival, named, named)
+
+    def _resolve(self, envelope: Envelope, tab: Tab) -> Route | Choice:
+        allowance = tab.ticket.allowance
+        try:
+            named = self._models.resolve(envelope.fields.get("model"))
+        except ApiError:
+            name = envelope.read("model", str) or ""
+            tab.model = name[:MAX_RECORDED_NAME]
+            if name and allowance is not None:
+                allowance.check_model(name)  # or the refusal would list models that this key may not use
+            raise
+        route = named.arms[0].usual if isinstance(named, Choice) else named
+        tab.model, tab.entry = route.name[:MAX_RECORDED_NAME], route.entry
+        if allowance is not None and allowance.restricts_models:
+            allowance.check_model(route.name)
+        return named
 
     def _choose(self, arrival: _Arrival, choice: Choice) -> None:
         ticket, envelope, now = arrival.call.ticket, arrival.envelope, arrival.call.arrived

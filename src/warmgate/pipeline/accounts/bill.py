@@ -84,7 +84,10 @@ class Bill:
             payer.stages += (
                 Stage("attempt", start, end, target.upstream.name, target.name, status, span_id),
             )
-            if (tokens := attempt.spent(self.input_estimate)) is not NO_TOKENS:
+            tokens = attempt.usage
+            if tokens is NO_TOKENS or attempt.watch is not None:
+                tokens = attempt.spent(self.input_estimate)
+            if tokens is not NO_TOKENS:
                 self.tokens = tokens if self.tokens is NO_TOKENS else added(self.tokens, tokens)
                 if (price := self._price_of(target)) is None:
                     is_priced = False

@@ -61,12 +61,12 @@ class CallMetrics:
         for each in records:
             kind = each.entry, each.api, each.outcome, each.detail, each.status, each.upstream, each.errand
             sums = self._sums.get(kind) or self._new_sums(_Kind(*kind))
-            count = each.count
+            count, whole, own = each.count, sums.seconds, sums.own_seconds
             sums.calls += count
-            sums.seconds[bisect_left(LATENCY, each.seconds)] += count
-            sums.seconds[-1] += each.seconds * count
-            sums.own_seconds[bisect_left(OVERHEAD, each.own_seconds)] += count
-            sums.own_seconds[-1] += each.own_seconds * count
+            whole[bisect_left(LATENCY, each.seconds)] += count
+            whole[-1] += each.seconds * count
+            own[bisect_left(OVERHEAD, each.own_seconds)] += count
+            own[-1] += each.own_seconds * count
             if each.first_token_seconds is not None:
                 sums.first_token[bisect_left(LATENCY, each.first_token_seconds)] += count
                 sums.first_token[-1] += each.first_token_seconds * count
@@ -75,12 +75,15 @@ class CallMetrics:
                 sums.left += each.has_left
             if (tokens := each.tokens) is not NO_TOKENS:
                 sums.input += tokens.input
-                sums.cached_input += tokens.cached_input
-                sums.cache_writes += tokens.cache_writes
                 sums.output += tokens.output
-                sums.estimated += tokens.is_estimated
-                sums.unpriced += each.cost is None
-                sums.cost += each.cost or 0.0
+                if tokens.cached_input or tokens.cache_writes or tokens.is_estimated:
+                    sums.cached_input += tokens.cached_input
+                    sums.cache_writes += tokens.cache_writes
+                    sums.estimated += tokens.is_estimated
+                if each.cost is None:
+                    sums.unpriced += 1
+                else:
+                    sums.cost += each.cost
             if each.saved_tokens or each.saved_seconds:
                 sums.saved_tokens += each.saved_tokens * count
                 sums.saved_cost += each.saved_cost * count
