@@ -5,6 +5,7 @@ import gzip
 import http.client
 import json
 import select
+import signal
 import socket
 import ssl
 
@@ -12,8 +13,9 @@ import httpx
 import openai
 import pytest
 import trustme
+import yaml
 
-from tests.support.calling import ADMIN, HIT, MISS
+from tests.support.calling import ADMIN, HIT, MISS, PATIENCE, eventually
 from tests.support.multiplexing import Http2Caller, Http3Caller
 from tests.support.samples import DONE, STOP, ask, completion, word
 from warmgate.core.errors import SetupError
@@ -171,6 +173,32 @@ def test_a_shutdown_lets_replies_finish_and_takes_no_more(gateway, caller, upstr
     turn.end()
     assert (caller.finish(reply).body, reply.is_whole) == (word("a") + STOP + DONE, True)
     assert caller.until(draining.done)
+
+
+@pytest.mark.parametrize("kind", [Http2Caller, Http3Caller])
+def test_the_command_finishes_a_stream_after_a_signal(
+    kind, ca_file, settings, serve, home, upstream, cleanup
+):
+    (home / "warmgate.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(settings, default=str))))
+    served = serve()
+    cleanup.callback((caller := kind(served.port, ca_file)).close)
+    reply, turn = begin_stream(caller, upstream)
+    served.process.send_signal(signal.SIGTERM)
+    eventually(lambda: "Stopping" in served.log)
+    turn.send(STOP, DONE)
+    turn.end()
+    assert caller.finish(reply).is_whole
+    caller.until(lambda: caller.is_closed)
+    assert (served.process.wait(PATIENCE), "Traceback" in served.log) == (0, False)
+
+
+def test_headers_are_limited(caller):
+    def padding(count):
+        return {f"x-padding-{number}": "x" * 1000 for number in range(count)}
+
+    assert caller.post(ask(), headers=padding(3)).status == 200
+    refused = caller.post(ask(), headers=padding(70))
+    assert caller.is_closed or refused.status == 431
 
 
 def test_http_1_stays_on_the_port_and_offers_http_3(ca_file, start, cleanup):

@@ -33,7 +33,11 @@ def _describe(operation: Operation, method: str) -> Json:
         for name in re.findall(r"\{(\w+)\}", operation.path)
     ]
     words = re.findall(r"\w+", operation.path)
-    described: Json = {"operationId": "_".join([method, *words]), "tags": words[:1], "summary": operation.summary}
+    described: Json = {
+        "operationId": "_".join([method, *words]),
+        "tags": words[:1],
+        "summary": operation.summary,
+    }
     if operation.needs is not None:
         described["description"] = f"Served while `{operation.needs}` is on."
     if operation.request is not None and method == "post":
@@ -41,7 +45,12 @@ def _describe(operation: Operation, method: str) -> Json:
     elif operation.request is not None:
         query = _schema(operation.request)
         parameters += [
-            {"name": name, "in": "query", "required": name in query["required"], "schema": _in_a_query(schema)}
+            {
+                "name": name,
+                "in": "query",
+                "required": name in query["required"],
+                "schema": _in_a_query(schema),
+            }
             for name, schema in query["properties"].items()
         ]
     responses = {
@@ -55,15 +64,21 @@ def _in_a_query(schema: Json) -> Json:
     """A query can spell neither a list of objects nor a null."""
     if "anyOf" not in schema:
         return schema
-    return next(each for each in schema["anyOf"] if each.get("type") not in ("array", "null"))
+    choices: list[Json] = schema["anyOf"]
+    return next(each for each in choices if each.get("type") not in ("array", "null"))
 
 
 def _content(kind: Any) -> Json:
     return {"content": {"application/json": {"schema": _schema(kind)}}}
 
 
+def _any_value(kind: type) -> Json:
+    """For `object`. msgspec refuses an empty schema."""
+    return {"description": "Any JSON value."}
+
+
 def _schema(kind: Any) -> Json:
-    (root,), named = msgspec.json.schema_components([kind], ref_template="{name}")
+    (root,), named = msgspec.json.schema_components([kind], schema_hook=_any_value, ref_template="{name}")
 
     def spelled_out(node: Any) -> Any:
         """The names of private types mean nothing to a reader, and Python's end of a pattern is its own."""

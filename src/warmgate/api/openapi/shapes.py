@@ -67,7 +67,9 @@ SIMILAR = fields(
     stopped_by=dict[str, int],
     reported_matches=int,
     tiers=list[Json],
-    #SIMILAR
+    embedder=fields(model=str, late=int, failed=int) | None,
+    judge=fields(model=str, tokens_left=int, waiting=int, outcomes=dict[str, int]) | None,
+    recent=list[Json],
 )
 
 _TARGET = fields(
@@ -157,7 +159,7 @@ class _UsageRow(Totals):
     model: str = ""
 
 
-USAGE = fields(by=list[str], rows=list[_UsageRow], total=Totals)
+USAGE = fields(by=list[str], rows=list[_UsageRow], total=Totals, is_behind=bool)
 AUDIT = fields(last=Any, queued=int, lost=int, error=str | None)
 
 

@@ -6,11 +6,13 @@ import ssl
 import sys
 from contextlib import suppress
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 from aioquic.asyncio.server import QuicServer
 from aioquic.h3.connection import H3_ALPN
 from aioquic.quic.configuration import QuicConfiguration
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config as HypercornConfig
 
@@ -117,7 +119,7 @@ class MultiplexingServer(CompressingServer):
             # A plain reply is silent until it is whole.
             idle_timeout=self.config.timeouts.first_byte + self.config.timeouts.client_idle,
         )
-        quic.load_cert_chain(tls.cert_file, tls.key_file or tls.cert_file)
+        _load_certificate(quic, tls)
         for listening in self._listener.sockets:
             udp = socket.socket(listening.family, socket.SOCK_DGRAM)
             try:
@@ -160,3 +162,9 @@ def _hypercorn_config() -> HypercornConfig:
     config.h2_max_concurrent_streams = MAX_STREAMS
     config.keep_alive_max_requests = sys.maxsize  # at this count it would break the replies under way
     return config
+
+
+def _load_certificate(quic: QuicConfiguration, tls: TlsConfig) -> None:
+    """As OpenSSL reads them, with the key and the chain in either order."""
+    quic.certificate, *quic.certificate_chain = x509.load_pem_x509_certificates(tls.cert_file.read_bytes())
+    quic.private_key = cast(Any, load_pem_private_key((tls.key_file or tls.cert_file).read_bytes(), None))
