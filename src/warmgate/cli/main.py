@@ -10,6 +10,7 @@ from pathlib import Path
 from warmgate.core.errors import SetupError
 
 _APIS = ("chat", "responses", "messages", "embeddings")
+_PLAIN_STRATEGIES = ("structure", "sentence", "recursive", "window")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -66,8 +67,38 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
     _add_cache_commands(commands.add_parser("cache", help="look at or change a running gateway's cache"))
     _add_route_commands(commands.add_parser("route", help="see where requests go, and why"))
+    _add_docs_commands(commands.add_parser("docs", help="add, list, search and remove documents"))
     _add_admin_connection(commands.add_parser("reload", help="have a running gateway read its configuration"))
     return parser
+
+
+def _add_docs_commands(docs: argparse.ArgumentParser) -> None:
+    actions = docs.add_subparsers(dest="action", required=True, metavar="ACTION")
+    add = actions.add_parser("add", help="put files and folders in a store, or bring them up to date")
+    listing = actions.add_parser("list", help="list the stores, or with --store the files in one")
+    search = actions.add_parser("search", help="show the passages that best match a query")
+    remove = actions.add_parser("remove", help="remove files from a store, and erase them")
+    chunks = actions.add_parser("chunks", help="show how a file is cut; needs no gateway")
+    for action in (add, listing, search, remove):
+        _add_connection(action)
+        action.add_argument("--key", help="default: $WARMGATE_KEY, or the configuration's first key")
+        unnamed = "" if action is listing else " (default: default)"
+        action.add_argument("--store", "-s", metavar="NAME", help=f"a store's name or id{unnamed}")
+    for action, kinds in ((add, (*_PLAIN_STRATEGIES, "similarity")), (chunks, _PLAIN_STRATEGIES)):
+        action.add_argument("--strategy", choices=kinds, help="how to cut (default: structure)")
+        action.add_argument("--size", type=int, metavar="TOKENS", help="the most in a chunk")
+        action.add_argument("--overlap", type=int, metavar="TOKENS", help="shared with the chunk before")
+    for action in (listing, search, chunks):
+        action.add_argument("--json", action="store_true", help="print JSON")
+    add.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
+    add.add_argument("--attribute", action="append", default=[], metavar="KEY=VALUE", help="to filter by")
+    search.add_argument("query", nargs="+", help="the words to look for")
+    search.add_argument("--limit", type=int, default=5, metavar="N", help="default 5")
+    search.add_argument("--filter", action="append", default=[], metavar="KEY=VALUE", help="an attribute")
+    remove.add_argument("names", nargs="*", metavar="NAME", help="a file, a folder or an id, as listed")
+    remove.add_argument("--all", action="store_true", help="every file, and the store itself")
+    chunks.add_argument("file", type=Path, metavar="FILE", help="a document")
+    chunks.add_argument("--full", action="store_true", help="show each chunk's whole text")
 
 
 def _add_route_commands(route: argparse.ArgumentParser) -> None:
