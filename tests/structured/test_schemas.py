@@ -41,7 +41,7 @@ ORDER = {
         ('{"id": 01', "/id", "not JSON"),
         ('{"idd"', "", '"idd" is not allowed'),
         ('{"状态": "未付"', "/状态", "not one of"),
-        ('{"状态": "close', "/状态", "longer than"),
+        ('{"状态": "close', "/状态", 'not one of ["open", "已付"]'),
         ('{"day": "2026-02-30"', "/day", "date"),
         ('{"note": "\\u4e00\\ud83d\\ude00ab', "/note", "longer than"),
         ('{"note": "\n', "/note", "not JSON"),

@@ -20,6 +20,8 @@ _FORMAT_FIELDS: Mapping[Api, tuple[str, ...]] = MappingProxyType(
 )
 DEMANDING_FIELDS = frozenset({"tools", *(name for names in _FORMAT_FIELDS.values() for name in names)})
 _STRICT = re.compile(rb'"strict"\s*:\s*true')
+_OFFERING_FIELDS = frozenset({"tools", "functions", "prompt", "thread", "conversation", "mcp_servers"})
+_TOOLS = re.compile(rb'"tools"')
 
 Path = tuple[str | int, ...]
 
@@ -40,6 +42,13 @@ def demanding_fields(api: Api, fields: Members) -> Members:
     if "tools" in fields and _STRICT.search(memoryview(fields["tools"])):
         found["tools"] = fields["tools"]
     return found
+
+
+def offers_tools(api: Api, fields: Members) -> bool:
+    """Errs towards yes: a stored prompt, a thread or an item of the input may bring its own."""
+    if not _OFFERING_FIELDS.isdisjoint(fields):
+        return True
+    return api == "responses" and "input" in fields and bool(_TOOLS.search(memoryview(fields["input"])))
 
 
 def demands_in(fields: Members) -> Iterator[Demand]:

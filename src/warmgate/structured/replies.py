@@ -3,6 +3,7 @@
 The answer is the reply's last run of text. Text that comes before a call to a tool is no answer.
 """
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
@@ -16,17 +17,39 @@ from warmgate.structured.endings import ending_of, is_callers_tool
 from warmgate.structured.verdicts import Ending, Findings, no_answer
 
 _TEXT_TYPES = ("text", "output_text")
-_UNSET = (b"null", b'""', b"{}", b"false")
+_UNSET = (b"null", b'""', b"{}", b"[]", b"0", b"false")
 
 
 def checked_reply(api: Api, body: bytes, contract: Contract, findings: Findings) -> bytes:
     """Raises ViolationError."""
-    reply = members(Raw(body))
-    if is_set(reply.get("error")):
+    reply = object_in(body)
+    if not reply or is_set(reply.get("error")):
         findings.note_ending(Ending.FAILED)
         return body
     changes = _CHECKS[api](reply, contract, findings)
     return bytes(encoded(reply | changes)) if changes else body
+
+
+def object_in(data: bytes) -> Members:
+    """Empty unless all of it can be read, since a string that is not UTF-8 would pass for an empty one."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return {}
+    return members(Raw(data.removeprefix(BOM_UTF8)))
+
+
+def makes_call(message: Members, calls: list[Members]) -> bool:
+    """Of a Chat message or delta. Some servers fill these fields with blanks."""
+    holders = [message.get("function_call"), *(call.get("function") or call.get("custom") for call in calls)]
+    return any(is_set(members(holder).get("name")) for holder in holders if holder is not None)
+
+
+def arguments_in(function: Members) -> str:
+    """Some servers write them as an object, where the API has its text."""
+    if (given := text(raw := function.get("arguments"))) is not None:
+        return given
+    return "" if raw is None or bytes(raw) == b"null" else bytes(raw).decode()
 
 
 def is_set(raw: Raw | None) -> bool:
@@ -83,7 +106,7 @@ def _chat(reply: Members, contract: Contract, findings: Findings) -> Members:
 def _choice(choice: Members, contract: Contract, findings: Findings) -> Members:
     message = members(choice.get("message"))
     calls = [members(call) for call in elements(message.get("tool_calls"))]
-    has_called = bool(calls) or is_set(message.get("function_call"))
+    has_called = makes_call(message, calls)
     ending = ending_of(text(choice.get("finish_reason")), is_set(message.get("refusal")), has_called)
     findings.note_ending(ending)
     if ending is Ending.ANSWERED:
@@ -118,13 +141,8 @@ def _arguments(function: Members, contract: Contract, findings: Findings) -> Mem
     name = tool_key(text(function.get("namespace")), text(function.get("name")))
     if (schema := contract.tools.get(name)) is None:
         return {}
-    given = text(raw := function.get("arguments"))
-    # Some servers write the arguments as an object, where the API has its text.
-    written = (
-        given if given is not None else bytes(raw).decode(errors="replace") if raw and is_set(raw) else ""
-    )
-    json = findings.mend(schema, written, name)
-    return {} if json == given else {"arguments": encoded(json)}
+    json = findings.mend(schema, arguments_in(function), name)
+    return {} if json == text(function.get("arguments")) else {"arguments": encoded(json)}
 
 
 def _content(content: Raw | None, contract: Contract, findings: Findings) -> Members:

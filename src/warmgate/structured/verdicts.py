@@ -32,13 +32,17 @@ class ViolationError(Exception):
 class Findings:
     """Of one reply, over all its choices."""
 
-    __slots__ = ("ending", "mended")
+    __slots__ = ("ending", "may_call", "mended")
 
-    def __init__(self) -> None:
+    def __init__(self, may_call: bool = True) -> None:
+        self.may_call = may_call  # the request offers tools
         self.ending = Ending.ANSWERED
         self.mended: tuple[str, ...] = ()
 
     def note_ending(self, ending: Ending) -> None:
+        """Raises ViolationError."""
+        if ending is Ending.CALLED_TOOLS and not self.may_call:
+            raise ViolationError([Problem("", "it calls a tool, though none was offered")], "")
         if self.ending.is_checked and ending is not Ending.ANSWERED:
             self.ending = ending
 
@@ -54,6 +58,10 @@ class Findings:
             raise ViolationError(problems, text, tool)
         self.note_mended(inner.mended)
         return inner.json
+
+
+def late_text(text: str, tool: str | None = None) -> ViolationError:
+    return ViolationError([Problem("", "more follows after the upstream said that it had ended")], text, tool)
 
 
 def no_answer() -> ViolationError:

@@ -22,7 +22,8 @@ from warmgate.pipeline.relay import OnFinish
 from warmgate.pipeline.structured.delivery import Delivery
 from warmgate.pipeline.structured.screen import Screen
 from warmgate.structured.corrections import corrected_request, invalid_output
-from warmgate.structured.replies import checked_reply
+from warmgate.structured.demands import offers_tools
+from warmgate.structured.replies import checked_reply, object_in
 from warmgate.structured.streams import STREAM_CHECKS, StreamCheck
 from warmgate.structured.usage import (
     Usage,
@@ -46,25 +47,19 @@ Send = Callable[[Call, Flight, OnFinish], None]
 class CheckedRelay:
     __slots__ = (
         *("_answer", "_api", "_call", "_check", "_checking", "_delivery", "_given", "_headers", "_held"),
-        *(
-            "_is_wanted",
-            "_on_finish",
-            "_room",
-            "_screen",
-            "_send",
-            "_spent",
-            "_tokens",
-            "_violations",
-            "flight",
-        ),
+        *("_is_wanted", "_may_call", "_on_finish", "_request_bytes", "_room", "_screen", "_send", "_spent"),
+        *("_tokens", "_violations", "flight"),
     )
 
     def __init__(
         self, context: RelayContext, call: Call, flight: Flight, on_finish: OnFinish | None, send: Send
     ) -> None:
         assert call.checking is not None
+        assert call.envelope is not None
         self.flight = flight
         self._call, self._checking, self._api = call, call.checking, call.ticket.dialect.api
+        self._may_call = offers_tools(self._api, call.envelope.fields)
+        self._request_bytes = sum(map(len, call.envelope.fields.values())) if call.stream else 0
         self._on_finish, self._send = on_finish, send
         self._delivery = Delivery(context, call, flight)
         self._violations: list[ViolationError] = []
@@ -106,7 +101,7 @@ class CheckedRelay:
         self._headers = headers
         if status in _REFUSALS and self._violations:
             self._give_up()
-        elif status != 200:
+        elif not 200 <= status < 300:
             self._finish(None if self._violations else self._answer)
             self._delivery.reply(status, headers, body)
         elif len(body) <= _MOST_ON_THE_LOOP:
@@ -120,7 +115,7 @@ class CheckedRelay:
         if not headers.endswith(UNBUFFERED):
             self._stop_attempt(partial(self._fail, _too_large()))
             return
-        self._check = STREAM_CHECKS[self._api](self._checking.contract)
+        self._check = STREAM_CHECKS[self._api](self._checking.contract, self._may_call)
         if self._checking.is_live:
             self._delivery.open(headers, self._delivery.live_marks(headers))
 
@@ -131,7 +126,7 @@ class CheckedRelay:
             except ViolationError as violation:
                 self._delivery.publish(self._check.passed())
                 self._violations.append(violation)
-                self._stop_attempt(self._give_up)
+                self._stop_attempt(self._after_stream_violation)
         else:
             self._hold(events)
 
@@ -187,7 +182,7 @@ class CheckedRelay:
         asyncio.get_running_loop().call_soon(stop)
 
     def _check_reply(self, body: bytes) -> tuple[bytes, Findings] | ViolationError:
-        findings = Findings()
+        findings = Findings(self._may_call)
         try:
             return checked_reply(self._api, body, self._checking.contract, findings), findings
         except ViolationError as violation:
@@ -199,6 +194,9 @@ class CheckedRelay:
             self._try_again(usage_in(given))
             return
         body, findings = result
+        if findings.ending is Ending.FAILED:
+            self._fail(upstream_error(502, body) if object_in(body) else _unreadable())
+            return
         body, marks = reply_with_more_usage(body, self._spent) if self._spent else body, self._marks(findings)
         self._finish(self._lasting(findings, marks, body))
         self._delivery.reply(200, self._headers + marks, body)
@@ -218,12 +216,9 @@ class CheckedRelay:
                     self._stop_attempt(self._after_stream_violation)
 
     def _after_stream_violation(self) -> None:
-        if self._checking.is_live or self._call.envelope is None:
-            self._give_up()
-            return
         usage, text = usage_in_stream(b"".join(self._given)), self._violations[-1].text
         if self._answer is None or not usage:
-            usage = with_estimates(self._api, usage, len(self._call.envelope.body()), text)
+            usage = with_estimates(self._api, usage, self._request_bytes, text)
         self._try_again(usage)
 
     def _try_again(self, usage: Usage) -> None:
@@ -272,6 +267,10 @@ class CheckedRelay:
 def _too_large() -> ApiError:
     message = f"The upstream's answer is over {format_size(MAX_HELD_REPLY)}, the most that can be checked."
     return ApiError(502, "upstream_failed", message)
+
+
+def _unreadable() -> ApiError:
+    return ApiError(502, "upstream_failed", "The upstream's reply is not a JSON object in UTF-8.")
 
 
 def _last_report(chunks: list[bytes]) -> bytes:

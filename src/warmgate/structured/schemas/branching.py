@@ -1,43 +1,53 @@
-"""How deep an invalid answer may be before listing its errors costs too much.
+"""How many errors the validator might build for an invalid answer, before it gives the first.
 
-A verdict takes linear time. Errors are listed for every branch of every `anyOf`, so their number can
-double with each reference or level.
+It builds one for each missing key and for every branch of every `anyOf`, so their number can double with
+each reference or level, and is multiplied by the answer's values.
 """
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 from warmgate.structured.schemas.outline import Place, target_of
 from warmgate.structured.schemas.reading import Node
-from warmgate.structured.schemas.syntax import MAX_DEPTH
+from warmgate.structured.schemas.syntax import MAX_DEPTH, depth_of
 
-_MOST_VISITS = 512
-_DEPTHS = (MAX_DEPTH, 16, 8, 4, 2, 0)
+_MOST_VISITS = 10_000
+_DEPTHS = (0, 2, 4, 8, 16, MAX_DEPTH)
 _LONGEST_CHAIN = 150
+# An error copies its value, and its `enum`.
+_CHARACTERS_PER_VALUE = 200
+_CHOICES_PER_ERROR = 16
 _BESIDE = ("allOf", "anyOf", "oneOf", "if", "then", "else")
-_BELOW = ("items", "prefixItems", "additionalItems", "additionalProperties")
+_BELOW = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems"),
+    *("additionalProperties", "propertyNames", "unevaluatedProperties"),
+)
 
 
 class _TooManyError(Exception):
     pass
 
 
-def deepest_explained(root: Node | bool, places: list[Place]) -> int:
-    """-1 if no answer is shallow enough."""
-    if not any(word in place.node for place in places for word in ("$ref", "$dynamicRef", "$recursiveRef")):
-        return MAX_DEPTH
-    visits = _Visits(root, places)
-    for depth in _DEPTHS:
-        try:
-            visits.count(root, depth, 0)
-        except _TooManyError:
-            continue
-        return depth
-    return -1
+class Branching:
+    def __init__(self, root: Node | bool, places: list[Place]) -> None:
+        self.has_choices = any("anyOf" in place.node or "oneOf" in place.node for place in places)
+        self._by_depth: dict[int, int] = {}
+        visits = _Visits(root, places)
+        for depth in _DEPTHS:
+            try:
+                self._by_depth[depth] = visits.count(root, depth, 0)
+            except _TooManyError:
+                break
+
+    def most_errors(self, json: str) -> int:
+        values = 1 + sum(map(json.count, ",[{")) + len(json) // _CHARACTERS_PER_VALUE
+        depth = depth_of(json)
+        return next((values * each for most, each in self._by_depth.items() if depth <= most), sys.maxsize)
 
 
 class _Visits:
-    """How many subschemas can apply along one path of an answer."""
+    """How many errors can arise along one path of an answer."""
 
     def __init__(self, root: Node | bool, places: list[Place]) -> None:
         self._root = root
@@ -52,7 +62,7 @@ class _Visits:
             return known
         if chain > _LONGEST_CHAIN or len(self._counts) > self._most_counts:
             raise _TooManyError
-        total = 1 + sum([self.count(each, depth, chain + 1) for each in self._beside(node)])
+        total = _own_errors(node) + sum([self.count(each, depth, chain + 1) for each in self._beside(node)])
         if depth:
             total += max([self.count(each, depth - 1, chain + 1) for each in _below(node)], default=0)
         if total > _MOST_VISITS:
@@ -67,6 +77,14 @@ class _Visits:
             if place is None or (target := target_of(place, self._root)) is None:
                 raise _TooManyError
             yield target
+
+
+def _own_errors(node: Node) -> int:
+    lists = _under(node, (), ("dependencies", "dependentRequired"))
+    keys = sum(len(each) for each in (node.get("required"), *lists) if isinstance(each, list))
+    return (
+        1 + keys + (len(values) // _CHOICES_PER_ERROR if isinstance(values := node.get("enum"), list) else 0)
+    )
 
 
 def _below(node: Node) -> Iterator[object]:

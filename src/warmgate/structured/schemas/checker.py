@@ -194,9 +194,7 @@ class Checker:
         """Escapes make a string shorter than it is written."""
         self._room = self._shape.longest - len(json.loads("".join(self._parts) + '"'))
         if self._room < 0:
-            raise self._misfit(
-                f"it is longer than the {self._shape.longest} characters that the schema allows"
-            )
+            raise self._misfit(self._shape.objection_to_length())
 
     def _read_atom(self, text: str, at: int) -> tuple[int, int]:
         stop = atom_characters(text, at).end()  # type: ignore[union-attr]

@@ -23,7 +23,7 @@ class MisfitError(Exception):
 
     def __init__(self, pointer: str, message: str) -> None:
         super().__init__(pointer, message)
-        self.problem = Problem(pointer, shortened(message))
+        self.problem = Problem(shortened(pointer), shortened(message))
 
 
 def pointer_to(path: Iterable[str | int]) -> str:

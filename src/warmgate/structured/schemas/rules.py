@@ -44,8 +44,10 @@ class Rule:
         self.scalars = scalars
         self.kinds = _kinds_in(node)
         self.longest = _count(node.get("maxLength"), UNLIMITED)
+        self.words: list[str] | None = None  # the only strings that it allows
         if (values := _values_in(node)) is not None:
-            self.longest = max((len(each) for each in values if isinstance(each, str)), default=0)
+            self.words = [each for each in values if isinstance(each, str)]
+            self.longest = max(map(len, self.words), default=0)
         required = node.get("required")
         self.required = frozenset(map(str, required) if isinstance(required, list) else ())
         self.most_members = _count(node.get("maxProperties"), UNLIMITED)

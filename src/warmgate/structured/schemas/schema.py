@@ -3,35 +3,40 @@
 from contextlib import suppress
 from itertools import islice
 
-from warmgate.structured.schemas.branching import deepest_explained
+from warmgate.structured.schemas.branching import Branching
 from warmgate.structured.schemas.checker import Checker
 from warmgate.structured.schemas.faults import MisfitError, Problem, SchemaError, pointer_to, shortened
+from warmgate.structured.schemas.hazards import check_unevaluated_nesting, has_crowded_numbers
 from warmgate.structured.schemas.named import Library, with_names_filled_in
 from warmgate.structured.schemas.outline import Place, places_in, target_of
 from warmgate.structured.schemas.reading import Node, read_tree, write_tree
 from warmgate.structured.schemas.rules import Rules
 from warmgate.structured.schemas.shapes import Shapes
-from warmgate.structured.schemas.syntax import is_deeper
 from warmgate.structured.schemas.validators import Dialect, compiled_size_of_patterns, draft_of
 
 MAX_PROBLEMS = 10
 # The validator lists every error before it gives one, so a longer text gets only its first.
 _LONGEST_LISTED = 8000
 _LONGEST_EXPLAINED = 250_000
+# Few answers come near their bound, and an error takes some microseconds.
+_MOST_ERRORS_BUILT = 20_000
 _COMPILED_TO_WRITTEN = 32
+_UNEXPLAINED = Problem("", "it breaks a rule that would take too long to find")
 
 
 class Schema:
     def __init__(self, standalone: bytes, root: Node | bool, asserts_formats: bool) -> None:
         places = places_in(root)
         dialect = Dialect(draft_of(root, places), asserts_formats)
+        check_unevaluated_nesting(places)
         pattern_bytes = compiled_size_of_patterns(places, dialect)
         try:
             self._validator = dialect.validator(standalone)
         except ValueError as error:
             raise _located(error, root, places) from None
         self._shape = Shapes(Rules(root, places, dialect).of(root)).root
-        self._deepest_explained = deepest_explained(root, places)
+        self._branching = Branching(root, places)
+        self._wants_unique = any(place.node.get("uniqueItems") is True for place in places)
         self.standalone = standalone
         self.weight = len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN
         self.roots = self._shape.kinds
@@ -39,29 +44,38 @@ class Schema:
     def checker(self) -> Checker:
         return Checker(self._shape)
 
-    def problems(self, text: str) -> list[Problem]:
+    def problems(self, text: str, has_passed_checker: bool = False) -> list[Problem]:
         try:
+            if self._wants_unique and has_crowded_numbers(text):
+                return [
+                    Problem("", "too many of its numbers are nearly equal for `uniqueItems` to be checked")
+                ]
             if self._validator.is_valid(text):
                 return []
         except ValueError as error:
             return [Problem("", f"it is not JSON: {str(error).removeprefix('Invalid JSON: ')}")]
-        return self._explained(text) or [self._first_misfit(text)]
+        return self._explained(text) or [_UNEXPLAINED if has_passed_checker else self._first_misfit(text)]
 
     def _explained(self, text: str) -> list[Problem]:
         from jsonschema_rs import ValidationError
 
-        if len(text) > _LONGEST_EXPLAINED or is_deeper(text, self._deepest_explained):
+        if len(text) > _LONGEST_EXPLAINED:
+            return []
+        is_cheap = self._branching.most_errors(text) <= _MOST_ERRORS_BUILT
+        if not is_cheap and self._branching.has_choices:  # even the first may hold those of every branch
             return []
         errors: list[ValidationError] = []
         with suppress(ValueError):  # it cannot quote a number of thousands of digits
             try:
-                if len(text) <= _LONGEST_LISTED:
+                if is_cheap and len(text) <= _LONGEST_LISTED:
                     errors += islice(self._validator.iter_errors(text), MAX_PROBLEMS)
                 else:
                     self._validator.validate(text)
             except ValidationError as error:
                 errors.append(error)
-        return [Problem(pointer_to(each.instance_path), shortened(each.message)) for each in errors]
+        return [
+            Problem(shortened(pointer_to(each.instance_path)), shortened(each.message)) for each in errors
+        ]
 
     def _first_misfit(self, text: str) -> Problem:
         try:
@@ -69,7 +83,7 @@ class Schema:
         except MisfitError as error:
             if len(text) <= _LONGEST_EXPLAINED or error.problem.pointer:
                 return error.problem
-        return Problem("", "it does not fit the schema")
+        return _UNEXPLAINED
 
 
 def compile_schema(written: bytes, library: Library | None = None, asserts_formats: bool = True) -> Schema:

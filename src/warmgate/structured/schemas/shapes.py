@@ -1,5 +1,6 @@
 """The checker's tables: what may stand at one place of an answer. Each is built when first reached."""
 
+import json
 from collections.abc import Iterable
 
 from warmgate.structured.schemas.rules import ANYTHING, NOTHING, UNLIMITED, Choices, Rule, all_of, any_of
@@ -79,6 +80,14 @@ class Shape:
         if objector is None or len(self._by_kind[KIND_BY_START[scalar[0]]]) > 1:
             return f"{scalar} fits none of the schema's choices"
         return next(objector.iter_errors(scalar)).message
+
+    def objection_to_length(self) -> str:
+        choices = self._by_kind["string"]
+        lists = [next((rule.words for rule in rules if rule.words), []) for rules in choices]
+        if not all(lists):
+            return f"it is longer than the {self.longest} characters that the schema allows"
+        words = sorted({word for each in lists for word in each})
+        return f"it is not one of {json.dumps(words, ensure_ascii=False)}"
 
     def _allow_key(self, rules: Rules, written: str) -> bool:
         return all(

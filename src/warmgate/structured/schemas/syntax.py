@@ -19,12 +19,10 @@ string_characters = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-
 begins_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?").fullmatch
 special_in_string = re.compile(r'["\\\x00-\x1f]').search
 
-STRING = r'"(?:[^"\\]++|\\.)*+"'
+STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 _not_brackets = re.compile(rf'{STRING}|[^"\[\]{{}}]++')
 
 
-def is_deeper(json: str, depth: int) -> bool:
-    if depth >= MAX_DEPTH:
-        return False
+def depth_of(json: str) -> int:
     steps = (1 if bracket in "[{" else -1 for bracket in _not_brackets.sub("", json))
-    return max(accumulate(steps, initial=0)) > depth
+    return max(accumulate(steps, initial=0))

@@ -8,10 +8,11 @@ from msgspec import Raw, Struct, field
 from warmgate.dialects.translation.requests.raw_objects import Members, elements, encoded, members, text
 from warmgate.structured.contracts import Contract
 from warmgate.structured.endings import ending_of
-from warmgate.structured.replies import is_set, text_in
+from warmgate.structured.replies import arguments_in, is_set, makes_call, text_in
+from warmgate.structured.schemas import Problem
 from warmgate.structured.streams.check import StreamCheck
 from warmgate.structured.streams.lane import Lane
-from warmgate.structured.verdicts import Ending, no_answer
+from warmgate.structured.verdicts import Ending, ViolationError, no_answer
 
 _SHARED_FIELDS = ("id", "object", "created", "model")
 
@@ -57,8 +58,8 @@ class _Choice(Struct):
 
 
 class ChatCheck(StreamCheck):
-    def __init__(self, contract: Contract) -> None:
-        super().__init__(contract)
+    def __init__(self, contract: Contract, may_call: bool = True) -> None:
+        super().__init__(contract, may_call)
         self._choices: dict[bytes, _Choice] = {}
         self._lanes = 0
         self._shared: Members = {}
@@ -94,14 +95,9 @@ class ChatCheck(StreamCheck):
         if (state := self._choices.get(bytes(index))) is None:
             state = self._choices[bytes(index)] = _Choice(index, self._new_lane(None))
         given = members(choice.get("delta"))
-        if state.has_ended:  # more text would spoil what has been found valid
-            delta = {name: raw for name, raw in given.items() if name not in ("content", "tool_calls")}
-            is_empty = not (text_in(given.get("content")) or elements(given.get("tool_calls")))
-            return (
-                choice
-                if is_empty or not self.findings.ending.is_checked
-                else choice | {"delta": encoded(delta)}
-            )
+        if state.has_ended and not (text_in(given.get("content")) or elements(given.get("tool_calls"))):
+            return choice
+        state.has_ended = False  # some servers give a reason after each call
         delta = self._checked_delta(state, given)
         if reason := text(choice.get("finish_reason")):
             self.is_ending = len(self._choices) == 1
@@ -111,9 +107,9 @@ class ChatCheck(StreamCheck):
     def _checked_delta(self, state: _Choice, delta: Members) -> Members:
         calls = [members(call) for call in elements(delta.get("tool_calls"))]
         state.has_refused |= is_set(delta.get("refusal"))
-        state.has_called |= bool(calls) or is_set(delta.get("function_call"))
+        state.has_called |= makes_call(delta, calls)
         if state.lane is not None:
-            piece = text_in(delta.get("content"))
+            piece = _piece_in(delta.get("content"))
             if state.has_called or state.has_refused:
                 json, state.lane = state.lane.release() + piece, None
             else:
@@ -131,12 +127,15 @@ class ChatCheck(StreamCheck):
         if (name := text(function.get("name"))) and name != known.name:
             known.name += name
             known.lane = self._new_lane(known.name)
-        if known.lane is None or not is_set(raw := function.get("arguments", Raw(b"null"))):
+        if known.lane is None or not (piece := arguments_in(function)):
             return call
-        piece = text(raw)
-        json = known.lane.feed(bytes(raw).decode(errors="replace") if piece is None else piece)
+        if piece == "{}" and text(function["arguments"]) is None:  # a stand-in, as in Messages
+            return call | {"function": encoded(function | {"arguments": encoded("")})}
+        json = known.lane.feed(piece)
         return (
-            call if json == piece else call | {"function": encoded(function | {"arguments": encoded(json)})}
+            call
+            if json == text(function["arguments"])
+            else call | {"function": encoded(function | {"arguments": encoded(json)})}
         )
 
     def _closed(self, state: _Choice, reason: str | None, delta: Members) -> Members:
@@ -154,6 +153,8 @@ class ChatCheck(StreamCheck):
             if call.lane
             and (rest := call.lane.close(self.findings) if ending.is_checked else call.lane.release())
         ]
+        if not ending.is_checked:
+            state.lane, state.calls = None, {}
         return (
             delta | {"tool_calls": encoded([*elements(delta.get("tool_calls")), *rests])} if rests else delta
         )
@@ -161,6 +162,12 @@ class ChatCheck(StreamCheck):
     def _new_lane(self, tool: str | None) -> Lane | None:
         self._lanes += 1
         return self._lane_for(tool, self._lanes)
+
+
+def _piece_in(content: Raw | None) -> str:
+    if not (piece := text_in(content)) and is_set(content) and not elements(content):
+        raise ViolationError([Problem("", "an event's `content` is not text")], "")
+    return piece
 
 
 def _with_content(delta: Members, content: str) -> Members:

@@ -13,7 +13,7 @@ from warmgate.dialects.dialect import UNREADABLE
 from warmgate.dialects.sse import event_data, names_an_error, write_event
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members, text
 from warmgate.structured.contracts import Contract
-from warmgate.structured.replies import is_set
+from warmgate.structured.replies import is_set, object_in
 from warmgate.structured.schemas import Problem
 from warmgate.structured.streams.lane import Lane
 from warmgate.structured.verdicts import Ending, Findings, ViolationError
@@ -23,8 +23,8 @@ _before_data = re.compile(rb"(?:event: ?[\w.]+\n)?data: ?").match
 
 
 class StreamCheck(ABC):
-    def __init__(self, contract: Contract) -> None:
-        self.findings = Findings()
+    def __init__(self, contract: Contract, may_call: bool = True) -> None:
+        self.findings = Findings(may_call)
         self.is_ending = False  # the upstream has said all that it will, though its usage may yet come
         self._contract = contract
         self._is_over = False
@@ -73,7 +73,7 @@ class StreamCheck(ABC):
 
     def _read(self, event: bytes) -> None:
         data = b"\n".join(event_data(event))
-        fields = members(Raw(data))
+        fields = object_in(data)
         if names_an_error(event) or is_set(fields.get("error")) or text(fields.get("type")) == "error":
             self._is_over = True
             self.findings.note_ending(Ending.FAILED)
@@ -84,7 +84,7 @@ class StreamCheck(ABC):
             self._read_event(event, fields)
             return
         elif data:  # a more lenient parser might find text in it
-            raise ViolationError([Problem("", "an event of the stream is not a JSON object")], "")
+            raise ViolationError([Problem("", "an event of the stream is not a JSON object in UTF-8")], "")
         self._out.append(event)
 
     def _written(self, fields: Members) -> bytes:
@@ -95,7 +95,7 @@ class StreamCheck(ABC):
         schema = self._contract.text if tool is None else self._contract.tools.get(tool)
         if open_lanes >= MAX_LANES:
             raise ViolationError([Problem("", f"it has over {MAX_LANES:,} choices, blocks or calls")], "")
-        return None if schema is None else Lane(schema, tool)
+        return None if schema is None else Lane(schema, tool, tool is None and self.findings.may_call)
 
     @abstractmethod
     def _read_delta(self, data: bytes) -> tuple[Lane | None, str]:

@@ -8,10 +8,9 @@ from msgspec import Struct
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members, text
 from warmgate.structured.contracts import Contract
 from warmgate.structured.endings import ending_of
-from warmgate.structured.replies import is_set
-from warmgate.structured.streams.check import StreamCheck, index_in
+from warmgate.structured.streams.check import MAX_LANES, StreamCheck, index_in
 from warmgate.structured.streams.lane import Lane
-from warmgate.structured.verdicts import Ending, no_answer
+from warmgate.structured.verdicts import Ending, late_text, no_answer
 
 
 class _Delta(Struct, gc=False):
@@ -38,14 +37,17 @@ class _Block(Struct):
 
 
 class MessagesCheck(StreamCheck):
-    def __init__(self, contract: Contract) -> None:
-        super().__init__(contract)
+    def __init__(self, contract: Contract, may_call: bool = True) -> None:
+        super().__init__(contract, may_call)
         self._open: dict[int, _Block] = {}  # the checked blocks whose stop has not been sent
-        self._has_called = self._has_answered = False
+        self._passed: set[int] = set()  # those that have been found valid
+        self._has_called = self._has_answered = self._has_ended = False
 
     def _read_delta(self, data: bytes) -> tuple[Lane | None, str]:
         event = _decode_delta(data)
         block, piece = self._open.get(event.index), event.delta.text or event.delta.partial_json
+        if block is None and piece.strip() and event.index in self._passed:
+            raise late_text(piece)
         return (block.lane if block and piece else None), piece
 
     def _with_delta(self, fields: Members, piece: str) -> Members:
@@ -70,11 +72,14 @@ class MessagesCheck(StreamCheck):
         else:
             reason = text(members(fields.get("delta")).get("stop_reason"))
             if reason or kind == "message_stop":
-                self._is_over = self.is_ending = True
                 self._end(reason)
+            self._is_over = kind == "message_stop"
             self._out.append(event)
 
     def _end(self, reason: str | None = None) -> None:
+        if self._has_ended:
+            return
+        self._has_ended = self.is_ending = True
         ending = ending_of(reason, False, self._has_called)
         self.findings.note_ending(ending)
         for block in list(self._open.values()):
@@ -83,6 +88,8 @@ class MessagesCheck(StreamCheck):
             raise no_answer()
 
     def _start(self, event: bytes, fields: Members, index: int) -> None:
+        if self._has_ended and self.findings.ending.is_checked:
+            raise late_text("")
         given = members(fields.get("content_block"))
         kind, lane = text(given.get("type")), None
         for block in [each for each in self._open.values() if each.stop]:
@@ -91,6 +98,7 @@ class MessagesCheck(StreamCheck):
                 self._out.append(block.stop)
             else:
                 self._settle(block, not block.is_text or block.lane.is_complete)
+        self._passed.discard(index)
         self._has_called |= kind == "tool_use"
         if kind in ("text", "tool_use"):
             tool = None if kind == "text" else text(given.get("name")) or ""
@@ -99,8 +107,7 @@ class MessagesCheck(StreamCheck):
             self._out.append(event)
             return
         block = self._open[index] = _Block(index, lane, kind == "text")
-        if is_set(given.get("input")):
-            block.opening = bytes(given["input"]).decode(errors="replace")
+        block.opening = "" if (opening := bytes(given.get("input", b""))) == b"null" else opening.decode()
         if first := text(given.get("text")):
             event = self._written(
                 fields | {"content_block": encoded(given | {"text": encoded(lane.feed(first))})}
@@ -115,6 +122,8 @@ class MessagesCheck(StreamCheck):
         else:
             self._out.append(self._delta(block, lane.close(self.findings) if is_checked else lane.release()))
         self._has_answered |= is_checked and block.is_text
+        if is_checked and len(self._passed) < MAX_LANES:
+            self._passed.add(block.index)
         self._out.append(block.stop)
 
     def _delta(self, block: _Block, piece: str) -> bytes:

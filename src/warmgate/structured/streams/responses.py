@@ -44,8 +44,8 @@ class _Item(Struct):
 
 
 class ResponsesCheck(StreamCheck):
-    def __init__(self, contract: Contract) -> None:
-        super().__init__(contract)
+    def __init__(self, contract: Contract, may_call: bool = True) -> None:
+        super().__init__(contract, may_call)
         self._open: dict[int, _Item] = {}  # those whose closing events have not been sent
         self._has_called = self._has_refused = self._has_answered = False
 

@@ -8,6 +8,7 @@ from warmgate.structured.unwrapping.wrapping import (
     BLANKS,
     THINK_CLOSES,
     THINK_OPENS,
+    announces,
     data_in,
     may_follow,
     may_precede,
@@ -18,14 +19,24 @@ from warmgate.structured.unwrapping.wrapping import (
 _LONGEST_LEAD = 2000
 MAX_TAIL = 100_000
 _opener = re.compile(r"[\[{]").search
-_announces = re.compile(r"(?:[:：\n]|```(?i:json)?)[ \t*]*+\Z").search
 _begins_data = re.compile(r'\{\s*+"|\[\s*+["{\[]').match
 
 
 class Unwrapper:
-    __slots__ = ("_blanks", "_checker", "_kept", "_roots", "_step", "_tail", "_tail_room", "_wrapping")
+    __slots__ = (
+        "_blanks",
+        "_checker",
+        "_keeps_prose",
+        "_kept",
+        "_roots",
+        "_step",
+        "_tail",
+        "_tail_room",
+        "_wrapping",
+    )
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, may_be_no_answer: bool = False) -> None:
+        self._keeps_prose = may_be_no_answer
         self._roots = schema.roots
         self._checker = schema.checker()
         self._step: Callable[[Unwrapper, str], str] | None = Unwrapper._lead  # None within the JSON
@@ -82,7 +93,7 @@ class Unwrapper:
         if opener := _opener(text):
             before, rest = text[: opener.start()], text[opener.start() :]
             names = names_of(before)
-            if "prose" not in names or (_announces(before) and may_precede(before)):
+            if "prose" not in names or (not self._keeps_prose and announces(before) and may_precede(before)):
                 if _begins_data(rest) or names == ["fence"]:
                     self._wrapping += names
                     return self._begin(rest)
