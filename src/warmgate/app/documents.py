@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 
 import msgspec
 
@@ -11,6 +12,7 @@ from warmgate.core.errors import ApiError, SetupError
 from warmgate.dialects.endpoints import EMBEDDINGS
 from warmgate.dialects.vectors import as_float32, read_vectors
 from warmgate.documents.library import Library
+from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
 from warmgate.pipeline.embedder import Embedder
 from warmgate.pipeline.errands import Errands
 from warmgate.similar.lengths import fitting_start
@@ -26,6 +28,8 @@ class Documents:
     def __init__(self, config: Config, folder: DataFolder, clock: Clock) -> None:
         self._path = folder.path / FOLDER_NAME
         self.library = Library(config.documents, LocalStorage(self._path), clock)
+        self._cleanup = AsyncExitStack()
+        self._cleanup.push_async_callback(self.library.close)
 
     def configure(self, config: Config, embedder: Embedder | None, errands: Errands) -> None:
         self.library.config, self.library.embedding = config.documents, None
@@ -34,10 +38,24 @@ class Documents:
 
     async def start(self) -> None:
         """Raises SetupError."""
+        if (source := self.library.config.reranker) is not None:
+            await self._start_reranker(source)
         try:
             await self.library.resume()
         except ApiError as error:
             raise SetupError(f"Cannot open {self._path}. {error.message}") from None
+
+    async def close(self) -> None:
+        await self._cleanup.aclose()
+
+    async def _start_reranker(self, source: str) -> None:
+        if not has_extra():
+            raise SetupError(MISSING_EXTRA)
+        from warmgate.app.reranking import LocalReranker
+
+        self.library.reranker = reranker = LocalReranker(source, self.library.config)
+        self._cleanup.push_async_callback(reranker.scorer.model.stop)
+        await reranker.scorer.model.start()
 
 
 class DocumentEmbedding:

@@ -73,7 +73,7 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
         cleanup.push_async_callback(similar.close)
         sweeper.watched.add(similar)
         documents = Documents(config, folder, clock)
-        cleanup.push_async_callback(documents.library.close)
+        cleanup.push_async_callback(documents.close)
         prewarmer = None
         if cache.prewarm is not None:
             shortest_ttl = min(model.cache.ttl or cache.ttl for model in config.models.values())

@@ -22,6 +22,7 @@ _FIXED = (
     ("cache", ("memory", "max_entry", "policy", "slab_growth", "compress", "prune_idle")),
     ("cache", ("persist", "disk", "checkpoint", "prewarm")),
     ("documents", ("workers", "worker_time", "worker_memory")),
+    ("documents", ("reranker", "reranker_languages", "reranker_deadline")),
 )
 
 

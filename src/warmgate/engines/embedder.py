@@ -23,7 +23,7 @@ class Encoder:
     def __init__(self, folder: Path) -> None:
         """Raises SetupError."""
         self._recipe = recipe = read_recipe(folder)
-        self._tokenizer = _load_tokenizer(folder / "tokenizer.json")
+        self._tokenizer = load_tokenizer(folder / "tokenizer.json")
         self._is_converted = recipe.weights.name == SAFETENSORS
         self.max_tokens = recipe.max_tokens
         graph = recipe.weights
@@ -65,7 +65,7 @@ class Encoder:
             yield from (rows[first : first + size] for first in range(0, len(rows), size))
 
 
-def _load_tokenizer(path: Path) -> CompiledTokenizer:
+def load_tokenizer(path: Path) -> CompiledTokenizer:
     try:
         return Tokenizer.from_file(path).compile()
     except (OSError, ValueError) as error:

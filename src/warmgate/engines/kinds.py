@@ -11,6 +11,7 @@ from warmgate.core.errors import SetupError
 from warmgate.engines import source
 from warmgate.engines.embedding import folder as embedding
 from warmgate.engines.environment import embedder_environment, server_environment
+from warmgate.engines.reranking import folder as reranking
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -64,7 +65,15 @@ EMBEDDINGS = Kind(
     downloads=(embedding.SETTINGS_FILES, *((name,) for name in embedding.WEIGHT_FILES)),
     missing_parts=embedding.missing_parts,
 )
-KINDS = MappingProxyType({kind.api: kind for kind in (CHAT, EMBEDDINGS)})
+RERANKING = EMBEDDINGS._replace(
+    api="reranking",
+    noun="a reranking model",
+    default="cross-encoder/ms-marco-MiniLM-L6-v2",
+    server="warmgate.engines.reranking.server",
+    downloads=(reranking.SETTINGS_FILES, *EMBEDDINGS.downloads[1:]),
+    missing_parts=reranking.missing_parts,
+)
+KINDS = MappingProxyType({kind.api: kind for kind in (CHAT, EMBEDDINGS, RERANKING)})
 
 
 def local_choice(upstream: UpstreamConfig) -> tuple[str, Kind]:

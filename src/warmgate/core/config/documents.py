@@ -5,7 +5,7 @@ from typing import Annotated
 
 from warmgate.core.config.rules import Language
 from warmgate.core.config.section import Section
-from warmgate.core.config.values import Count, Disk, Memory, Seconds, Switch, Window, count_up_to
+from warmgate.core.config.values import Count, Disk, Memory, Name, Seconds, Switch, Window, count_up_to
 from warmgate.core.units import GB
 
 
@@ -25,3 +25,6 @@ class DocumentsConfig(Section, frozen=True, kw_only=True):
     worker_memory: Memory = 2 * GB
     vectors: Switch = True
     embedder_languages: tuple[Language, ...] | None = None
+    reranker: Name | None = None  # a hub id or a folder
+    reranker_languages: tuple[Language, ...] = ("en",)
+    reranker_deadline: Seconds = 1.0

@@ -16,7 +16,7 @@ from warmgate.stores.documents.storage import Part
 
 _LOOKED_UP_AT_ONCE = 512
 _EMBEDDED_AT_ONCE = 8
-_SCRIPTS = MappingProxyType[Language, str](
+SCRIPTS = MappingProxyType[Language, str](
     {
         "en": "latin",
         "zh": "han",
@@ -88,7 +88,7 @@ class Vectors:
 
     def _is_known(self, text: str) -> bool:
         languages = self._settings.config.embedder_languages
-        return bool(text) and (languages is None or script_of(text) in map(_SCRIPTS.get, languages))
+        return bool(text) and (languages is None or script_of(text) in map(SCRIPTS.get, languages))
 
     async def _complete(
         self,

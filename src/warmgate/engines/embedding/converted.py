@@ -17,14 +17,15 @@ from warmgate.engines.embedding.weights import Weights
 FORMAT = 1
 
 
-def converted_graph(source: Path, *, signed: bool) -> Path:
+def converted_graph(source: Path, *, signed: bool, scoring: bool = False) -> Path:
     """The graph for a safetensors file, converted now unless it was before."""
     architecture = read_architecture(source.parent)
     cache = user_cache_path("warmgate", appauthor=False) / "embedders"
     try:
-        target = cache / f"v{FORMAT}-{'s8' if signed else 'u8'}-{_key(source, architecture)}"
+        form = ("s8" if signed else "u8") + "-scoring" * scoring
+        target = cache / f"v{FORMAT}-{form}-{_key(source, architecture)}"
         if not _is_whole(target):
-            _convert(source, architecture, target, signed)
+            _convert(source, architecture, target, signed, scoring)
     except OSError as error:
         raise SetupError(f"Cannot convert {source} into {cache}: {error}") from error
     return target / GRAPH_FILE
@@ -41,7 +42,7 @@ def _is_whole(target: Path) -> bool:
     return all((target / name).is_file() for name in (DATA_FILE, GRAPH_FILE))
 
 
-def _convert(source: Path, architecture: Architecture, target: Path, signed: bool) -> None:
+def _convert(source: Path, architecture: Architecture, target: Path, signed: bool, scoring: bool) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     # One draft under a lock: gateways that start together convert once, and killed ones pile up no litter.
     draft = target.with_name("draft")
@@ -51,7 +52,7 @@ def _convert(source: Path, architecture: Architecture, target: Path, signed: boo
             return
         draft.mkdir(exist_ok=True)
         try:
-            write_graph(architecture, Weights(file), draft, signed=signed)
+            write_graph(architecture, Weights(file), draft, signed=signed, scoring=scoring)
             for name in (DATA_FILE, GRAPH_FILE):
                 with open(draft / name, "rb") as written:
                     os.fsync(written.fileno())

@@ -76,7 +76,7 @@ class Recipe(NamedTuple):
 
 
 def missing_parts(folder: Path) -> list[str]:
-    weights = _weight_files(folder)
+    weights = weight_files(folder)
     poolings = [f"{module.path}/config.json" for module in _modules(folder) if _kind(module) == "Pooling"]
     # Without this list, safetensors may be any model. An ONNX export usually leaves it out.
     modules = ["modules.json"] if weights[:1] == [folder / SAFETENSORS] else []
@@ -92,14 +92,18 @@ def missing_parts(folder: Path) -> list[str]:
 def read_recipe(folder: Path) -> Recipe:
     if lacking := missing_parts(folder):
         raise SetupError(f"{folder} is not an embedding model: it has no {', no '.join(lacking)}.")
-    positions = _read(folder / "config.json", Positions)
+    positions = read_positions(folder)
     sentences = _read(folder / "sentence_bert_config.json", _Sentences)
     stated = sentences.max_seq_length or _read(folder / "tokenizer_config.json", _Tokenizing).model_max_length
     room = positions.max_position_embeddings - positions.first_position
     max_tokens = int(min(stated or room, room, MOST_TOKENS))
     if max_tokens < FEWEST_TOKENS:
         raise SetupError(f"The settings in {folder} leave room for only {max_tokens} tokens.")
-    return Recipe(_weight_files(folder)[0], _pooling(folder), max_tokens, sentences.do_lower_case)
+    return Recipe(weight_files(folder)[0], _pooling(folder), max_tokens, sentences.do_lower_case)
+
+
+def read_positions(folder: Path) -> Positions:
+    return _read(folder / "config.json", Positions)
 
 
 def read_architecture(folder: Path) -> Architecture:
@@ -112,13 +116,13 @@ def read_architecture(folder: Path) -> Architecture:
     return architecture
 
 
-def _weight_files(folder: Path) -> list[Path]:
+def weight_files(folder: Path) -> list[Path]:
     usable = [name for name in WEIGHT_FILES if name != SAFETENSORS or _family(folder) in _CONVERTIBLE]
     return [folder / name for name in usable if os.path.isfile(folder / name)]
 
 
 def _family(folder: Path) -> str:
-    return _read(folder / "config.json", Positions).model_type
+    return read_positions(folder).model_type
 
 
 def _pooling(folder: Path) -> str:

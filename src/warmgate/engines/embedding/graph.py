@@ -25,7 +25,7 @@ _TINY = np.float32(1e-20)
 _ROWS_AT_ONCE = 8192
 # The runtime maps the data file, so the rows of words that never come are never loaded.
 _ALIGNMENT = 4096
-_KINDS = MappingProxyType({"float32": FLOAT, "uint8": UINT8, "int8": INT8})
+_KINDS = MappingProxyType({"float32": FLOAT, "uint8": UINT8, "int8": INT8, "int64": INT64})
 
 
 class _Quantized(NamedTuple):
@@ -33,10 +33,12 @@ class _Quantized(NamedTuple):
     scales: str
 
 
-def write_graph(architecture: Architecture, weights: Weights, folder: Path, *, signed: bool) -> None:
-    """Signed and unsigned weights stand for the same numbers."""
+def write_graph(
+    architecture: Architecture, weights: Weights, folder: Path, *, signed: bool, scoring: bool = False
+) -> None:
+    """Signed and unsigned weights stand for the same numbers. `scoring` makes a cross-encoder."""
     with open(folder / DATA_FILE, "wb") as data:
-        (folder / GRAPH_FILE).write_bytes(_Graph(architecture, weights, data, signed).build())
+        (folder / GRAPH_FILE).write_bytes(_Graph(architecture, weights, data, signed).build(scoring))
 
 
 class _Graph:
@@ -52,12 +54,16 @@ class _Graph:
         self._zero = self._store(np.array(_ZERO))
         self._tiny = self._store(np.array(_TINY))
 
-    def build(self) -> bytes:
-        states = self._add_and_norm("embeddings", self._words(), self._positions())
+    def build(self, scoring: bool) -> bytes:
+        states = self._add_and_norm("embeddings", self._words(), self._positions(scoring))
         for index in range(self._architecture.num_hidden_layers):
             states = self._layer(f"encoder.layer.{index}", states)
-        inputs = [protobuf.port(name, INT64, ["texts", "tokens"]) for name in ("input_ids", "position_ids")]
+        names = ["input_ids", "position_ids"]
         output = protobuf.port(states, FLOAT, ["texts", "tokens", self._width])
+        if scoring:
+            names.append("token_type_ids")
+            output = protobuf.port(self._score(states), FLOAT, ["texts", 1])
+        inputs = [protobuf.port(name, INT64, ["texts", "tokens"]) for name in names]
         return protobuf.model(self._nodes, self._tensors, inputs, [output])
 
     def _words(self) -> str:
@@ -73,11 +79,30 @@ class _Graph:
         found_scales = self._node("Gather", [self._store(np.concatenate(scales)), "input_ids"])
         return self._node("Mul", [found, found_scales])
 
-    def _positions(self) -> str:
+    def _positions(self, has_pairs: bool) -> str:
         sizes, read = self._architecture, self._weights.read
         places = read("embeddings.position_embeddings.weight", (sizes.max_position_embeddings, self._width))
         types = read("embeddings.token_type_embeddings.weight", (sizes.type_vocab_size, self._width))
-        return self._node("Gather", [self._store(places[sizes.first_position :] + types[0]), "position_ids"])
+        found = self._node("Gather", [self._store(places[sizes.first_position :] + types[0]), "position_ids"])
+        if not has_pairs or len(types) == 1:
+            return found
+        return self._node(
+            "Add", [found, self._node("Gather", [self._store(types - types[0]), "token_type_ids"])]
+        )
+
+    def _score(self, states: str) -> str:
+        is_bert = self._architecture.model_type == "bert"
+        inner, outer = (
+            ("pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
+        )
+        first = self._node("Gather", [states, self._store(np.array(0, np.int64))], axis=1)
+        return self._exact_linear(
+            outer, self._node("Tanh", [self._exact_linear(inner, first, self._width)]), 1
+        )
+
+    def _exact_linear(self, name: str, states: str, outputs: int) -> str:
+        matrix = self._store(self._weights.read(f"{name}.weight", (outputs, self._width)))
+        return self._node("Gemm", [states, matrix, self._vector(f"{name}.bias", outputs)], transB=1)
 
     def _layer(self, name: str, states: str) -> str:
         width, inner = self._width, self._architecture.intermediate_size

@@ -19,7 +19,7 @@ class Network:
     def __init__(self, graph: Path, probe: list[int]) -> None:
         """`probe` is run once, which shows that the graph is an encoder and warms it up."""
         try:
-            self._session = _open(graph)
+            self._session = open_session(graph)
             self._inputs = [port.name for port in self._session.get_inputs() if port.name in _KNOWN_INPUTS]
             self._output = self._session.get_outputs()[0].name
             shape = self.run(np.array([probe], np.int64)).shape
@@ -50,11 +50,11 @@ def sums_signed_bytes_exactly() -> bool:
         ],
         outputs=[protobuf.port("sums", protobuf.INT32, left.shape)],
     )
-    (sums,) = _open(graph).run(None, {"left": left, "right": right})
+    (sums,) = open_session(graph).run(None, {"left": left, "right": right})
     return bool((sums == 255 * 127 * size).all())
 
 
-def _open(graph: Path | bytes) -> Any:
+def open_session(graph: Path | bytes) -> Any:
     # The runtime reports to its maker unless this is set before it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime  # type: ignore[import-untyped]

@@ -1,0 +1,1 @@
+"""A cross-encoder, which scores passages against a query, in a process of its own."""
