@@ -174,3 +174,36 @@ def test_a_name_that_cannot_be_used_is_refused(library):
     assert "`broken` cannot be used: it is not JSON" in refusal({"$ref": "broken"}, library).message
     for name in ("nobody", "../person"):
         assert refusal({"items": {"$ref": name}}, library).pointer == "/items/$ref"
+
+
+def test_unevaluated_keywords_may_nest_deeply_only_through_references():
+    def nested(levels):
+        return json.loads('{"unevaluatedProperties": false, "allOf": [' * levels + "{}" + "]}" * levels)
+
+    assert compiled(nested(6)).problems("{}") == []
+    assert "$defs" in refusal(nested(40)).message
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"required": [f"p{at}" for at in range(9000)]},
+        {"enum": [f"a{at}" for at in range(40_000)]},
+        {"anyOf": [{"const": at} for at in range(5000)]},
+    ],
+)
+def test_errors_are_not_listed_where_a_wide_schema_meets_many_values(item):
+    assert len(compiled({"items": item}).problems(json.dumps([{}] * 1900))) == 1
+
+
+def test_unique_items_refuses_only_crowds_of_nearly_equal_numbers():
+    schema = compiled({"uniqueItems": True})
+    assert (
+        "nearly equal" in schema.problems(f"[{','.join(f'1e{400 + at}' for at in range(9000))}]")[0].message
+    )
+    for values in (
+        [at / 7 for at in range(9000)],
+        [2**62 + at for at in range(900)],
+        [f"1e{at}" for at in range(9000)],
+    ):
+        assert schema.problems(json.dumps(values)) == []

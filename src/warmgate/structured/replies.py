@@ -125,16 +125,27 @@ def _call(call: Members, contract: Contract, findings: Findings) -> Members:
 
 
 def _messages(reply: Members, contract: Contract, findings: Findings) -> Members:
-    calls = [
-        each for each in map(members, elements(reply.get("content"))) if text(each.get("type")) == "tool_use"
-    ]
-    ending = ending_of(text(reply.get("stop_reason")), False, bool(calls))
+    blocks = [members(block) for block in elements(reply.get("content"))]
+    ending = ending_of(text(reply.get("stop_reason")), False, any(map(_is_tool_use, blocks)))
     findings.note_ending(ending)
     if ending is Ending.CALLED_TOOLS:
-        for call in calls:
-            if (schema := contract.tools.get(name := text(call.get("name")) or "")) is not None:
-                findings.mend(schema, bytes(call.get("input", b"null")).decode(errors="replace"), name)
+        return _listed("content", blocks, [_input(block, contract, findings) for block in blocks])
     return _content(reply.get("content"), contract, findings) if ending is Ending.ANSWERED else {}
+
+
+def _is_tool_use(block: Members) -> bool:
+    return text(block.get("type")) == "tool_use"
+
+
+def _input(block: Members, contract: Contract, findings: Findings) -> Members:
+    name = text(block.get("name")) or ""
+    if not _is_tool_use(block) or (schema := contract.tools.get(name)) is None:
+        return {}
+    given = bytes(block.get("input", b"null")).decode()
+    # A translation puts arguments that are no JSON object under this key, which a loose schema would let by.
+    broken = text(members(block.get("input")).get("INVALID_JSON"))
+    json = findings.mend(schema, given if broken is None else broken, name)
+    return {} if json == given else {"input": Raw(json.encode())}
 
 
 def _arguments(function: Members, contract: Contract, findings: Findings) -> Members:

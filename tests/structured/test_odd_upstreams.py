@@ -1,0 +1,83 @@
+"""Replies that are out of the ordinary do not get past the check, and lose nothing to it."""
+
+import json
+
+import pytest
+
+from tests.structured.scripts import heard, strict_tool
+from tests.structured.test_checked_calls import BAD, GOOD, HELD, SCHEMA, events_in, request, text_of
+from tests.support import samples
+from tests.support.samples import CHAT, DONE, MESSAGES, RESPONSES, ROLE, STOP, word
+
+BLANKS = [{"function_call": {"name": "", "arguments": ""}}, {"tool_calls": [{}]}, {"refusal": []}]
+TOOLS = [strict_tool(CHAT, SCHEMA)]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("blank", BLANKS)
+def test_a_blank_field_is_no_call_and_no_refusal(gateway, upstream, blank, stream):
+    whole = samples.completion(BAD) | {"error": []}
+    whole["choices"][0]["message"] |= blank
+    events = [ROLE, samples.chunk({"content": BAD} | blank, error=[]), STOP, DONE]
+    upstream.script = lambda turn: turn.stream(*events) if stream else turn.reply(whole)
+    assert gateway.post(request(stream=stream, tools=TOOLS), headers=HELD).status in (422, 502)
+
+
+def test_any_success_is_checked(gateway, upstream):
+    upstream.script = lambda turn: turn.reply(samples.completion(BAD), 201)
+    assert gateway.post(request()).status == 422
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "words"),
+    [
+        (CHAT, b"<html>Log in</html>", "not a JSON object"),
+        (CHAT, json.dumps(samples.completion("@")).encode().replace(b"@", b"\xff"), "UTF-8"),
+        (CHAT, {"error": {"message": "Out of memory"}}, "Out of memory"),
+        (RESPONSES, samples.response("{", status="failed", error={"message": "Crashed"}), "Crashed"),
+    ],
+)
+def test_a_failure_under_a_200_is_a_502_and_is_not_asked_again(gateway, upstream, path, body, words):
+    upstream.script = lambda turn: turn.reply(body)
+    reply = gateway.post(request(path), path)
+    assert (reply.status, upstream.calls) == (502, 1)
+    assert words in reply.message
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [word('{"name": "'), word("@").replace(b"@", b'\xff\\"'), word('", "age": 1}')],
+        [word(GOOD), samples.chunk({"content": 5})],
+        [word(GOOD), STOP, word(GOOD)],
+        [word('Perhaps:\n{"name": "a", "age": 1}'), word("\n</think>I cannot say.")],
+    ],
+)
+def test_no_text_of_a_stream_goes_unchecked_or_missing(gateway, upstream, events):
+    upstream.script = lambda turn: turn.stream(ROLE, *events, STOP, DONE)
+    error = events_in(gateway.post(request(stream=True)))[-1]["error"]
+    assert error["code"] == "invalid_output"
+    assert error["usage"]["total_tokens"] > 0
+
+
+@pytest.mark.parametrize(("second", "status"), [(GOOD, 200), (BAD, 422)])
+def test_a_call_after_a_finish_reason_is_kept_and_checked(gateway, upstream, sdks, second, status):
+    events = [
+        samples.chunk(
+            {"tool_calls": [{"index": at, "id": f"c{at}", "function": {"name": "f", "arguments": each}}]},
+            "tool_calls",
+        )
+        for at, each in enumerate([GOOD, second])
+    ]
+    upstream.script = lambda turn: turn.stream(ROLE, *events, DONE)
+    body = request(stream=True, tools=TOOLS)
+    assert gateway.post(body, headers=HELD).status == status
+    if status == 200:
+        assert heard(sdks, CHAT, body) == ("", [GOOD, GOOD])
+
+
+def test_text_after_a_stop_reason_is_a_violation(gateway, upstream):
+    *events, last = samples.messages_stream(GOOD)
+    upstream.script = lambda turn: turn.stream(*events, events[2], last)
+    reply = gateway.post(request(MESSAGES, stream=True), MESSAGES)
+    assert (text_of(reply), events_in(reply)[-1]["type"]) == (GOOD, "error")
