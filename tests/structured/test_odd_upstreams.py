@@ -81,3 +81,37 @@ def test_text_after_a_stop_reason_is_a_violation(gateway, upstream):
     upstream.script = lambda turn: turn.stream(*events, events[2], last)
     reply = gateway.post(request(MESSAGES, stream=True), MESSAGES)
     assert (text_of(reply), events_in(reply)[-1]["type"]) == (GOOD, "error")
+
+
+def two_texts_in_messages(first):
+    blocks = [{"type": "text", "text": first}, {"type": "thinking", "thinking": "Hm"}]
+    blocks.append({"type": "text", "text": GOOD})
+    start, *_, reason, stop = samples.messages_stream()
+    events = [
+        samples.event({"type": f"content_block_{kind}", "index": at, "content_block": block}, named=True)
+        for at, block in enumerate(blocks)
+        for kind in ("start", "stop")
+    ]
+    return samples.message(content=blocks), [start, *events, reason, stop]
+
+
+def two_texts_in_responses(first):
+    whole = samples.response(output=[samples.response(each)["output"][0] for each in (first, GOOD)])
+    events = [
+        {"type": f"response.output_item.{kind}", "output_index": at, "item": item}
+        for at, item in enumerate(whole["output"])
+        for kind in ("added", "done")
+    ]
+    events.append({"type": "response.completed", "response": whole | {"output": []}})
+    return whole, [samples.event(each, named=True) for each in events]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("path", [MESSAGES, RESPONSES])
+def test_a_second_text_passes_only_where_tools_were_offered(gateway, upstream, path, stream):
+    for first in ("Let me see.", GOOD):
+        whole, events = (two_texts_in_messages if path == MESSAGES else two_texts_in_responses)(first)
+        upstream.script = lambda turn, w=whole, e=events: turn.stream(*e) if stream else turn.reply(w)
+        assert "only text" in gateway.post(request(path, stream=stream), path, HELD).message
+        offering = request(path, stream=stream, tools=[strict_tool(path, SCHEMA)])
+        assert gateway.post(offering, path, HELD).headers["x-warmgate-json"] == "valid"

@@ -76,11 +76,20 @@ def checked_response(response: Members, contract: Contract, findings: Findings) 
     if ending is Ending.ANSWERED and last is None and contract.text is not None:
         raise no_answer()
     answer = last if ending is Ending.ANSWERED else None
+    if answer and contract.text is not None:
+        earlier = (item for item, kind in zip(items[:answer], kinds, strict=False) if kind == "message")
+        findings.note_earlier_text(
+            "".join(text_in(item.get("content")) for item in earlier if not is_commentary(item))
+        )
     changes = [checked_item(item, contract, findings, at == answer) for at, item in enumerate(items)]
     changed = _listed("output", items, changes)
     if changed and answer is not None and "output_text" in response:  # which some servers add
         changed["output_text"] = encoded(text_in((items[answer] | changes[answer]).get("content")))
     return changed
+
+
+def is_commentary(item: Members) -> bool:
+    return text(item.get("phase")) == "commentary"
 
 
 def reason_in(response: Members) -> str | None:
@@ -163,7 +172,8 @@ def _content(content: Raw | None, contract: Contract, findings: Findings) -> Mem
         json = findings.mend(contract.text, given)
         return {} if json == given else {"content": encoded(json)}
     parts = [members(part) for part in elements(content)]
-    run = _last_run(parts)
+    if (run := _last_run(parts)).start:
+        findings.note_earlier_text(text_in(encoded(parts[: run.start])))
     given = "".join(text(parts[at].get("text")) or "" for at in run)
     if (json := findings.mend(contract.text, given)) == given:
         return {}

@@ -46,6 +46,11 @@ class Findings:
         if self.ending.is_checked and ending is not Ending.ANSWERED:
             self.ending = ending
 
+    def note_earlier_text(self, text: str) -> None:
+        """SDKs join it to the answer, and only a tool's use explains it. Raises ViolationError."""
+        if not self.may_call and text.strip():
+            raise ViolationError([Problem("", "it is not the only text of the reply")], text)
+
     def note_mended(self, names: Sequence[str]) -> None:
         self.mended = tuple(dict.fromkeys((*self.mended, *names)))
 

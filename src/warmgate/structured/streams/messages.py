@@ -40,6 +40,7 @@ class MessagesCheck(StreamCheck):
     def __init__(self, contract: Contract, may_call: bool = True) -> None:
         super().__init__(contract, may_call)
         self._open: dict[int, _Block] = {}  # the checked blocks whose stop has not been sent
+        self._earlier_text = ""
         self._passed: set[int] = set()  # those that have been found valid
         self._has_called = self._has_answered = self._has_ended = False
 
@@ -100,6 +101,8 @@ class MessagesCheck(StreamCheck):
                 self._settle(block, not block.is_text or block.lane.is_complete)
         self._passed.discard(index)
         self._has_called |= kind == "tool_use"
+        if kind == "text":
+            self.findings.note_earlier_text(self._earlier_text)
         if kind in ("text", "tool_use"):
             tool = None if kind == "text" else text(given.get("name")) or ""
             lane = lane or self._lane_for(tool, len(self._open))
@@ -122,6 +125,8 @@ class MessagesCheck(StreamCheck):
         else:
             self._out.append(self._delta(block, lane.close(self.findings) if is_checked else lane.release()))
         self._has_answered |= is_checked and block.is_text
+        if block.is_text:
+            self._earlier_text = lane.given
         if is_checked and len(self._passed) < MAX_LANES:
             self._passed.add(block.index)
         self._out.append(block.stop)

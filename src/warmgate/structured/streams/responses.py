@@ -13,7 +13,7 @@ from warmgate.dialects.translation.requests.raw_objects import Members, elements
 from warmgate.structured.contracts import Contract
 from warmgate.structured.demands import tool_key
 from warmgate.structured.endings import ending_of, is_callers_tool
-from warmgate.structured.replies import checked_response, reason_in, text_in
+from warmgate.structured.replies import checked_response, is_commentary, reason_in, text_in
 from warmgate.structured.streams.check import MAX_LANES, StreamCheck, index_in
 from warmgate.structured.streams.lane import Lane
 from warmgate.structured.verdicts import Ending, no_answer
@@ -40,6 +40,7 @@ _decode_delta = msgspec.json.Decoder(_DeltaEvent).decode
 class _Item(Struct):
     lane: Lane | None
     is_text: bool
+    is_commentary: bool
     closings: list[tuple[bytes, Members]] = field(default_factory=list)
 
 
@@ -47,6 +48,7 @@ class ResponsesCheck(StreamCheck):
     def __init__(self, contract: Contract, may_call: bool = True) -> None:
         super().__init__(contract, may_call)
         self._open: dict[int, _Item] = {}  # those whose closing events have not been sent
+        self._earlier_text = ""
         self._has_called = self._has_refused = self._has_answered = False
 
     def _read_delta(self, data: bytes) -> tuple[Lane | None, str]:
@@ -102,12 +104,13 @@ class ResponsesCheck(StreamCheck):
                 self._settle(earlier, not item.is_text or bool(item.lane and item.lane.is_complete))
         self._has_called |= is_callers_tool(kind)
         if kind == "message":
+            self.findings.note_earlier_text(self._earlier_text)
             lane = self._lane_for(None, len(self._open))
         elif kind == "function_call":
             name = tool_key(text(given.get("namespace")), text(given.get("name")))
             lane = self._lane_for(name, len(self._open))
         if len(self._open) < MAX_LANES:
-            self._open[index] = _Item(lane, kind == "message")
+            self._open[index] = _Item(lane, kind == "message", is_commentary(given))
 
     def _settle(self, index: int, is_checked: bool) -> None:
         item = self._open.pop(index)
@@ -121,6 +124,8 @@ class ResponsesCheck(StreamCheck):
         )
         rest += lane.close(self.findings) if is_checked else lane.release()
         self._has_answered |= is_checked and item.is_text
+        if item.is_text and not item.is_commentary:
+            self._earlier_text = lane.given
         if rest:
             first = item.closings[0][1] if item.closings else {"output_index": encoded(index)}
             delta = {"type": _TEXT_DELTA if item.is_text else _ARGUMENTS_DELTA, "delta": rest}
