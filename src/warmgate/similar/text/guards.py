@@ -23,6 +23,7 @@ _PRACTICAL = frozenset({"how", "where", "remedy", "can", "should", "advice"})
 _COMPARISONS = frozenset(
     {"difference", "compare", "versus", "similarity", "relationship", "区别", "关系", "对比"}
 )
+_WEIGHTY_ALONE = frozenset({"it", "有", "会", "里", "上面", "现在"})
 _PLACINGS = frozenset({"里", "里面", "中", "上", "上面", "下"})
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti", "mis", "a")
 _OPPOSED_PREFIXES = (
@@ -118,6 +119,8 @@ class Guards:
     ) -> Iterator[str]:
         if one.asks != other.asks or _hints_clash(one.hints, other.hints):
             yield "question"
+        # With one word left in common, any other word decides the meaning.
+        is_slight = len({term.word for term in shared} - _PERSONS - {"什么"}) < 2
         is_practical = not one.asks.isdisjoint(_PRACTICAL)
         for term in unmatched:
             if term.key in _PERSONS or term.word in _SPEAKER:
@@ -125,7 +128,7 @@ class Guards:
                 is_repeat = not one.is_chinese and term.key in one.keys and term.key in other.keys
                 if not ((is_practical and is_speaker) or is_repeat):
                     yield "pronouns"
-            elif not (
+            elif (is_slight and term.word in _WEIGHTY_ALONE) or not (
                 self._kinship.is_implied(term, shared) or self._is_dispensable(term, one, other, cosine)
             ):
                 yield "words"
@@ -164,7 +167,9 @@ class Guards:
         is_repeat = (
             term.key.isascii() and term.key.isalpha() and term.key in one.keys and term.key in other.keys
         )
-        return term.word in self._vague or (is_repeat and term.key not in _NEGATIONS)
+        return term.word in self._vague or (
+            is_repeat and term.key not in _NEGATIONS and len(set(one.keys)) > 3
+        )
 
     def _is_name(self, word: str) -> bool:
         return word in self._places or self._segmenter.is_name(word)

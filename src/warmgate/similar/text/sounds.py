@@ -62,7 +62,7 @@ class Sounds:
         word, offset, index = _word_at(right, at)
         stray = _word_at(wrong, at)[0]
         if len(stray) > 1:
-            return self._cuts_through(word, offset, *_word_at(wrong, at)[:2])
+            return False
         if word[offset] in _DE and stray in _DE:
             return at > 0
         segmenter = self._segmenter
@@ -75,15 +75,6 @@ class Sounds:
         tags = [segmenter.tag(part) for part in (stray, word[0], word[1:])]
         return not (
             offset == 0 and tags[0] == "v" and tags[2][0] == "n" and "v" in (tags[1], segmenter.tag(word))
-        )
-
-    def _cuts_through(self, word: str, offset: int, stray: str, stray_offset: int) -> bool:
-        """Whether the typo made a word by chance, where the longer right word has none: 公鸡金 for 公积金."""
-        start = offset - stray_offset
-        if start < 0 or start + len(stray) > len(word) or len(stray) == len(word):
-            return False
-        return not (
-            self._segmenter.is_name(word) or self._segmenter.is_word(word[start : start + len(stray)])
         )
 
 

@@ -1,6 +1,7 @@
 """Corrects an English word that is in no dictionary, when one correction is far likelier than any other."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -18,6 +19,7 @@ _VERY_COMMON = 100_000_000
 _LISTED_COUNT = 3_000_000
 _LEAD = 2
 _LONGEST = 24
+_ENDING_LENGTHS = (3, 4, 5)
 _SHORTEST_WITH_TWO_SLIPS = 7
 
 # How likely each slip is, against two letters changing places.
@@ -26,6 +28,7 @@ _LEFT_OUT = 0.5
 _NEAR_MISS = 0.07
 _UNLIKELY = 0.005
 
+_NOT_CONSONANT = re.compile(rf"[{_VOWELS}]|(.)(?=\1)")
 _PREFIXED = re.compile(r"(?:de|un|up|non|sub|pre|anti|auto|multi)([a-z]{5,})")
 # After two consonants, an ending needs no change of spelling that could have been got wrong.
 _SUFFIXED = re.compile(r"([a-z]{2,}[^aeiouy]{2})(?:ing|ed|er|able|less)")
@@ -42,19 +45,19 @@ _AMERICAN = (
 
 class Speller:
     def __init__(self, lists: WordLists) -> None:
-        from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
-        self._extract = process.extract
         self.distance = OSA.distance
         self._counts = _dictionary()
         for word in lists.words("newer words"):
             self._counts.setdefault(word, _LISTED_COUNT)
         self._names = lists.words("places")
-        self._shelves: dict[tuple[str, int], list[str]] = {}
+        self._in_order = sorted(self._counts)
+        self._endings = {word[-length:] for word in self._counts for length in _ENDING_LENGTHS}
+        self._by_consonants: dict[str, list[str]] = {}
         for word, count in self._counts.items():
             if count >= _COMMON and len(word) >= _SHORTEST_WITH_TWO_SLIPS - 1:
-                self._shelves.setdefault((word[0], len(word)), []).append(word)
+                self._by_consonants.setdefault(_consonants(word), []).append(word)
         self._neighbours = _neighbours()
         self.correction = lru_cache(4096)(self._correction)
 
@@ -97,7 +100,12 @@ class Speller:
         known = self._counts
         for at in range(len(typo) + 1):
             head, tail = typo[:at], typo[at:]
-            for letter in _ALPHABET:
+            # A slip touches two letters at most, and what follows must end some word.
+            ending = tail[2:][-max(_ENDING_LENGTHS) :]
+            if len(ending) in _ENDING_LENGTHS and ending not in self._endings:
+                continue
+            letters = self._letters_after(head)
+            for letter in letters:
                 if (word := head + letter + tail) in known:
                     yield word, _DOUBLED if letter == head[-1:] else _LEFT_OUT if at else _UNLIKELY
             if not tail:
@@ -107,9 +115,23 @@ class Speller:
                 yield word, _SWAPPED
             if (word := head + rest) in known:
                 yield word, self._chance_of_extra(head[-1:], typed, rest[:1])
-            for letter in _ALPHABET:
+            for letter in letters:
                 if (word := head + letter + rest) in known:
                     yield word, _NEAR_MISS if at and typed + letter in self._neighbours else _UNLIKELY
+            # No word starts so, and so the slip is no later.
+            if typed not in letters:
+                return
+
+    def _letters_after(self, head: str) -> str:
+        """Those with which some word goes on. After a short start it is quicker to try them all."""
+        if len(head) < 3:
+            return _ALPHABET
+        words, letters = self._in_order, ""
+        at = bisect_left(words, head + "a")
+        while at < len(words) and words[at].startswith(head):
+            letters += words[at][len(head)]
+            at = bisect_left(words, head + chr(ord(letters[-1]) + 1), at)
+        return letters
 
     def _chance_of_extra(self, before: str, typed: str, after: str) -> float:
         if typed in (before, after):
@@ -129,14 +151,8 @@ class Speller:
     def _two_slips_away(self, typo: str) -> str | None:
         if len(typo) < _SHORTEST_WITH_TWO_SLIPS:
             return None
-        near = [
-            word
-            for length in range(len(typo) - 2, len(typo) + 3)
-            for word, _, _ in self._extract(
-                typo, self._shelves.get((typo[0], length), ()), scorer=self.distance, score_cutoff=2
-            )
-            if _consonants(word) == _consonants(typo)
-        ]
+        alike = self._by_consonants.get(_consonants(typo), ())
+        near = [word for word in alike if self.distance(typo, word) <= 2]
         if not near:
             return None
         best, *rivals = sorted(near, key=self._counts.__getitem__, reverse=True)
@@ -150,10 +166,9 @@ def american(word: str) -> str:
     return word
 
 
-def _consonants(word: str) -> list[str]:
+def _consonants(word: str) -> str:
     """What two slips must leave alone: they may only change vowels, and double or undouble."""
-    letters = word.replace("c", "s")
-    return [now for before, now in zip(" " + letters, letters, strict=False) if now not in _VOWELS + before]
+    return word[0] + _NOT_CONSONANT.sub("", word.replace("c", "s"))
 
 
 def _dictionary() -> dict[str, int]:
