@@ -14,6 +14,7 @@ from warmgate.dialects.translation.requests.raw_objects import Members, elements
 from warmgate.structured.contracts import Contract
 from warmgate.structured.demands import tool_key
 from warmgate.structured.endings import ending_of, is_callers_tool
+from warmgate.structured.usual_replies import usual_answer
 from warmgate.structured.verdicts import Ending, Findings, no_answer
 
 _TEXT_TYPES = ("text", "output_text")
@@ -22,6 +23,9 @@ _UNSET = (b"null", b'""', b"{}", b"[]", b"0", b"false")
 
 def checked_reply(api: Api, body: bytes, contract: Contract, findings: Findings) -> bytes:
     """Raises ViolationError."""
+    schema = contract.text
+    if schema is not None and (answer := usual_answer(api, body)) is not None and schema.fits(answer):
+        return body
     reply = object_in(body)
     if not reply or is_set(reply.get("error")):
         findings.note_ending(Ending.FAILED)

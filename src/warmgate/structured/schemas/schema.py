@@ -44,6 +44,12 @@ class Schema:
     def checker(self) -> Checker:
         return Checker(self._shape)
 
+    def fits(self, text: str) -> bool:
+        try:
+            return not (self._wants_unique and has_crowded_numbers(text)) and self._validator.is_valid(text)
+        except ValueError:
+            return False
+
     def problems(self, text: str, has_passed_checker: bool = False) -> list[Problem]:
         try:
             if self._wants_unique and has_crowded_numbers(text):
