@@ -10,7 +10,7 @@ from warmgate.core.config.schema import CacheConfig, Config, ModelConfig, Upstre
 from warmgate.core.config.section import overridden
 from warmgate.core.config.similar import MATCHES, EmbedderConfig, Match, SimilarConfig
 from warmgate.dialects.endpoints import CONVERSING_APIS
-from warmgate.dialects.providers import LOCAL
+from warmgate.dialects.providers import LOCAL, PROVIDERS
 from warmgate.engines.source import is_hub_id
 from warmgate.routing.models import entry_for, own_targets
 
@@ -46,7 +46,9 @@ def with_embedder(config: Config) -> Config:
         return replace(config, embedder=replace(embedder, model=embedder.model or EMBEDDER))
     if EMBEDDER in config.models or EMBEDDER in config.upstreams:
         raise BadValueError("embedder.model", f"is served as `{EMBEDDER}`, and that name is taken")
-    upstream = UpstreamConfig(provider=LOCAL, apis=("embeddings",), model=embedder.model)
+    upstream = UpstreamConfig(
+        provider=LOCAL, url=PROVIDERS[LOCAL].url, apis=("embeddings",), model=embedder.model
+    )
     return replace(
         config,
         embedder=replace(embedder, model=EMBEDDER),

@@ -46,6 +46,10 @@ class Embedder:
         self._runners = 0
         self._is_failing = False
 
+    @property
+    def waiting(self) -> int:
+        return len(self._unanswered)
+
     def fits(self, text: str) -> bool:
         return len(fitting_start(text, self.config.max_tokens)) == len(text)
 

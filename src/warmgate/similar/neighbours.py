@@ -25,6 +25,10 @@ class Neighbours:
         self._undone: deque[Future[None]] = deque()
         self._partitions: dict[bytes, tuple[int, int]] = {}  # how many vectors, and of what length
 
+    @property
+    def count(self) -> int:
+        return len(self._index)
+
     def __contains__(self, partition: bytes) -> bool:
         return partition in self._partitions
 

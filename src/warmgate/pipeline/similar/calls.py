@@ -166,6 +166,9 @@ class SimilarCalls:
         if not held_back.cancelled() and (match := held_back.result()) is not None:
             self._evidence.note_held_back(match, own)
             self._reviews.after_holding_back(match, fresh)
+            # Had it been served, it would have led to no further match.
+            if match.search.keyed.route.cache.similar.shadow:
+                match.search.shelf.withdraw(own)
 
 
 def _status_of(found: Found) -> bytes:

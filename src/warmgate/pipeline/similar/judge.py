@@ -62,6 +62,16 @@ class Judge:
 
     async def says_yes(self, tenant: str, instructions: str, case: str) -> bool | None:
         """None if it gave no clear verdict. Raises OverBudgetError."""
+        body = self._request(instructions, case)
+        reply = await self.call(
+            self._errands.ticket_for(MESSAGES, tenant), body, self.cost_of(instructions, case)
+        )
+        return None if reply is None else read_ruling(answer_text(reply))
+
+    def cost_of(self, instructions: str, case: str) -> int:
+        return len(self._request(instructions, case)) // _BYTES_PER_TOKEN + self.config.max_tokens
+
+    def _request(self, instructions: str, case: str) -> bytes:
         # As a Messages call it is translated for most upstreams, and so takes each one's own field names.
         request = {
             "model": self.config.model,
@@ -69,10 +79,7 @@ class Judge:
             "system": instructions,
             "messages": [{"role": "user", "content": case}],
         }
-        body = msgspec.json.encode(request | self._sampling)
-        cost = len(body) // _BYTES_PER_TOKEN + self.config.max_tokens
-        reply = await self.call(self._errands.ticket_for(MESSAGES, tenant), body, cost)
-        return None if reply is None else read_ruling(answer_text(reply))
+        return msgspec.json.encode(request | self._sampling)
 
     async def call(self, ticket: Ticket, body: bytes, cost: int) -> bytes | None:
         """None if it failed. Raises OverBudgetError."""

@@ -33,6 +33,7 @@ def report(
     return {
         "on": calls.shelf is not None,
         "questions": len(calls.shelf.questions.by_stem) if calls.shelf else 0,
+        "vectors": calls.shelf.neighbours.count if calls.shelf and calls.shelf.neighbours else 0,
         "lookups": evidence.lookups,
         "skipped": evidence.skipped,
         "stopped_by": evidence.objections,
@@ -43,7 +44,12 @@ def report(
             if (settings := settings_of(model)) is not None
         ],
         "embedder": embedder
-        and {"model": embedder.config.model, "late": embedder.late, "failed": embedder.failed},
+        and {
+            "model": embedder.config.model,
+            "waiting": embedder.waiting,
+            "late": embedder.late,
+            "failed": embedder.failed,
+        },
         "judge": judge
         and {
             "model": judge.model,

@@ -11,8 +11,7 @@ import msgspec
 
 from warmgate.core.tasks import Tasks
 from warmgate.core.units import MB
-from warmgate.dialects.answer_text import answer_text
-from warmgate.dialects.reshaping import as_plain
+from warmgate.dialects.answer_text import answer_text, streamed_text
 from warmgate.pipeline.similar.evidence import Evidence, Match
 from warmgate.pipeline.similar.judge import Judge, OverBudgetError, Spending
 from warmgate.pipeline.similar.search import Search
@@ -60,7 +59,7 @@ class Reviews:
 
     def after_holding_back(self, match: Match, fresh: bytes) -> None:
         if self._is_drawn(match):
-            self._begin(partial(self._audit, match, fresh, match.search.keyed.call.stream))
+            self._begin(partial(self._compare, match, fresh))
 
     def _is_drawn(self, match: Match) -> bool:
         keyed = match.search.keyed
@@ -99,28 +98,35 @@ class Reviews:
     async def _ask_again(self, match: Match, judge: Judge) -> str:
         call = match.search.keyed.call
         assert call.envelope is not None
-        fields = {name: raw for name, raw in call.envelope.fields.items() if not name.startswith("stream")}
-        fresh = await judge.call(call.ticket, msgspec.json.encode(fields), match.found.held.tokens)
-        return "no_verdict" if fresh is None else await self._audit(match, fresh, False, judge)
-
-    async def _audit(self, match: Match, fresh: bytes, is_stream: bool, judge: Judge) -> str:
-        search = match.search
-        if (case := await asyncio.to_thread(_case_of, match, fresh, is_stream)) is None:
+        if not (cached := await _text_of(match, match.entry.body)):
             return "no_verdict"
-        if (is_right := await judge.says_yes(search.tenant, SAME_ANSWER, case)) is None:
+        fields = {name: raw for name, raw in call.envelope.fields.items() if not name.startswith("stream")}
+        # No answer is bought that the judge could not then afford to read.
+        with self.spending.set_aside(judge.cost_of(SAME_ANSWER, _case_of(match, cached, cached))):
+            fresh = await judge.call(call.ticket, msgspec.json.encode(fields), match.found.held.tokens)
+        return await self._audit(match, cached, await asyncio.to_thread(answer_text, fresh or b""), judge)
+
+    async def _compare(self, match: Match, fresh: bytes, judge: Judge) -> str:
+        return await self._audit(
+            match, await _text_of(match, match.entry.body), await _text_of(match, fresh), judge
+        )
+
+    async def _audit(self, match: Match, cached: str, fresh: str, judge: Judge) -> str:
+        if not (cached and fresh):
+            return "no_verdict"
+        is_right = await judge.says_yes(match.search.tenant, SAME_ANSWER, _case_of(match, cached, fresh))
+        if is_right is None:
             return "no_verdict"
         self._evidence.note_audit(match, not is_right)
         return "audited"
 
 
-def _case_of(match: Match, fresh: bytes, is_fresh_a_stream: bool) -> str | None:
+async def _text_of(match: Match, answer: bytes) -> str:
+    """`answer` is in the shape that the caller asked for."""
     call = match.search.keyed.call
-    cached_answer, fresh_answer = (
-        answer_text((as_plain(call.ticket.dialect.api, body) or b"") if is_stream else body)
-        for body, is_stream in ((match.entry.body, call.stream), (fresh, is_fresh_a_stream))
-    )
-    if not (cached_answer and fresh_answer):
-        return None
-    return about_answers(
-        match.found.held.question.text, cached_answer, match.search.question.text, fresh_answer
-    )
+    read = partial(streamed_text, call.ticket.dialect.api) if call.stream else answer_text
+    return await asyncio.to_thread(read, answer)
+
+
+def _case_of(match: Match, cached: str, fresh: str) -> str:
+    return about_answers(match.found.held.question.text, cached, match.search.question.text, fresh)

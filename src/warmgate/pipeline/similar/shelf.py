@@ -57,6 +57,10 @@ class Shelf:
             self._index(held, embedding)
             self._write(held, embedding)
 
+    def withdraw(self, held: Held) -> None:
+        if self._held.get(held.stem) is held:
+            self._drop(held)
+
     def has_answer(self, held: Held) -> bool:
         return any(self._tiers.might_hold(held.stem + shape) for shape in SHAPES)
 
