@@ -71,8 +71,16 @@ class Corpus:
         return starts, np.array([shard.postings.searchsorted(highest, "right") for shard in self._shards])
 
     def _frequencies(self, terms: Codes) -> Rows:
-        starts, ends = self._ranges(terms)
-        return np.asarray((ends - starts).sum(axis=0))
+        """Quick for many terms of which few are there. In order, neighbours' look-ups share cache lines."""
+        order = terms.argsort()
+        lowest = terms[order] & np.uint64(TERM_MASK)
+        is_there = np.zeros(len(terms), np.bool_)
+        for postings in (shard.postings for shard in self._shards if len(shard.postings)):
+            is_there |= (postings.take(postings.searchsorted(lowest), mode="clip") ^ lowest) <= PLACE_MASK
+        starts, ends = self._ranges(lowest[is_there])
+        frequencies = np.zeros(len(terms), np.int64)
+        frequencies[order[is_there]] = (ends - starts).sum(axis=0)
+        return frequencies
 
     def _matches(self, starts: Rows, ends: Rows) -> Matches:
         sizes = ends - starts

@@ -11,30 +11,27 @@ from warmgate.documents.search.terms import STOP_WORDS, Codes, Vocabulary
 # How many chunks have each term.
 Frequencies = Callable[[Codes], Rows]
 
-# A shorter word is one letter from too many others.
-_SHORTEST, _LONGEST = 6, 24
-_MOST_MENDED = 3
+_SHORTEST = 6  # a shorter word is one letter from too many others
+_MOST_LETTERS = 20  # tried for one query, since each costs 54 look-ups in every shard
 
 
 def mended(tokens: Sequence[str], vocabulary: Vocabulary, frequencies: Frequencies) -> list[str]:
     words = [token for token in dict.fromkeys(tokens) if _is_mendable(token)]
     unknown = np.flatnonzero(frequencies(np.array([vocabulary[word] for word in words], np.uint64)) == 0)
-    meant = {}
-    for index in unknown[:_MOST_MENDED]:
-        variants = _slips_of(words[index])
+    meant, letters = {}, _MOST_LETTERS
+    for word in (words[index] for index in unknown):
+        if len(word) > letters:
+            continue
+        letters -= len(word)
+        variants = _slips_of(word)
         counts = frequencies(vocabulary.codes_of_words(variants))
         if counts.any():
-            meant[words[index]] = variants[counts.argmax()]
+            meant[word] = variants[counts.argmax()]
     return [meant.get(token, token) for token in tokens]
 
 
 def _is_mendable(token: str) -> bool:
-    return (
-        _SHORTEST <= len(token) <= _LONGEST
-        and token.isascii()
-        and token.isalpha()
-        and token not in STOP_WORDS
-    )
+    return len(token) >= _SHORTEST and token.isascii() and token.isalpha() and token not in STOP_WORDS
 
 
 def _slips_of(word: str) -> list[str]:
