@@ -116,5 +116,5 @@ def _figures(
     return [
         *(f"{count:,}" for count in (len(hits), counts[True], counts[False], counts[None])),
         share(recalled, sum(pair.same for pair in pairs)),
-        f"{share(counts[False], len(hits))} to {share(counts[False] + counts[None], len(hits))}",
+        " to ".join(dict.fromkeys(share(counts[False] + more, len(hits)) for more in (0, counts[None]))),
     ]

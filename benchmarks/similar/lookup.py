@@ -82,7 +82,7 @@ async def _fill(
     random, noise = Random(arguments.seed), np.random.default_rng(arguments.seed)
     taken = {text for pairs in sets for pair in pairs for text in (pair.a, pair.b)}
     made: dict[str, np.ndarray] = {}
-    while len(made) < arguments.entries - len(real):
+    while len(made) < arguments.entries:  # the real ones then push out a few
         one, other = (pair.a for pair in random.sample(random.choice(sets), 2))
         if (text := _DIGITS.sub("", _halves(one)[0] + _halves(other)[1])) not in taken:
             made[text] = real[one] + real[other] + noise.normal(0, 0.02, len(real[one])).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Vectors of questions as they were typed, cut to the default model's limit, as a plain semantic cache has."""
+"""Vectors of questions as typed, cut to the default model's limit, as a plain semantic cache makes them."""
 
 import asyncio
 from collections.abc import Iterable
