@@ -240,3 +240,82 @@ def test_the_ask_command_names_the_page(user, report, home):
     done = run("ask", "--url", user.gateway.url, "--model", "m", "--file", "报告.PDF", QUESTION)
     assert done.stdout.startswith("It is 7391")
     assert re.search(r"报告\.PDF.*page", done.stdout + done.stderr)
+
+
+@pytest.fixture
+def claude(user):
+    with anthropic.Anthropic(base_url=user.gateway.url, api_key="none", max_retries=0) as client:
+        yield client
+
+
+def plain(text, **fields):
+    source = {"type": "text", "media_type": "text/plain", "data": text}
+    return {"type": "document", "source": source, **fields}
+
+
+def cited(claude, turns):
+    return claude.messages.create(model="m", max_tokens=99, messages=turns).content[0].citations
+
+
+def test_anthropics_files_api_uploads_what_a_document_block_names(claude, report):
+    files = claude.beta.files
+    file = files.upload(file=("报告.pdf", report), expires_in_seconds=3600)
+    assert (file.type, file.size_bytes, file.mime_type) == ("file", len(report), "application/pdf")
+    assert (file.expires_at - file.created_at).total_seconds() == 3600
+    (citation,) = cited(claude, asking({"type": "document", "source": {"type": "file", "file_id": file.id}}))
+    assert (citation.start_page_number, citation.document_title) == (PAGE, "报告.pdf")
+    others = [claude.files.upload(file=("a.txt", b"%d" % number)).id for number in range(4)]
+    assert [each.id for each in files.list(limit=2)] == [*reversed(others), file.id]
+    assert [each.id for each in files.list(ids=[file.id, others[1]])] == [others[1], file.id]
+    assert (files.retrieve_metadata(file.id), files.download(file.id).read()) == (file, report)
+    with pytest.raises(anthropic.BadRequestError, match="expires_in_seconds"):
+        files.upload(file=("a.txt", b"a"), expires_in_seconds=5)
+    assert files.delete(file.id).type == "file_deleted"
+    with pytest.raises(anthropic.NotFoundError):
+        files.retrieve_metadata(file.id)
+
+
+@pytest.mark.parametrize("length", [0, 200])
+def test_documents_without_titles_are_told_apart(claude, paragraphs, length):
+    passed = {"type": "document", "source": {"type": "content", "content": [{"type": "text", "text": "Hi"}]}}
+    texts = ["\n\n".join([first, *paragraphs(length)]) for first in ("The vault code is secret.", FACT)]
+    (citation,) = cited(claude, asking(passed, *map(plain, texts)))
+    assert (citation.document_index, FACT in citation.cited_text) == (2, True)
+
+
+@pytest.mark.parametrize("title", ["report.pdf", "page.html", None])
+def test_a_text_source_is_cited_at_the_callers_own_offsets(claude, paragraphs, title):
+    text = "\r\n\r\n".join(["\ufeff# 标题 😀", *paragraphs(200), f"<b>{FACT}</b>"])
+    (citation,) = cited(claude, asking(plain(text, title=title)))
+    assert text[citation.start_char_index : citation.end_char_index] == citation.cited_text
+    assert (citation.heading or "").strip() == (citation.heading or "")
+
+
+def test_a_request_may_hold_a_hundred_files(connect):
+    user = connect(retrieval={"context_tokens": 100_000, "read_files": "always"})
+    files = [inline(b"Note %d on the vault." % number, f"{number}.txt") for number in range(101)]
+    replies = [user.gateway.post(samples.ask() | {"messages": asking(*each)}) for each in (files[1:], files)]
+    assert [each.status for each in replies] == [200, 400]
+
+
+def test_a_file_in_a_tools_result_is_read(user, claude, model, report):
+    source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(report).decode()}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": [{"type": "document", "source": source}]}
+    use = {"type": "tool_use", "id": "t", "name": "read", "input": {}}
+    turns = [*asking(), {"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    assert [each.start_page_number for each in cited(claude, turns)] == [PAGE]
+    file = {"type": "input_file", "file_id": user.upload(report, "report.pdf")}
+    items = [
+        {"role": "user", "content": QUESTION},
+        {"type": "function_call", "call_id": "t", "name": "read", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "t", "output": [file]},
+    ]
+    (message,) = user.sdk.responses.create(model="m", input=items).output
+    assert [each.page for each in message.content[0].annotations] == [PAGE]
+
+
+def test_a_second_file_search_tool_is_refused_and_not_sent_on(user, model):
+    tools = [{"type": "file_search", "vector_store_ids": [user.store()]} for _ in range(2)]
+    with pytest.raises(openai.BadRequestError, match="one `file_search` tool"):
+        user.sdk.chat.completions.create(model="m", messages=asking(), tools=tools)
+    assert model.posts == []

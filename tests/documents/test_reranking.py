@@ -60,6 +60,12 @@ def test_a_search_is_reordered_unless_the_caller_declines(folder, start, library
     assert tenant.texts(store, QUESTION, max_num_results=1) == [ANSWER]
     scores = [each.score for each in tenant.search(store, QUESTION)]
     assert scores == sorted(scores, reverse=True)
+    for ranker, best in (("auto", ANSWER), ("none", DECOY)):
+        tool = {"type": "file_search", "vector_store_ids": [store], "ranking_options": {"ranker": ranker}}
+        reply = tenant.sdk.chat.completions.create(
+            model="m", messages=[{"role": "user", "content": QUESTION}], tools=[tool]
+        )
+        assert reply.choices[0].message.annotations[0].quote == best
 
 
 async def test_other_languages_keep_their_places(reranker):

@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import sys
 import time
 from argparse import Namespace
@@ -14,8 +13,7 @@ from urllib.parse import quote
 import yaml
 
 from warmgate.cli.ask_files import citations_in, print_sources, with_files
-from warmgate.cli.client import Client, error_message, printable
-from warmgate.cli.options import read_config
+from warmgate.cli.client import Client, error_message, printable, tenant_client
 from warmgate.core.errors import SetupError
 from warmgate.core.text_files import decode_text, read_text_file
 from warmgate.core.units import MB
@@ -27,10 +25,7 @@ _LARGEST_SCHEMA = 1 * MB
 
 
 def run(arguments: Namespace) -> int:
-    config = read_config(arguments)
-    # A configured key goes only to the gateway of that configuration.
-    configured = config.keys[0].key if config.keys and not arguments.url else None
-    client = Client(arguments, config, arguments.key or os.environ.get("WARMGATE_KEY") or configured)
+    client = tenant_client(arguments)
     model, api = _choose_model(client, arguments.model)
     question = with_files(api, arguments.file, _question(arguments.question))
     path, body = _request(api, question, arguments.max_tokens)

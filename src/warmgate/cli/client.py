@@ -87,6 +87,13 @@ class Client:
         return http.client.HTTPSConnection(self._parts.netloc, timeout=_PATIENCE_SECONDS, context=context)
 
 
+def tenant_client(arguments: Namespace) -> Client:
+    config = read_config(arguments)
+    # A configured key goes only to the gateway of that configuration.
+    configured = config.keys[0].key if config.keys and not arguments.url else None
+    return Client(arguments, config, arguments.key or os.environ.get("WARMGATE_KEY") or configured)
+
+
 def admin_client(arguments: Namespace) -> Client:
     config = read_config(arguments)
     folder = DataFolder(config.data_dir)

@@ -1,13 +1,11 @@
 """The gateway's files and vector stores, as `warmgate docs` uses them."""
 
-import os
 import secrets
 from argparse import Namespace
 from typing import Any
 from urllib.parse import quote
 
-from warmgate.cli.client import Client, RefusedError, printable
-from warmgate.cli.options import read_config
+from warmgate.cli.client import Client, RefusedError, printable, tenant_client
 from warmgate.core.errors import SetupError
 
 Json = dict[str, Any]
@@ -116,7 +114,4 @@ class Stores:
 
 
 def connect(arguments: Namespace) -> Stores:
-    config = read_config(arguments)
-    # A configured key goes only to the gateway of that configuration.
-    configured = config.keys[0].key if config.keys and not arguments.url else None
-    return Stores(Client(arguments, config, arguments.key or os.environ.get("WARMGATE_KEY") or configured))
+    return Stores(tenant_client(arguments))

@@ -38,6 +38,7 @@ async def page_reply(
     place: Callable[[T], str],
     shown: Callable[[T], dict[str, Any]],
     place_of_cursor: Callable[[str], str] = place_of_id,
+    names_next_page: bool = False,
 ) -> Response:
     """`items` are in the order of their places, the oldest first."""
     ascends = paging.order == "asc"
@@ -49,14 +50,16 @@ async def page_reply(
     page = between[-paging.limit :] if goes_back else between[: paging.limit]
 
     def written() -> Response:
+        last_id, has_more = shown(page[-1])["id"] if page else None, len(between) > len(page)
         return json_reply(
             {
                 "object": "list",
                 "data": [Raw(msgspec.json.encode(shown(each))) for each in page],
                 "first_id": shown(page[0])["id"] if page else None,
-                "last_id": shown(page[-1])["id"] if page else None,
-                "has_more": len(between) > len(page),
+                "last_id": last_id,
+                "has_more": has_more,
             }
+            | ({"next_page": last_id if has_more else None} if names_next_page else {})
         )
 
     return written() if len(page) <= _WRITTEN_IN_PLACE else await asyncio.to_thread(written)

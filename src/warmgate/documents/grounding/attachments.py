@@ -8,30 +8,42 @@ from warmgate.core.errors import ApiError
 from warmgate.dialects.translation.requests.raw_objects import Members, elements, members, text
 from warmgate.documents.library import Inline, is_own_id
 
+FILE_TYPES = ("file", "input_file", "document")
 _LONGEST_DATA_HEAD = 256
 _ENDINGS = {"application/pdf": ".pdf", "text/html": ".html", "text/markdown": ".md", "text/csv": ".csv"}
 
 
 class Attachment(NamedTuple):
     turn: int
-    part: int
+    path: tuple[int, ...]  # its place in the turn's content, and then in a tool's result
+    number: int  # among all the request's files, with those that pass through
     source: str | Inline
     context: str = ""  # what the caller says of it
 
 
 def attachments_in(turns: list[Members], reads_inline: bool) -> Iterator[Attachment]:
     """The gateway's own files and, with `reads_inline`, those sent whole, but no URL. Raises ApiError."""
-    for at, turn in enumerate(turns):
-        for place, part in enumerate(map(members, elements(turn.get("content")))):
-            kind = text(part.get("type"))
-            if kind == "document":
-                source = _document(part, reads_inline)
-            elif kind in ("file", "input_file"):
-                source = _file(members(part.get("file")) or part, reads_inline)
-            else:
-                continue
-            if source is not None:
-                yield Attachment(at, place, source, text(part.get("context")) or "")
+    files = ((at, path, part) for at, turn in enumerate(turns) for path, part in _file_parts(turn, ()))
+    for number, (at, path, part) in enumerate(files):
+        if text(part.get("type")) == "document":
+            source = _document(part, reads_inline)
+        else:
+            source = _file(members(part.get("file")) or part, reads_inline)
+        if source is not None:
+            yield Attachment(at, path, number, source, text(part.get("context")) or "")
+
+
+def parts_field(holder: Members) -> str:
+    return "output" if text(holder.get("type")) == "function_call_output" else "content"
+
+
+def _file_parts(holder: Members, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Members]]:
+    for place, part in enumerate(map(members, elements(holder.get(parts_field(holder))))):
+        kind = text(part.get("type"))
+        if kind in FILE_TYPES:
+            yield (*path, place), part
+        elif kind == "tool_result" and not path:
+            yield from _file_parts(part, (place,))
 
 
 def _file(file: Members, reads_inline: bool) -> str | Inline | None:
@@ -52,7 +64,7 @@ def _document(block: Members, reads_inline: bool) -> str | Inline | None:
     if not reads_inline or data is None:
         return None
     if kind == "text":
-        return Inline(title or "document.txt", data.encode())
+        return Inline(title or "document.txt", data.encode(), is_text=True)
     return _decoded(title, text(source.get("media_type")) or "", data) if kind == "base64" else None
 
 

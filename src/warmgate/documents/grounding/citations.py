@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from warmgate.core.config.schema import Api
 from warmgate.documents.library import Passage
+from warmgate.documents.library.results import FileKey
 
 Json = dict[str, Any]
 
@@ -21,7 +22,7 @@ class Sources(Struct):
 
     numbered: Sequence[Passage]  # as in the prompt, from 1
     ranked: Sequence[Passage]  # what the search found, best first
-    documents: Mapping[str, int]  # the place of each attached file among them, by name
+    documents: Mapping[FileKey, int]  # the place of each attached file among the request's
     query: str
     call_id: str | None = None  # set where the caller asked for `file_search`
     tools: Raw | None = None  # the caller's own, which a Response repeats
@@ -84,7 +85,7 @@ def _in_messages(citation: _Citation, sources: Sources) -> Json:
         place = {"type": "page_location", "start_page_number": passage.page, "end_page_number": last + 1}
     return place | {
         "cited_text": passage.text[:_LONGEST_QUOTE],
-        "document_index": sources.documents.get(passage.filename, 0),
+        "document_index": sources.documents.get(passage.file, 0),
         "document_title": passage.filename,
         "file_id": passage.file_id,
     }

@@ -22,6 +22,7 @@ MAX_STORES = 32
 
 
 class _Ranking(Struct):
+    ranker: str | None = None
     score_threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
 
 
@@ -35,9 +36,21 @@ class FileSearch(Struct):
     def min_score(self) -> float:
         return (self.ranking_options and self.ranking_options.score_threshold) or 0.0
 
+    @property
+    def reranks(self) -> bool:
+        return self.ranking_options is None or self.ranking_options.ranker != "none"
+
 
 def take_file_search(fields: Members) -> FileSearch | None:
     """Takes the gateway's stores out of a request's tools. A provider's stay. Raises ApiError."""
+    search = _take_first(fields)
+    if search is not None and _take_first(fields) is not None:
+        message = "Name all of this gateway's vector stores in one `file_search` tool."
+        raise ApiError(400, "invalid_value", message, param="tools")
+    return search
+
+
+def _take_first(fields: Members) -> FileSearch | None:
     tools = all_elements(fields.get("tools"), "tools")
     for at, tool in enumerate(map(members, tools)):
         if text(tool.get("type")) != "file_search":

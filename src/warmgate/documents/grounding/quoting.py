@@ -41,6 +41,7 @@ def pages_of(document: Extracted) -> list[Passage]:
             headings=(),
             table_header="",
             score=0.0,
+            content=document.content,
         )
         for page, (start, end) in enumerate(spans, 1)
         if text[start:end].strip()

@@ -1,6 +1,6 @@
 """A request that needs documents, taken apart and put together again with their text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Raw
 
@@ -16,7 +16,7 @@ from warmgate.dialects.translation.requests.raw_objects import (
     members,
     text,
 )
-from warmgate.documents.grounding.attachments import Attachment, attachments_in
+from warmgate.documents.grounding.attachments import FILE_TYPES, Attachment, attachments_in, parts_field
 from warmgate.documents.grounding.file_search import OWN_CALL, RESULTS, take_file_search
 from warmgate.documents.grounding.quoting import tokens_in
 
@@ -26,7 +26,7 @@ _TOKENS_PER_TURN = 8
 _LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 _PROMPT_FIELDS = ("system", "instructions", "tools", "response_format", "text", "output_config")
 _TEXT_TYPES = ("text", "input_text", "output_text")
-_MEDIA_TYPES = ("file", "input_file", "document", "image", "image_url", "input_image", "input_audio")
+_MEDIA_TYPES = (*FILE_TYPES, "image", "image_url", "input_image", "input_audio")
 
 
 class Request:
@@ -60,33 +60,31 @@ class Request:
         """What is left for documents. A generous limit on the answer is seldom used, so it is capped."""
         answer = min(self._answer_tokens or _USUAL_ANSWER_TOKENS, context_tokens // 4)
         pieces = [self._fields[name] for name in _PROMPT_FIELDS if name in self._fields]
-        for turn in self._turns:
-            parts = [
-                part
-                for part in elements(turn.get("content"))
-                if text(members(part).get("type")) not in _MEDIA_TYPES
-            ]
-            is_listed = bool(elements(turn.get("content")))
-            pieces += parts + [raw for name, raw in turn.items() if name != "content" or not is_listed]
+        pieces += [piece for turn in self._turns for piece in _without_media(turn, is_turn=True)]
         used = sum(tokens_in(text(raw) or bytes(raw).decode()) for raw in pieces)
         return context_tokens - answer - used - _TOKENS_PER_TURN * len(self._turns)
 
     def rewritten(self, in_place: Mapping[Attachment, str], before_question: str) -> Envelope:
         turns = [dict(turn) for turn in self._turns]
-        contents = {each.turn: elements(turns[each.turn]["content"]) for each in in_place}
-        for each, quoted in in_place.items():
-            kept = {
-                name: raw
-                for name, raw in members(contents[each.turn][each.part]).items()
-                if name == "cache_control"
-            }
-            contents[each.turn][each.part] = self._text_part(quoted, kept)
-        for at, parts in contents.items():
-            turns[at]["content"] = encoded(parts)
+        for at in {each.turn for each in in_place}:
+            texts = {each.path: quoted for each, quoted in in_place.items() if each.turn == at}
+            turns[at] = self._with_texts(turns[at], texts)
         if before_question and self._last_asked is not None:
             turn = turns[self._last_asked]
-            turn["content"] = self._opened_with(before_question, turn["content"])
+            turn[parts_field(turn)] = self._opened_with(before_question, turn[parts_field(turn)])
         return Envelope(bytes(encoded(self._fields | {self._name: encoded(turns)})))
+
+    def _with_texts(self, holder: Members, texts: Mapping[tuple[int, ...], str]) -> Members:
+        parts = elements(holder[parts_field(holder)])
+        for place in {path[0] for path in texts}:
+            part = members(parts[place])
+            if (place,) in texts:
+                kept = {name: raw for name, raw in part.items() if name == "cache_control"}
+                parts[place] = self._text_part(texts[place,], kept)
+            else:
+                inner = {path[1:]: quoted for path, quoted in texts.items() if path[0] == place}
+                parts[place] = encoded(self._with_texts(part, inner))
+        return holder | {parts_field(holder): encoded(parts)}
 
     def _opened_with(self, opening: str, content: Raw) -> Raw:
         if (question := text(content)) is not None:
@@ -101,6 +99,17 @@ class Request:
 
     def _text_part(self, words: str, kept: Members) -> Raw:
         return encoded({"type": "input_text" if self._api == "responses" else "text", "text": words, **kept})
+
+
+def _without_media(holder: Members, is_turn: bool) -> Iterator[Raw]:
+    parts = elements(holder.get(field := parts_field(holder)))
+    yield from (raw for name, raw in holder.items() if name != field or not parts)
+    for part in parts:
+        kind = text(members(part).get("type"))
+        if kind == "tool_result" and is_turn:
+            yield from _without_media(members(part), is_turn=False)
+        elif kind not in _MEDIA_TYPES:
+            yield part
 
 
 def _words(turn: Members) -> str:

@@ -34,7 +34,7 @@ def selected(ranked: Iterable[Passage], query: str, tokens: int, room: int, shar
 
 def in_reading_order(passages: Iterable[Passage]) -> list[Passage]:
     """The same for any question that finds them, which keeps a provider's prefix cache warm."""
-    return sorted(passages, key=lambda each: (each.filename, each.file_id or "", each.start))
+    return sorted(passages, key=lambda each: (each.file, each.start))
 
 
 def trimmed(passage: Passage, query: str, tokens: int) -> Passage:
@@ -79,6 +79,4 @@ def _terms(text: str) -> set[str]:
 def _overlap(one: Passage, other: Passage) -> bool:
     """Whether most of `one` is in `other`, as with sliding windows or a file that is in two stores."""
     shared = min(one.end, other.end) - max(one.start, other.start)
-    return (one.file_id, one.filename) == (other.file_id, other.filename) and 3 * shared > 2 * (
-        one.end - one.start
-    )
+    return one.file == other.file and 3 * shared > 2 * (one.end - one.start)

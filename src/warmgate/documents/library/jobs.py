@@ -9,6 +9,7 @@ from warmgate.documents.chunking import Strategy, chunk, chunk_by_similarity, in
 from warmgate.documents.chunking.strategy import Kind
 from warmgate.documents.library.packed import KEY_BYTES, Index, Outline, Parsed, Place
 from warmgate.documents.parsing import parse
+from warmgate.documents.parsing.plain import read_plain
 from warmgate.documents.search import build_segment, keywords_of, sections_of
 from warmgate.documents.structure import Chunk, Document, DocumentError
 from warmgate.stores.documents.records import Chunking
@@ -16,6 +17,10 @@ from warmgate.stores.documents.records import Chunking
 
 def parse_file(data: bytes, filename: str) -> bytes:
     return Parsed.pack(parse(data, filename))
+
+
+def parse_text(data: bytes) -> bytes:
+    return Parsed.pack(read_plain(data.decode(), has_headings=True))
 
 
 def list_units(parsed: bytes) -> list[str]:

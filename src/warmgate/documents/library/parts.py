@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     filename: str
     file_id: str | None
     data: bytes | None = None  # of a file that is not stored
+    is_text: bool = False
 
     @classmethod
     def of(cls, tenant: str, file: FileRecord) -> "Origin":
@@ -97,6 +98,8 @@ class Parts:
         data = await self._read(origin.part(ORIGINAL)) if origin.data is None else origin.data
         if data is None:
             raise DocumentError("server_error", "The file's bytes are no longer stored.")
+        if origin.is_text:
+            return await self._workers.run(jobs.parse_text, data)
         return await self._workers.run(jobs.parse_file, data, origin.filename)
 
     async def _index(self, origin: Origin, chunking: Chunking, part: Part) -> bytes:

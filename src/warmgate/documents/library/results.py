@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from warmgate.stores.documents.records import Attributes
 
+FileKey = tuple[str, str, str]
 Reranker = Callable[[str, list[str]], Awaitable[list[float] | None]]
 
 
@@ -15,6 +16,7 @@ class Inline(Struct, frozen=True):
 
     filename: str
     data: bytes
+    is_text: bool = False  # UTF-8 that is taken as it is, whatever its name
 
 
 Source = str | Inline
@@ -35,6 +37,11 @@ class Passage(Struct, frozen=True, gc=False):
     table_header: str
     score: float
     page_breaks: tuple[int, ...] = ()  # where each page after its first begins
+    content: str = ""  # tells apart files that have no id and the same name
+
+    @property
+    def file(self) -> FileKey:
+        return self.filename, self.file_id or "", self.content
 
 
 class Found(Struct, frozen=True):
@@ -48,7 +55,11 @@ class Extracted(Struct, frozen=True):
     text: str
     page_starts: Sequence[int]
     warnings: tuple[str, ...]
-    digest: bytes  # of the tenant, the bytes and the way that they were read
+    content: str
+
+    @property
+    def file(self) -> FileKey:
+        return self.filename, self.file_id or "", self.content
 
 
 class Embedding(Protocol):

@@ -26,7 +26,7 @@ from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.library.views import View, Views
 from warmgate.documents.structure import DocumentError
 
-MAX_SEARCHED = 64
+MAX_SEARCHED = 100
 RERANKED = 20
 _ATTEMPTS = 4
 _MEMORY_SHARE = 16
@@ -187,6 +187,7 @@ def _passage(ranked: Ranked, parsed: Parsed) -> Passage:
         place.chunk.table_header,
         ranked.score,
         tuple(parsed.page_starts[place.page : place.last_page]),
+        origin.content,
     )
 
 

@@ -4,7 +4,6 @@ import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from blake3 import blake3
 from msgspec.structs import replace
 
 from warmgate.core.errors import ApiError
@@ -28,7 +27,8 @@ class Sources:
     async def origin(self, tenant: str, source: Source) -> Origin:
         if isinstance(source, str):
             return Origin.of(tenant, self._catalog.file(tenant, source))
-        return Origin(tenant, await content_name(tenant, source.data), source.filename, None, source.data)
+        content = await content_name(tenant, source.data) + ("-text" if source.is_text else "")
+        return Origin(tenant, content, source.filename, None, source.data, source.is_text)
 
     async def extracted(self, tenant: str, source: Source) -> Extracted:
         origin = await self.origin(tenant, source)
@@ -36,9 +36,7 @@ class Sources:
         if (found := self._recent.get(key)) is None:
             parsed, decoder = await self._parsed(origin), codecs.getincrementaldecoder("utf-8")()
             text = "".join([decoder.decode(piece) async for piece in slices_of(parsed.utf8)])
-            found = Extracted(
-                None, "", text, parsed.page_starts, parsed.warnings, blake3(key.encode()).digest(16)
-            )
+            found = Extracted(None, "", text, parsed.page_starts, parsed.warnings, origin.content)
             self._recent.put(key, found, text.__sizeof__() + 40 * len(parsed.page_starts))
             self.check_present(origin)
         return replace(found, file_id=origin.file_id, filename=origin.filename)

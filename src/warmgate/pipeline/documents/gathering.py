@@ -66,10 +66,13 @@ class Gathering:
             ranked = await self._likely_used()
         numbered = self._numbered + ordered
         is_asked_to_search = search is not None and bool(search.vector_store_ids)
+        places = [
+            (each.file, given.number) for each, given in zip(documents, request.attachments, strict=True)
+        ]
         sources_given = Sources(
             numbered,
             ranked,
-            {each.filename: at for at, each in reversed(list(enumerate(documents)))},
+            dict(reversed(places)),
             request.query,
             f"{OWN_CALL}{secrets.token_hex(16)}" if is_asked_to_search else None,
             request.tools,
@@ -132,6 +135,7 @@ class Gathering:
                 filters,
                 search.min_score if search else 0.0,
                 self._step.patience,
+                search is None or search.reranks,
             )
             self._revision = found.revision
             if found.passages:
