@@ -1,4 +1,4 @@
-"""A full cache: `b` is asked where `a` is cached among many other questions of its language.
+"""A full cache: `b` is asked where `a` is cached among many other questions.
 
 A hit on any other question has no label, so the share of wrong hits is a range: from the hits that are
 labelled wrong, to all that are not labelled right.
@@ -23,8 +23,8 @@ from .plain import PlainVectors
 from .served import LOCAL_MODEL, TEXT_TIERS, Gateway, each, gateway, upstream
 from .sets import read_set, sample, share
 
-# The sets that are asked, and one that makes up the number.
-_LANGUAGES = {"en": (("qqp",), "paws"), "zh": (("lcqmc", "oppo"), "pawsx_zh")}
+# The sets that are asked, and those that make up the number. The English ones hold only about 9,000 texts.
+_LANGUAGES = {"en": (("qqp",), ("paws", "lcqmc")), "zh": (("lcqmc", "oppo"), ("pawsx_zh",))}
 
 # For each method, the cached question whose answer each pair's `b` was given.
 _Answers = dict[str, list[str | None]]
@@ -56,8 +56,8 @@ async def run(arguments: Namespace) -> None:
 
 
 async def _measure(served: Gateway, language: str, arguments: Namespace) -> list[tuple[str, str, str]]:
-    names, filler = _LANGUAGES[language]
-    sets = {name: read_set(arguments.data, name) for name in (*names, filler)}
+    names, fillers = _LANGUAGES[language]
+    sets = {name: read_set(arguments.data, name) for name in (*names, *fillers)}
     labels = {frozenset((pair.a, pair.b)): pair.same for pairs in sets.values() for pair in pairs}
     asked = {name: sample(sets[name], arguments.pairs, arguments.seed) for name in names}
     cached = _cached([pair for pairs in asked.values() for pair in pairs], sets, arguments.others + 1)
