@@ -319,3 +319,20 @@ def test_a_second_file_search_tool_is_refused_and_not_sent_on(user, model):
     with pytest.raises(openai.BadRequestError, match="one `file_search` tool"):
         user.sdk.chat.completions.create(model="m", messages=asking(), tools=tools)
     assert model.posts == []
+
+
+@pytest.mark.parametrize(
+    ("follow_up", "is_quoted"),
+    [("And the rest?", True), ("然后呢？", True), ("And then what did the ducks do all day?", False)],
+)
+def test_a_short_follow_up_keeps_the_passages_of_the_question_before(user, model, follow_up, is_quoted):
+    store = user.store("Vault code: 7391.", "The rest of the ducks swam. 然后鸭子游走了。")
+    turns = [
+        *asking(question="Vault code?"),
+        {"role": "assistant", "content": "A number."},
+        *asking(question=follow_up),
+    ]
+    user.gateway.post(
+        samples.ask(tools=[{"type": "file_search", "vector_store_ids": [store]}]) | {"messages": turns}
+    )
+    assert ("7391" in prompt_of(model), "swam" in prompt_of(model)) == (is_quoted, True)

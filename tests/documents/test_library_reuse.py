@@ -23,7 +23,7 @@ def inputs(embedding_library):
 @pytest.fixture
 def jobs(monkeypatch):
     """The names of the jobs that go to worker processes."""
-    from warmgate.documents.workers import Workers
+    from warmgate.documents.workers.pool import Workers
 
     names, run = [], Workers.run
 

@@ -9,7 +9,7 @@ from warmgate.core.units import GB  # noqa: E402
 from warmgate.documents.parsing import ocr  # noqa: E402
 from warmgate.documents.parsing.pdf import read_pdf  # noqa: E402
 from warmgate.documents.structure import DocumentError  # noqa: E402
-from warmgate.documents.workers import Workers  # noqa: E402
+from warmgate.documents.workers.pool import Workers  # noqa: E402
 
 TYPED = [text(72, 300, "A typed page.")]
 STAMP = text(72, 30, "Filed on 3 May")

@@ -11,7 +11,7 @@ import pytest
 from tests.documents import worker_jobs as jobs
 from warmgate.core.units import MB
 from warmgate.documents.structure import DocumentError
-from warmgate.documents.workers import Workers
+from warmgate.documents.workers.pool import Workers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at processes through /proc")
 
@@ -161,3 +161,13 @@ async def test_a_busy_worker_dies_with_its_parent(tmp_path):
         finally:
             parent.kill()
     await until(lambda: not is_running(pid))
+
+
+async def test_a_worker_does_not_import_what_only_the_gateway_needs():
+    workers = Workers(1, 60, 1024 * MB)
+    try:
+        loaded = await workers.run(eval, "list(__import__('sys').modules)")
+    finally:
+        await workers.close()
+    assert "warmgate.documents.jobs" in loaded
+    assert not {"asyncio", "warmgate.documents.library"} & set(loaded)

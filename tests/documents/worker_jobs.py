@@ -9,7 +9,7 @@ from pathlib import Path
 
 from warmgate.core.units import GB
 from warmgate.documents.structure import DocumentError
-from warmgate.documents.workers import Workers
+from warmgate.documents.workers.pool import Workers
 
 
 def echo_loudly(data):

@@ -9,7 +9,7 @@ BlockKind = Literal["heading", "paragraph", "table", "code", "formula"]
 
 
 class Block(Struct, array_like=True, gc=False):
-    """A list's item is a paragraph. A table has one row a line, and `header_end` closes its header, if any."""
+    """A list item is a paragraph. A table has one row a line, and `header_end` closes its header, if any."""
 
     kind: BlockKind
     start: int

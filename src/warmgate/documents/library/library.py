@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +85,17 @@ class Library(Settings):
             if self._services is None:
                 if not await asyncio.to_thread(has_extra):
                     raise ApiError(501, "missing_extra", MISSING_EXTRA, headers=b"x-should-retry: false\r\n")
-                module = await asyncio.to_thread(import_module, "warmgate.documents.library.services")
-                with storage_failures():
-                    self._services = await module.open_services(self, self._storage, self._clock)
+                self._services = await self._start()
             return self._services
+
+    async def _start(self) -> "Services":
+        pool = await asyncio.to_thread(import_module, "warmgate.documents.workers.pool")
+        workers = pool.Workers(self.config.workers, self.config.worker_time, self.config.worker_memory)
+        async with AsyncExitStack() as on_failure:
+            on_failure.push_async_callback(workers.close)
+            workers.warm()  # so that its imports run beside ours
+            module = await asyncio.to_thread(import_module, "warmgate.documents.library.services")
+            with storage_failures():
+                services: Services = await module.open_services(self, self._storage, self._clock, workers)
+            on_failure.pop_all()
+        return services

@@ -11,7 +11,7 @@ from warmgate.documents.parsing import PARSER_VERSION, has_ocr
 from warmgate.documents.search import SEGMENT_VERSION
 from warmgate.stores.documents.records import Chunking
 
-# Raise it with any change to what library/packed holds.
+# Raise it with any change to what documents/packed holds.
 LAYOUT_VERSION = 1
 _HASHED_IN_PLACE = 512 * KB
 

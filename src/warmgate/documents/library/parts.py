@@ -5,16 +5,16 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeVar
 
-from warmgate.documents.library import jobs
+from warmgate.documents import jobs
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.names import PartNames
-from warmgate.documents.library.packed import Index, Parsed, is_intact
 from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.refusals import storage_failures
 from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.vectors import Vectors
+from warmgate.documents.packed import Index, Parsed, is_intact
 from warmgate.documents.structure import DocumentError
-from warmgate.documents.workers import Workers
+from warmgate.documents.workers.pool import Workers
 from warmgate.stores.documents.records import Chunking, FileRecord
 from warmgate.stores.documents.storage import ORIGINAL, Part
 

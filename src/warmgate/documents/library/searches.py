@@ -12,7 +12,6 @@ from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.filters import Filter
 from warmgate.documents.library.holdings import Store
 from warmgate.documents.library.ids import is_own_id
-from warmgate.documents.library.packed import Parsed
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.ranking import Ranked, best_chunks
 from warmgate.documents.library.recent import Recent
@@ -24,6 +23,7 @@ from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.library.views import View, Views
+from warmgate.documents.packed import Parsed
 from warmgate.documents.structure import DocumentError
 
 MAX_SEARCHED = 100

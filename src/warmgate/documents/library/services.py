@@ -17,15 +17,15 @@ from warmgate.documents.library.upkeep import Upkeep
 from warmgate.documents.library.vector_stores import VectorStores
 from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.library.views import Views
-from warmgate.documents.workers import Workers
+from warmgate.documents.workers.pool import Workers
 from warmgate.stores.documents.storage import Storage
 
 
 class Services:
-    def __init__(self, catalog: Catalog, names: PartNames) -> None:
-        config, vectors = catalog.settings.config, Vectors(catalog)
+    def __init__(self, catalog: Catalog, names: PartNames, workers: Workers) -> None:
+        vectors = Vectors(catalog)
         self._tasks = tasks = Tasks()
-        self._workers = Workers(config.workers, config.worker_time, config.worker_memory)
+        self._workers = workers
         self._parts = parts = Parts(catalog, names, self._workers, vectors)
         self.catalog, self.files, self.stores = catalog, Files(catalog, names), VectorStores(catalog, names)
         self.sources = Sources(catalog, names, parts)
@@ -56,8 +56,9 @@ class Services:
         await self.upkeep.note_activity()
 
 
-async def open_services(settings: Settings, storage: Storage, clock: Clock) -> Services:
-    services = Services(await open_catalog(settings, storage, clock), await asyncio.to_thread(PartNames))
+async def open_services(settings: Settings, storage: Storage, clock: Clock, workers: Workers) -> Services:
+    catalog = await open_catalog(settings, storage, clock)
+    services = Services(catalog, await asyncio.to_thread(PartNames), workers)
     await asyncio.to_thread(services.ingestion.queue_outdated)
     services.wake()
     return services

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.names import PartNames, content_name
-from warmgate.documents.library.packed import Parsed
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.results import Extracted, Source
 from warmgate.documents.library.slices import slices_of
+from warmgate.documents.packed import Parsed
 from warmgate.documents.structure import DocumentError
 
 _MEMORY_SHARE = 8

@@ -7,9 +7,9 @@ from types import MappingProxyType
 from warmgate.core.config.rules import Language
 from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
-from warmgate.documents.library.packed import Outline
 from warmgate.documents.library.refusals import storage_failures
 from warmgate.documents.library.results import Embedding
+from warmgate.documents.packed import Outline
 from warmgate.documents.search import Matrix, matrix_of, script_of
 from warmgate.documents.structure import DocumentError
 from warmgate.stores.documents.storage import Part

@@ -10,12 +10,12 @@ from msgspec import Struct, json
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.holdings import Store
 from warmgate.documents.library.names import PartNames
-from warmgate.documents.library.packed import Outline
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.vectors import Vectors
+from warmgate.documents.packed import Outline
 from warmgate.documents.search import Corpus, DenseCorpus, Matrix
 from warmgate.stores.documents.records import Attributes, Chunking, FileRecord, MemberRecord
 

@@ -10,7 +10,7 @@ from warmgate.documents.workers.process import Process
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
-_PRELOADED = ("warmgate.documents.library.jobs",)
+_PRELOADED = ("warmgate.documents.jobs",)
 _IDLE_SECONDS = 600.0
 
 

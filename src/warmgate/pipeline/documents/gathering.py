@@ -1,7 +1,7 @@
 """Gathers the text that one request is to be given: whole files while they fit, and passages of the rest."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ _CANDIDATES = 20
 _CITED_OF_A_WHOLE_TEXT = 3
 # With less room than this the request is too long whatever is quoted, and its upstream will say so.
 _LEAST_ROOM = 256
+# About five English words, or six Chinese characters.
+_MOST_IN_A_FOLLOW_UP = 8
 _IN_PART = "This file is too long to be given whole. Passages of it are quoted with the question."
 _NOTHING_FOUND = "A search of the user's documents found nothing for this question."
 
@@ -60,7 +62,7 @@ class Gathering:
         documents = [await self._library.extracted(self._tenant, each.source) for each in request.attachments]
         in_place, long = self._place(documents)
         found = [await self._in_stores(), await self._in_attachments(long)]
-        ranked = self._select(list(filter(None, chain.from_iterable(zip_longest(*found)))))
+        ranked = self._select(_in_turns(found))
         quotations = quoted(ordered := in_reading_order(ranked), len(self._numbered) + 1)
         if not ranked and self._numbered and request.query:
             ranked = await self._likely_used()
@@ -118,15 +120,20 @@ class Gathering:
         search = self._request.search
         return self._settings.stores if search is None else search.vector_store_ids
 
-    def _queries(self) -> list[str]:
-        """A follow-up such as "and then?" finds nothing by itself."""
-        return list(filter(None, (self._request.query, self._request.earlier_query)))
+    async def _found_by(self, search: Callable[[str], Awaitable[Sequence[Passage]]]) -> list[Passage]:
+        """A follow-up such as "and then?" finds nothing by itself, or only what is beside the point."""
+        query, earlier = self._request.query, self._request.earlier_query
+        found = [await search(query) if query else ()]
+        if earlier and (not found[0] or tokens_in(query) <= _MOST_IN_A_FOLLOW_UP):
+            found.append(await search(earlier))
+        return _in_turns(found)
 
     async def _in_stores(self) -> Sequence[Passage]:
         search, stores = self._request.search, self._stores()
         count = (search and search.max_num_results) or _CANDIDATES
         filters = _all_equal(self._settings.filters) if search is None else search.filters
-        for query in self._queries() if stores else ():
+
+        async def passages(query: str) -> Sequence[Passage]:
             found = await self._library.search(
                 self._tenant,
                 stores,
@@ -138,21 +145,22 @@ class Gathering:
                 search is None or search.reranks,
             )
             self._revision = found.revision
-            if found.passages:
-                return found.passages
-        return ()
+            return found.passages
+
+        return (await self._found_by(passages))[:count] if stores else ()
 
     async def _in_attachments(self, long: Mapping[Attachment, Extracted]) -> Sequence[Passage]:
         sources = [each.source for each in long]
-        for query in self._queries() if long else ():
-            if passages := (
-                await self._library.search_in(self._tenant, sources, query, _CANDIDATES)
-            ).passages:
-                return passages
+
+        async def passages(query: str) -> Sequence[Passage]:
+            return (await self._library.search_in(self._tenant, sources, query, _CANDIDATES)).passages
+
+        if long and (found := await self._found_by(passages)):
+            return found
         # As for "summarize this", which shares no word with the text.
         size = 4 * self._settings.passage_tokens // max(len(long), 1)
         openings = (pages_of(_cut(document, size)) for document in long.values())
-        return list(filter(None, chain.from_iterable(zip_longest(*openings))))
+        return _in_turns(openings)
 
     async def _likely_used(self) -> list[Passage]:
         """Of whole texts, for a model that marks no passage."""
@@ -167,6 +175,10 @@ class Gathering:
         return selected(
             ranked, self._request.query, int(self._settings.passage_tokens * step.tokens), room, step.size
         )
+
+
+def _in_turns(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
+    return list(filter(None, chain.from_iterable(zip_longest(*rankings))))
 
 
 def _cost_of(document: Extracted) -> int:

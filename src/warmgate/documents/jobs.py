@@ -7,7 +7,7 @@ from blake3 import blake3
 
 from warmgate.documents.chunking import Strategy, chunk, chunk_by_similarity, indexed_text, units_of
 from warmgate.documents.chunking.strategy import Kind
-from warmgate.documents.library.packed import KEY_BYTES, Index, Outline, Parsed, Place
+from warmgate.documents.packed import KEY_BYTES, Index, Outline, Parsed, Place
 from warmgate.documents.parsing import parse
 from warmgate.documents.parsing.plain import read_plain
 from warmgate.documents.search import build_segment, keywords_of, sections_of
