@@ -336,3 +336,26 @@ def test_a_short_follow_up_keeps_the_passages_of_the_question_before(user, model
         samples.ask(tools=[{"type": "file_search", "vector_store_ids": [store]}]) | {"messages": turns}
     )
     assert ("7391" in prompt_of(model), "swam" in prompt_of(model)) == (is_quoted, True)
+
+
+def test_a_whole_text_without_pages_is_cited_by_its_section(user, paragraphs):
+    text = "\n\n".join(["# 手册", *paragraphs(12), "## 金库", FACT, "## Parking", "Use the yard."])
+    reply = user.gateway.post(samples.ask() | {"messages": asking(inline(text.encode(), "a.md"))})
+    assert reply.headers["x-warmgate-documents"].startswith("whole=1")
+    (citation,) = reply.json["choices"][0]["message"]["annotations"]
+    assert (citation["heading"], citation["page"]) == ("手册 > 金库", None)
+    assert text[citation["start"] : citation["end"]] == citation["quote"] == f"## 金库\n\n{FACT}\n\n"
+
+
+def test_quotations_that_are_sent_back_are_not_stored_with_a_response(user, tmp_path):
+    store = user.store()
+    file = user.add(store, f"{FACT} Whisper it.").id
+    request = {"model": "m", "tools": [{"type": "file_search", "vector_store_ids": [store]}]}
+    first = user.sdk.responses.create(**request, input=QUESTION, include=["file_search_call.results"])
+    assert "Whisper" in first.output[0].results[0].text
+    history = [{"role": "user", "content": QUESTION}, *first.output, {"role": "user", "content": "Certain?"}]
+    for earlier in ({}, {"previous_response_id": first.id}):
+        user.sdk.responses.retrieve(user.sdk.responses.create(**request, **earlier, input=history).id)
+    user.files.delete(file)
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file())
+    assert (b"Certain?" in stored, b"Whisper" in stored) == (True, False)

@@ -12,12 +12,14 @@ from typing import TypeVar, cast
 
 from msgspec import Raw, Struct, msgpack
 
+from warmgate.documents.chunking import outline
 from warmgate.documents.search import Section
-from warmgate.documents.structure import Block, Chunk, Document
+from warmgate.documents.structure import Block, Chunk, Document, SectionStart
 
 T = TypeVar("T")
 
 KEY_BYTES = 16
+_MOST_SECTIONS = 200
 _LENGTH_BYTES = 8
 _CHECKSUM_BYTES = 4
 
@@ -27,6 +29,7 @@ class _ParseDetails(Struct):
     page_starts: list[int]
     title: str | None
     warnings: tuple[str, ...]
+    sections: list[SectionStart]
 
 
 class Parsed:
@@ -34,12 +37,12 @@ class Parsed:
         self.data = data
         self.utf8, details = _split(data, _ParseDetails)
         self.page_starts, self.title, self.warnings = details.page_starts, details.title, details.warnings
-        self._blocks = details.blocks
+        self._blocks, self.sections = details.blocks, details.sections
 
     @staticmethod
     def pack(document: Document) -> bytes:
         blocks, warnings = Raw(msgpack.encode(document.blocks)), tuple(document.warnings)
-        details = _ParseDetails(blocks, document.page_starts, document.title, warnings)
+        details = _ParseDetails(blocks, document.page_starts, document.title, warnings, _sections(document))
         return _joined(document.text.encode(errors="replace"), details)
 
     def document(self) -> Document:
@@ -118,6 +121,14 @@ def is_intact(data: bytes) -> bool:
 
 def _checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def _sections(document: Document) -> list[SectionStart]:
+    """What a text without pages is cited by when it is quoted whole."""
+    if document.page_starts:
+        return []
+    found = outline.Outline(document)
+    return list(zip(found.starts, found.paths, strict=True)) if len(found.starts) <= _MOST_SECTIONS else []
 
 
 def _joined(bulk: bytes, details: object) -> bytes:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+SectionStart = tuple[int, tuple[str, ...]]  # an offset, and the headings over the text from there
 BlockKind = Literal["heading", "paragraph", "table", "code", "formula"]
 
 

@@ -25,9 +25,10 @@ def tokens_in(text: str) -> int:
 
 
 def pages_of(document: Extracted) -> list[Passage]:
-    """A whole text as passages: one a page, or a single one."""
+    """A whole text as passages: one a page, or else one a section."""
     text, has_pages = document.text, bool(document.page_starts)
-    spans = pairwise([0, *document.page_starts[1:], len(text)])
+    headings = {start: path for start, path in document.sections if start < len(text)}
+    spans = pairwise([0, *(document.page_starts or list(headings))[1:], len(text)])
     return [
         Passage(
             file_id=document.file_id,
@@ -38,7 +39,7 @@ def pages_of(document: Extracted) -> list[Passage]:
             end=end,
             page=page if has_pages else None,
             last_page=page if has_pages else None,
-            headings=(),
+            headings=headings.get(start, ()),
             table_header="",
             score=0.0,
             content=document.content,
@@ -46,6 +47,13 @@ def pages_of(document: Extracted) -> list[Passage]:
         for page, (start, end) in enumerate(spans, 1)
         if text[start:end].strip()
     ]
+
+
+def tokens_when_whole(document: Extracted) -> int:
+    headings = sum(tokens_in(" > ".join(path)[-_LONGEST_NAME:]) for _, path in document.sections)
+    passages = len(document.page_starts or document.sections)
+    wrapping = (passages + 2) * (WRAPPING_TOKENS + tokens_in(document.filename))
+    return tokens_in(document.text) + headings + wrapping
 
 
 def quoted(passages: Sequence[Passage], first_number: int) -> str:

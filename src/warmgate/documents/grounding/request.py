@@ -41,7 +41,7 @@ class Request:
         given = [members(turn) for turn in all_elements(history, self._name)]
         if text(history) is not None and history is not None:
             given = [{"role": encoded("user"), "content": history}]
-        self._turns = [_without_own_citations(turn) for turn in given if not _is_own_call(turn)]
+        self._turns = _without_traces(given)
         self.has_traces = self._turns != given  # of an earlier turn's search, which no upstream would know
         self.attachments = list(attachments_in(self._turns, reads_inline))
         if len(self.attachments) > MAX_ATTACHMENTS:
@@ -99,6 +99,16 @@ class Request:
 
     def _text_part(self, words: str, kept: Members) -> Raw:
         return encoded({"type": "input_text" if self._api == "responses" else "text", "text": words, **kept})
+
+
+def input_without_traces(items: bytes) -> bytes:
+    """A Responses `input` without the quotations that its caller sent back."""
+    given = [members(item) for item in elements(Raw(items))]
+    return bytes(encoded(_without_traces(given))) if given else items
+
+
+def _without_traces(turns: list[Members]) -> list[Members]:
+    return [_without_own_citations(turn) for turn in turns if not _is_own_call(turn)]
 
 
 def _without_media(holder: Members, is_turn: bool) -> Iterator[Raw]:

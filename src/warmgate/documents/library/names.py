@@ -12,7 +12,7 @@ from warmgate.documents.search import SEGMENT_VERSION
 from warmgate.stores.documents.records import Chunking
 
 # Raise it with any change to what documents/packed holds.
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 _HASHED_IN_PLACE = 512 * KB
 
 

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from warmgate.documents.structure import SectionStart
 from warmgate.stores.documents.records import Attributes
 
 FileKey = tuple[str, str, str]
@@ -56,6 +57,7 @@ class Extracted(Struct, frozen=True):
     page_starts: Sequence[int]
     warnings: tuple[str, ...]
     content: str
+    sections: Sequence[SectionStart] = ()
 
     @property
     def file(self) -> FileKey:

@@ -36,7 +36,9 @@ class Sources:
         if (found := self._recent.get(key)) is None:
             parsed, decoder = await self._parsed(origin), codecs.getincrementaldecoder("utf-8")()
             text = "".join([decoder.decode(piece) async for piece in slices_of(parsed.utf8)])
-            found = Extracted(None, "", text, parsed.page_starts, parsed.warnings, origin.content)
+            found = Extracted(
+                None, "", text, parsed.page_starts, parsed.warnings, origin.content, parsed.sections
+            )
             self._recent.put(key, found, text.__sizeof__() + 40 * len(parsed.page_starts))
             self.check_present(origin)
         return replace(found, file_id=origin.file_id, filename=origin.filename)

@@ -20,6 +20,7 @@ from warmgate.documents.grounding.quoting import (
     pages_of,
     quoted,
     tokens_in,
+    tokens_when_whole,
     with_rule,
 )
 from warmgate.documents.grounding.request import Request
@@ -98,7 +99,7 @@ class Gathering:
         """What stands in for each attachment, and those that do not fit."""
         most = self._settings.context_tokens
         # A text far too long for the context is not worth counting.
-        costs = [_cost_of(each) if len(each.text) < 4 * most else 2 * most for each in documents]
+        costs = [tokens_when_whole(each) if len(each.text) < 4 * most else 2 * most for each in documents]
         needs_passages = sum(costs) > self._room or bool(self._stores())
         reserve = self._settings.passage_tokens + 8 * WRAPPING_TOKENS if needs_passages else 0
         in_place, long = {}, {}
@@ -179,12 +180,6 @@ class Gathering:
 
 def _in_turns(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
     return list(filter(None, chain.from_iterable(zip_longest(*rankings))))
-
-
-def _cost_of(document: Extracted) -> int:
-    return tokens_in(document.text) + (len(document.page_starts) + 2) * (
-        WRAPPING_TOKENS + tokens_in(document.filename)
-    )
 
 
 def _cut(document: Extracted, size: int) -> Extracted:

@@ -19,7 +19,7 @@ from warmgate.documents.grounding.cited_replies import cited_reply
 from warmgate.documents.grounding.cited_streams import CitedStream, cited_stream
 from warmgate.documents.grounding.file_search import OWN_CALL
 from warmgate.documents.grounding.pace import FULL, Pace
-from warmgate.documents.grounding.request import Request
+from warmgate.documents.grounding.request import Request, input_without_traces
 from warmgate.documents.library import Library
 from warmgate.pipeline.call import Call, Turn
 from warmgate.pipeline.documents.gathering import Gathering
@@ -102,8 +102,11 @@ class Grounder:
             partial(request.rewritten, gathered.in_place, gathered.before_question), is_large
         )
         call.quotes_documents = True
-        if api == "responses" and call.turn is None:  # so that a history kept here holds no document's text
-            call.turn = _turn_of(envelope)
+        if api == "responses":  # so that a history kept here holds no document's text
+            call.turn = turn = call.turn or _turn_of(envelope)
+            if request.has_traces:
+                items = await _run(partial(input_without_traces, turn.input), is_large)
+                call.turn = turn._replace(input=items)
         arrived = call.arrived
 
         def observe() -> None:
