@@ -1,9 +1,9 @@
 """A model name that chooses among others by rules."""
 
 import json
-from types import SimpleNamespace
 import re
 from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 

@@ -5,11 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+SectionStart = tuple[int, tuple[str, ...]]  # an offset, and the headings over the text from there
 BlockKind = Literal["heading", "paragraph", "table", "code", "formula"]
 
 
 class Block(Struct, array_like=True, gc=False):
-    """A list's item is a paragraph. A table has one row a line, and `header_end` closes its header, if any."""
+    """A list item is a paragraph. A table has one row a line, and `header_end` closes its header, if any."""
 
     kind: BlockKind
     start: int

@@ -19,7 +19,7 @@ from warmgate.routing.planning import Planner, Reach, served_apis
 from warmgate.routing.plans import Plan, Stage
 
 # Variants of a model that search the web on every call.
-_SEARCHING_MODEL = re.compile(r":online\b|-search-(preview|api)|deep-research|groq/compound|^compound-")
+SEARCHING_MODEL = re.compile(r":online\b|-search-(preview|api)|deep-research|groq/compound|^compound-")
 
 
 class Settings(NamedTuple):
@@ -67,7 +67,7 @@ class Route:
         plans = ((dialect, planner.plan(reach, dialect)) for dialect in MODEL_ROUTES.values())
         self.plans: dict[Dialect, Plan] = {dialect: plan for dialect, plan in plans if plan is not None}
         own = sorted(_describe(reach.stages[0]))
-        self.searches = any(_SEARCHING_MODEL.search(model) for model, *_ in own)
+        self.searches = any(SEARCHING_MODEL.search(model) for model, *_ in own)
         described = msgspec.json.encode(
             [name, reach.name, own, sorted(cache.ignore_fields), structured.check, structured.formats]
         )

@@ -3,6 +3,7 @@
 The answer is the reply's last run of text. Text that comes before a call to a tool is no answer.
 """
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
@@ -13,20 +14,46 @@ from warmgate.dialects.translation.requests.raw_objects import Members, elements
 from warmgate.structured.contracts import Contract
 from warmgate.structured.demands import tool_key
 from warmgate.structured.endings import ending_of, is_callers_tool
+from warmgate.structured.usual_replies import usual_answer
 from warmgate.structured.verdicts import Ending, Findings, no_answer
 
 _TEXT_TYPES = ("text", "output_text")
-_UNSET = (b"null", b'""', b"{}", b"false")
+_UNSET = (b"null", b'""', b"{}", b"[]", b"0", b"false")
 
 
 def checked_reply(api: Api, body: bytes, contract: Contract, findings: Findings) -> bytes:
     """Raises ViolationError."""
-    reply = members(Raw(body))
-    if is_set(reply.get("error")):
+    schema = contract.text
+    if schema is not None and (answer := usual_answer(api, body)) is not None and schema.fits(answer):
+        return body
+    reply = object_in(body)
+    if not reply or is_set(reply.get("error")):
         findings.note_ending(Ending.FAILED)
         return body
     changes = _CHECKS[api](reply, contract, findings)
     return bytes(encoded(reply | changes)) if changes else body
+
+
+def object_in(data: bytes) -> Members:
+    """Empty unless all of it can be read, since a string that is not UTF-8 would pass for an empty one."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return {}
+    return members(Raw(data.removeprefix(BOM_UTF8)))
+
+
+def makes_call(message: Members, calls: list[Members]) -> bool:
+    """Of a Chat message or delta. Some servers fill these fields with blanks."""
+    holders = [message.get("function_call"), *(call.get("function") or call.get("custom") for call in calls)]
+    return any(is_set(members(holder).get("name")) for holder in holders if holder is not None)
+
+
+def arguments_in(function: Members) -> str:
+    """Some servers write them as an object, where the API has its text."""
+    if (given := text(raw := function.get("arguments"))) is not None:
+        return given
+    return "" if raw is None or bytes(raw) == b"null" else bytes(raw).decode()
 
 
 def is_set(raw: Raw | None) -> bool:
@@ -53,11 +80,20 @@ def checked_response(response: Members, contract: Contract, findings: Findings) 
     if ending is Ending.ANSWERED and last is None and contract.text is not None:
         raise no_answer()
     answer = last if ending is Ending.ANSWERED else None
+    if answer and contract.text is not None:
+        earlier = (item for item, kind in zip(items[:answer], kinds, strict=False) if kind == "message")
+        findings.note_earlier_text(
+            "".join(text_in(item.get("content")) for item in earlier if not is_commentary(item))
+        )
     changes = [checked_item(item, contract, findings, at == answer) for at, item in enumerate(items)]
     changed = _listed("output", items, changes)
     if changed and answer is not None and "output_text" in response:  # which some servers add
         changed["output_text"] = encoded(text_in((items[answer] | changes[answer]).get("content")))
     return changed
+
+
+def is_commentary(item: Members) -> bool:
+    return text(item.get("phase")) == "commentary"
 
 
 def reason_in(response: Members) -> str | None:
@@ -83,7 +119,7 @@ def _chat(reply: Members, contract: Contract, findings: Findings) -> Members:
 def _choice(choice: Members, contract: Contract, findings: Findings) -> Members:
     message = members(choice.get("message"))
     calls = [members(call) for call in elements(message.get("tool_calls"))]
-    has_called = bool(calls) or is_set(message.get("function_call"))
+    has_called = makes_call(message, calls)
     ending = ending_of(text(choice.get("finish_reason")), is_set(message.get("refusal")), has_called)
     findings.note_ending(ending)
     if ending is Ending.ANSWERED:
@@ -102,29 +138,35 @@ def _call(call: Members, contract: Contract, findings: Findings) -> Members:
 
 
 def _messages(reply: Members, contract: Contract, findings: Findings) -> Members:
-    calls = [
-        each for each in map(members, elements(reply.get("content"))) if text(each.get("type")) == "tool_use"
-    ]
-    ending = ending_of(text(reply.get("stop_reason")), False, bool(calls))
+    blocks = [members(block) for block in elements(reply.get("content"))]
+    ending = ending_of(text(reply.get("stop_reason")), False, any(map(_is_tool_use, blocks)))
     findings.note_ending(ending)
     if ending is Ending.CALLED_TOOLS:
-        for call in calls:
-            if (schema := contract.tools.get(name := text(call.get("name")) or "")) is not None:
-                findings.mend(schema, bytes(call.get("input", b"null")).decode(errors="replace"), name)
+        return _listed("content", blocks, [_input(block, contract, findings) for block in blocks])
     return _content(reply.get("content"), contract, findings) if ending is Ending.ANSWERED else {}
+
+
+def _is_tool_use(block: Members) -> bool:
+    return text(block.get("type")) == "tool_use"
+
+
+def _input(block: Members, contract: Contract, findings: Findings) -> Members:
+    name = text(block.get("name")) or ""
+    if not _is_tool_use(block) or (schema := contract.tools.get(name)) is None:
+        return {}
+    given = bytes(block.get("input", b"null")).decode()
+    # A translation puts arguments that are no JSON object under this key, which a loose schema would let by.
+    broken = text(members(block.get("input")).get("INVALID_JSON"))
+    json = findings.mend(schema, given if broken is None else broken, name)
+    return {} if json == given else {"input": Raw(json.encode())}
 
 
 def _arguments(function: Members, contract: Contract, findings: Findings) -> Members:
     name = tool_key(text(function.get("namespace")), text(function.get("name")))
     if (schema := contract.tools.get(name)) is None:
         return {}
-    given = text(raw := function.get("arguments"))
-    # Some servers write the arguments as an object, where the API has its text.
-    written = (
-        given if given is not None else bytes(raw).decode(errors="replace") if raw and is_set(raw) else ""
-    )
-    json = findings.mend(schema, written, name)
-    return {} if json == given else {"arguments": encoded(json)}
+    json = findings.mend(schema, arguments_in(function), name)
+    return {} if json == text(function.get("arguments")) else {"arguments": encoded(json)}
 
 
 def _content(content: Raw | None, contract: Contract, findings: Findings) -> Members:
@@ -134,7 +176,8 @@ def _content(content: Raw | None, contract: Contract, findings: Findings) -> Mem
         json = findings.mend(contract.text, given)
         return {} if json == given else {"content": encoded(json)}
     parts = [members(part) for part in elements(content)]
-    run = _last_run(parts)
+    if (run := _last_run(parts)).start:
+        findings.note_earlier_text(text_in(encoded(parts[: run.start])))
     given = "".join(text(parts[at].get("text")) or "" for at in run)
     if (json := findings.mend(contract.text, given)) == given:
         return {}

@@ -17,7 +17,7 @@ from warmgate.dialects.last_question import last_question
 from warmgate.dialects.vectors import read_batch
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.routing.models import entry_for
-from warmgate.routing.routes import _SEARCHING_MODEL
+from warmgate.routing.routes import SEARCHING_MODEL
 from warmgate.similar.editing import asks_for_editing
 from warmgate.similar.text import Question, Rules
 from warmgate.structured.shaping import SHAPING_FIELDS, take_options
@@ -126,4 +126,4 @@ def _bypass_reason(
         return logged.bypass_reason
     if not dialect.generates:
         return None
-    return "live-tools" if _SEARCHING_MODEL.search(model) else sampling_reason(envelope, step.settings.when)
+    return "live-tools" if SEARCHING_MODEL.search(model) else sampling_reason(envelope, step.settings.when)

@@ -11,8 +11,8 @@ from warmgate.documents.parsing import PARSER_VERSION, has_ocr
 from warmgate.documents.search import SEGMENT_VERSION
 from warmgate.stores.documents.records import Chunking
 
-# Raise it with any change to what library/packed holds.
-LAYOUT_VERSION = 1
+# Raise it with any change to what documents/packed holds.
+LAYOUT_VERSION = 2
 _HASHED_IN_PLACE = 512 * KB
 
 

@@ -5,16 +5,16 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeVar
 
-from warmgate.documents.library import jobs
+from warmgate.documents import jobs
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.names import PartNames
-from warmgate.documents.library.packed import Index, Parsed, is_intact
 from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.refusals import storage_failures
 from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.vectors import Vectors
+from warmgate.documents.packed import Index, Parsed, is_intact
 from warmgate.documents.structure import DocumentError
-from warmgate.documents.workers import Workers
+from warmgate.documents.workers.pool import Workers
 from warmgate.stores.documents.records import Chunking, FileRecord
 from warmgate.stores.documents.storage import ORIGINAL, Part
 
@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     filename: str
     file_id: str | None
     data: bytes | None = None  # of a file that is not stored
+    is_text: bool = False
 
     @classmethod
     def of(cls, tenant: str, file: FileRecord) -> "Origin":
@@ -97,6 +98,8 @@ class Parts:
         data = await self._read(origin.part(ORIGINAL)) if origin.data is None else origin.data
         if data is None:
             raise DocumentError("server_error", "The file's bytes are no longer stored.")
+        if origin.is_text:
+            return await self._workers.run(jobs.parse_text, data)
         return await self._workers.run(jobs.parse_file, data, origin.filename)
 
     async def _index(self, origin: Origin, chunking: Chunking, part: Part) -> bytes:

@@ -12,7 +12,6 @@ from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.filters import Filter
 from warmgate.documents.library.holdings import Store
 from warmgate.documents.library.ids import is_own_id
-from warmgate.documents.library.packed import Parsed
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.ranking import Ranked, best_chunks
 from warmgate.documents.library.recent import Recent
@@ -24,9 +23,10 @@ from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.library.views import View, Views
+from warmgate.documents.packed import Parsed
 from warmgate.documents.structure import DocumentError
 
-MAX_SEARCHED = 64
+MAX_SEARCHED = 100
 RERANKED = 20
 _ATTEMPTS = 4
 _MEMORY_SHARE = 16
@@ -187,6 +187,7 @@ def _passage(ranked: Ranked, parsed: Parsed) -> Passage:
         place.chunk.table_header,
         ranked.score,
         tuple(parsed.page_starts[place.page : place.last_page]),
+        origin.content,
     )
 
 

@@ -4,17 +4,16 @@ import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from blake3 import blake3
 from msgspec.structs import replace
 
 from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.names import PartNames, content_name
-from warmgate.documents.library.packed import Parsed
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.results import Extracted, Source
 from warmgate.documents.library.slices import slices_of
+from warmgate.documents.packed import Parsed
 from warmgate.documents.structure import DocumentError
 
 _MEMORY_SHARE = 8
@@ -28,7 +27,8 @@ class Sources:
     async def origin(self, tenant: str, source: Source) -> Origin:
         if isinstance(source, str):
             return Origin.of(tenant, self._catalog.file(tenant, source))
-        return Origin(tenant, await content_name(tenant, source.data), source.filename, None, source.data)
+        content = await content_name(tenant, source.data) + ("-text" if source.is_text else "")
+        return Origin(tenant, content, source.filename, None, source.data, source.is_text)
 
     async def extracted(self, tenant: str, source: Source) -> Extracted:
         origin = await self.origin(tenant, source)
@@ -37,7 +37,7 @@ class Sources:
             parsed, decoder = await self._parsed(origin), codecs.getincrementaldecoder("utf-8")()
             text = "".join([decoder.decode(piece) async for piece in slices_of(parsed.utf8)])
             found = Extracted(
-                None, "", text, parsed.page_starts, parsed.warnings, blake3(key.encode()).digest(16)
+                None, "", text, parsed.page_starts, parsed.warnings, origin.content, parsed.sections
             )
             self._recent.put(key, found, text.__sizeof__() + 40 * len(parsed.page_starts))
             self.check_present(origin)

@@ -7,16 +7,16 @@ from types import MappingProxyType
 from warmgate.core.config.rules import Language
 from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
-from warmgate.documents.library.packed import Outline
 from warmgate.documents.library.refusals import storage_failures
 from warmgate.documents.library.results import Embedding
+from warmgate.documents.packed import Outline
 from warmgate.documents.search import Matrix, matrix_of, script_of
 from warmgate.documents.structure import DocumentError
 from warmgate.stores.documents.storage import Part
 
 _LOOKED_UP_AT_ONCE = 512
 _EMBEDDED_AT_ONCE = 8
-_SCRIPTS = MappingProxyType[Language, str](
+SCRIPTS = MappingProxyType[Language, str](
     {
         "en": "latin",
         "zh": "han",
@@ -88,7 +88,7 @@ class Vectors:
 
     def _is_known(self, text: str) -> bool:
         languages = self._settings.config.embedder_languages
-        return bool(text) and (languages is None or script_of(text) in map(_SCRIPTS.get, languages))
+        return bool(text) and (languages is None or script_of(text) in map(SCRIPTS.get, languages))
 
     async def _complete(
         self,

@@ -1,6 +1,6 @@
 """What the tiers make of a pair, had `a` been cached and `b` asked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Literal
 
 from warmgate.similar.evaluation.pairs import Pair
