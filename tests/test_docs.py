@@ -69,7 +69,10 @@ def test_the_defaults_shown_are_the_real_ones(tmp_path):
 
 def test_every_key_is_documented():
     words = {word for page in PAGES for word in re.findall(r"\w+", page.read_text())}
-    keys = {field.name for section in schema.Section.__subclasses__() for field in structs.fields(section)}
+    sections = schema.Section.__subclasses__()
+    for section in sections:
+        sections += section.__subclasses__()
+    keys = {field.name for section in sections for field in structs.fields(section)}
     assert keys - words == set()
 
 

@@ -19,6 +19,7 @@ from warmgate.routing.completion import complete
 # What is set up once, by section.
 _FIXED = (
     ("", ("listen", "tls", "data_dir")),
+    ("http", ("http2", "http3")),
     ("limits", ("body", "body_memory")),
     ("cache", ("memory", "max_entry", "policy", "slab_growth", "compress", "prune_idle")),
     ("cache", ("persist", "disk", "checkpoint", "prewarm")),

@@ -64,7 +64,7 @@ class Judge:
         """None if it gave no clear verdict. Raises OverBudgetError."""
         body = self._request(instructions, case)
         reply = await self.call(
-            self._errands.ticket_for(MESSAGES, tenant), body, self.cost_of(instructions, case)
+            self._errands.ticket_for(MESSAGES, tenant, "judge"), body, self.cost_of(instructions, case)
         )
         return None if reply is None else read_ruling(answer_text(reply))
 
