@@ -1,6 +1,7 @@
 """The last calls, without their prompts."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from msgspec.structs import asdict, replace
@@ -20,14 +21,18 @@ class RecentCalls:
     def keep(self, most: int) -> None:
         self._lists = {kind: deque(records, most) for kind, records in self._lists.items()}
 
-    def add(self, record: Record) -> None:
-        if record.request is not None:  # another observer asked for it
-            record = replace(record, request=None)
-        self._lists["all"].append(record)
-        if record.upstream and record.outcome != "hit":
-            self._lists["upstream"].append(record)
-        if is_failure(record):
-            self._lists["failed"].append(record)
+    def add_all(self, records: Sequence[Record]) -> None:
+        chosen: dict[Kind, Sequence[Record]] = {
+            "all": records,
+            "upstream": [each for each in records if each.upstream and each.outcome != "hit"],
+            "failed": [
+                each for each in records if (each.has_failed or each.status >= 400) and not each.has_left
+            ],
+        }
+        for kind, kept in self._lists.items():
+            # Another observer may have asked for the prompt.
+            latest = chosen[kind][-(kept.maxlen or 1) :]
+            kept.extend([each if each.request is None else replace(each, request=None) for each in latest])
 
     def describe(self, kind: Kind) -> list[dict[str, object]]:
         return [_describe(record) for record in reversed(self._lists[kind])]

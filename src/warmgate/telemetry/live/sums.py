@@ -1,13 +1,23 @@
 """What a number of calls add up to."""
 
+from bisect import bisect_right
 from collections import Counter
-from math import ceil, floor, inf, log2
+from collections.abc import Iterable, Sequence
+from functools import partial
+from math import ceil, inf
+from operator import attrgetter
 
 from warmgate.core.records import Record, Stage
 
 # Eight bins for each doubling put a quantile within 4.5% of the truth.
 _BINS_PER_DOUBLING = 8
-_SHORTEST, _LONGEST = 1e-6, 1e4
+_LOWEST_BIN, _HIGHEST_BIN = -20 * _BINS_PER_DOUBLING, 13 * _BINS_PER_DOUBLING  # a microsecond, two hours
+_bin_of = partial(
+    bisect_right, tuple(2 ** (n / _BINS_PER_DOUBLING) for n in range(_LOWEST_BIN + 1, _HIGHEST_BIN + 1))
+)
+_likeness = attrgetter(
+    "outcome", "detail", "upstream", "status", "has_failed", "has_left", "errand", "count", "is_stream"
+)
 _QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 _UPSTREAM_FAULTS = frozenset({0, 401, 402, 403, 408, 429, *range(500, 600)})
 _OUTCOMES = ("hit", "collapsed", "miss", "bypass", "failed")
@@ -34,7 +44,10 @@ class Durations:
         self._bins: Counter[int] = Counter()
 
     def add(self, seconds: float, count: int) -> None:
-        self._bins[floor(log2(min(max(seconds, _SHORTEST), _LONGEST)) * _BINS_PER_DOUBLING)] += count
+        self._bins[_bin_of(seconds)] += count
+
+    def add_each(self, durations: Iterable[float]) -> None:
+        self._bins.update(map(_bin_of, durations))
 
     def merge(self, other: "Durations") -> None:
         self._bins.update(other._bins)
@@ -45,7 +58,7 @@ class Durations:
             seen += count
             for name, share in _QUANTILES.items():
                 if name not in found and seen >= ceil(share * total):
-                    found[name] = round(2 ** ((number + 0.5) / _BINS_PER_DOUBLING), 7)
+                    found[name] = round(2 ** ((number + _LOWEST_BIN + 0.5) / _BINS_PER_DOUBLING), 7)
         return found or None
 
 
@@ -59,6 +72,35 @@ class Sums:
         self.hit, self.upstream, self.first_token = Durations(), Durations(), Durations()
         self.cost = self.saved_cost = self.saved_seconds = 0.0
         self.saved_tokens = self.unpriced = 0
+
+    def add_all(self, records: Sequence[Record]) -> None:
+        """Plain calls that took one attempt are most of a busy run, and are added a group at a time."""
+        groups: dict[object, list[Record]] = {}
+        for record in records:
+            stages = record.stages
+            if (
+                len(stages) == 2
+                and stages[1].status == 200
+                and not (stages[0].upstream or record.saved_tokens)
+            ):
+                groups.setdefault(_likeness(record), []).append(record)
+            else:
+                self.add(record)
+        for group in groups.values():
+            first, count = group[0], len(group)
+            is_plain = not (is_failure(first) or first.has_left or first.errand or first.is_stream)
+            if is_plain and first.outcome in ("miss", "bypass"):
+                self.outcomes[first.outcome] += count
+                self.attempts[first.upstream] += count
+                if first.outcome == "bypass":
+                    self.bypasses[first.detail] += count
+                self.upstream.add_each([each.seconds for each in group])
+                costs = [each.cost for each in group]
+                self.cost += sum(filter(None, costs))
+                self.unpriced += costs.count(None)
+            else:
+                for record in group:
+                    self.add(record)
 
     def add(self, record: Record) -> None:
         count = record.count

@@ -27,9 +27,8 @@ class LiveView:
     def observe(self, records: Sequence[Record]) -> None:
         """A call counts at the time when it ended."""
         now, sums = self._wall(), Sums()
-        for record in records:
-            sums.add(record)
-            self.recent.add(record)
+        sums.add_all(records)
+        self.recent.add_all(records)
         for series in self._series.values():
             series.add(now, sums)
 
