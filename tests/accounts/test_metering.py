@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.calling import HIT, bearer
-from tests.support.samples import DONE, RESPONSES, ask, response
+from tests.support.samples import DONE, RESPONSES, ask, completion, response, responses_stream
 from warmgate.core.records import Tokens
 
 METERED, FREE, NARROW = map(bearer, ("metered-secret", "free-secret", "narrow-secret"))
@@ -93,6 +93,30 @@ def test_allowed_models_go_by_the_name_sent_and_apply_to_hits(gateway):
     assert gateway.post(ask(model="front"), headers=NARROW).status == 200
     unknown = gateway.post(ask(model="absent"), headers=NARROW)
     assert (unknown.status, "Known models" in unknown.message) == (403, False)
+
+
+def test_a_background_stream_is_charged_in_full_when_its_caller_leaves(gateway, upstream, watch):
+    upstream.hold()
+    reply = gateway.begin(ask(background=True, stream=True, max_output_tokens=500), RESPONSES, METERED)
+    turn = upstream.next_turn()
+    turn.start()
+    turn.send(*responses_stream("a")[:-1])
+    assert reply.status == 200
+    reply.close()
+    assert watch.one().tokens.output == 500
+
+
+def test_a_key_pays_for_the_renewals_that_it_sets_off(start, upstream, watching):
+    upstream.script = lambda turn: turn.reply(completion() | {"usage": USAGE})
+    gateway = start(cache={"ttl": 100, "ttl_jitter": 0, "stale_while_revalidate": 10_000})
+    watch = watching(gateway)
+    for records in (1, 2, 2, 1, 1):  # each call upstream costs $0.40 of the $1
+        assert gateway.post(ask(), headers=METERED).status == 200
+        assert len({each.key_id for each in watch.take(records)}) == 1
+        gateway.advance(101)
+    assert upstream.calls == 3
+    gateway.post(ask(), headers=FREE)
+    assert [each.errand for each in watch.take(2)] == ["", "refresh"]
 
 
 def test_a_background_response_is_charged_though_its_usage_is_never_seen(gateway, upstream, watch):

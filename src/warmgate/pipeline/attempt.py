@@ -212,6 +212,8 @@ class Attempt:
             return usage
         output = 0 if watch.tracker.ended and self._reported(watch).output else watch.estimate_output()
         usage = self._reported(watch)
+        if not watch.tracker.ended and (bill := self._call.bill) is not None and bill.unseen_output:
+            return Tokens(input_estimate, output=max(output, bill.unseen_output), is_estimated=True)
         if usage is NO_TOKENS and not (watch.tracker.has_content or was_abandoned):
             return NO_TOKENS
         if usage.input and usage.output and (watch.tracker.ended or usage.output >= output):

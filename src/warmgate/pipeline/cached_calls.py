@@ -1,6 +1,7 @@
 """A call that the cache may answer: from memory, from disk, with a stale answer, or by way of a flight."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from warmgate.cache.controls import NO_CONTROLS
@@ -8,6 +9,7 @@ from warmgate.cache.entries import ENTRY_HEADER
 from warmgate.cache.shapes import twins_of
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.pipeline.accounts.repeats import Repeat
 from warmgate.pipeline.call import KeyedCall, Ticket
@@ -108,7 +110,8 @@ class CachedCalls:
             if -left < settings.stale_while_revalidate:
                 self._send(exchange, keyed, entry, _REVALIDATING % (left // 1))
                 if not controls.only_if_cached and self._forwarder.may_refresh(keyed.key):
-                    self._forwarder.refresh(keyed, self._keep)
+                    with suppress(ApiError):  # it is left to a key that can afford it
+                        self._forwarder.refresh(keyed, self._keep)
                 return False
             if -left < settings.stale_if_error:
                 rescue = partial(self._rescue, keyed)

@@ -77,8 +77,15 @@ class Forwarder:
     def refresh(
         self, keyed: KeyedCall, keep: Keep, account: Account | None = None, errand: str = "refresh"
     ) -> None:
-        """Send a call for the cache's own sake. Callers may join it, and leave it without ending it."""
+        """Send a call for the cache's own sake. Callers may join it, and leave it without ending it.
+
+        Without an `account` of its own, the key that set it off pays, or a short TTL would buy free calls.
+        Raises ApiError if that key cannot afford it.
+        """
         tab = self.books.open_errand(keyed.call, errand, keyed.route.name, keyed.route.entry)
+        if account is None:
+            ticket = keyed.call.ticket
+            tab.ticket = replace(tab.ticket, allowance=ticket.allowance, key_id=ticket.key_id)
         keyed = replace(keyed, call=replace(keyed.call, tab=tab))
         flight = self._charter(keyed.call, True)
         tab.release()
