@@ -101,7 +101,7 @@ def test_admin_actions_are_recorded_and_reading_is_not(priced, start, folder):
     gateway.get("/admin/routing", ADMIN)
     assert gateway.get("/admin/audit", A).status == 401
     gateway.stop()
-    purge, pin, unknown = (each for each in written(folder, "admin") if each["status"] != 401)
+    purge, pin, unknown = written(folder, "admin")
     assert (purge["path"], purge["asked"], purge["result"]) == (
         "/admin/cache/purge",
         {"tenant": "a"},
@@ -113,6 +113,21 @@ def test_admin_actions_are_recorded_and_reading_is_not(priced, start, folder):
         (None, 404),
     ]
     assert "secret" not in text_of(folder)
+
+
+def test_a_wrong_admin_key_is_recorded_and_a_flood_of_them_is_counted(priced, start, folder):
+    gateway = start(audit={"log": True})
+    assert gateway.post({"name": "secret"}, "/admin/keys/secret/revoke", A).status == 401
+    for _ in range(150):
+        gateway.get("/admin/secret")
+    gateway.stop()
+    first, second, *rest = written(folder, "denied")
+    assert (first["method"], first["path"], first["status"]) == ("POST", "/admin/keys/{id}/revoke", 401)
+    assert (second["method"], second["path"]) == ("GET", None)
+    assert len(rest) < 125
+    assert sum(each.get("skipped", 1) for each in rest) == 149
+    assert "secret" not in text_of(folder)
+    assert verify(folder).problems == []
 
 
 def test_a_key_is_recorded_by_its_id_alone(priced, start, folder):

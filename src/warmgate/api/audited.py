@@ -3,7 +3,7 @@
 Only fields that are known to hold no secret are recorded, and only once the route has accepted them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import msgspec
@@ -13,12 +13,14 @@ from starlette.routing import Route
 
 from warmgate.core.asgi import AsgiApp, Message, Receive, Scope, Send
 from warmgate.core.errors import ApiError
+from warmgate.core.exchange import Head
 from warmgate.core.units import KB
 from warmgate.telemetry.audit.writer import AuditWriter
 
 _MAX_READ = 128 * KB
 _MAX_FIELD = 4 * KB
 _MAX_PATH = 200
+_METHODS = (b"GET", b"HEAD", b"POST", b"PUT", b"PATCH", b"DELETE", b"OPTIONS")
 # Not `key`, `prefix`, `body` or `headers`, which may hold a secret or a prompt.
 _ASKED = frozenset(
     {"action", "all", "pinned", "tenant", "model", "models", "name", "expires", "priority", "request_id"}
@@ -40,6 +42,13 @@ class AuditRoute(Route):
 
     def watching(self, app: AsgiApp) -> AsgiApp:
         return partial(self._serve, app)
+
+    def note_denial(self, routes: Sequence[Route], head: Head) -> None:
+        """Only the route's pattern is recorded, since a stranger wrote the path."""
+        asked = head.path[:_MAX_PATH].decode("latin-1")
+        path = next((route.path for route in routes if route.path_regex.match(asked)), None)
+        method = head.method.decode() if head.method in _METHODS else None
+        self._writer.note_denial(method=method, path=path, status=401)
 
     async def _serve(self, app: AsgiApp, scope: Scope, receive: Receive, send: Send) -> None:
         is_action = scope["path"].startswith("/admin") and scope["method"] not in ("GET", "HEAD")
@@ -67,6 +76,10 @@ class AuditRoute(Route):
         elif not is_action:
             details = {"tenant": scope["state"]["tenant"], **details}
         self._writer.note("admin" if is_action else "request", **details)
+
+
+def audit_route_in(routes: Sequence[Route]) -> AuditRoute | None:
+    return next((route for route in routes if isinstance(route, AuditRoute)), None)
 
 
 class _Seen:

@@ -32,6 +32,7 @@ class Wiring(NamedTuple):
     stored_objects: StoredObjects
     other_routes: Callable[[Exchange, str | None], Awaitable[None]]  # with the tenant, if the route has one
     opens_metrics: bool
+    on_wrong_admin_key: Callable[[Head], None] | None
 
 
 class Dispatcher:
@@ -44,7 +45,9 @@ class Dispatcher:
         self.bodies = bodies
 
     def rewire(self, wiring: Wiring) -> None:
-        self._gate, self._model_calls, self._stored_objects, self._other_routes, self._opens_metrics = wiring
+        self._gate, self._model_calls = wiring.gate, wiring.model_calls
+        self._stored_objects, self._other_routes = wiring.stored_objects, wiring.other_routes
+        self._opens_metrics, self._on_wrong_admin_key = wiring.opens_metrics, wiring.on_wrong_admin_key
         self._generation = wiring.model_calls.generation
 
     def screen(self, head: Head) -> None:
@@ -72,6 +75,8 @@ class Dispatcher:
             if ticket is None or ticket.generation != self._generation:
                 ticket = self._ticket_of_the_refused(head, error)
             self._open_tab(exchange, ticket)
+        elif error.code == "invalid_admin_key" and self._on_wrong_admin_key is not None:
+            self._on_wrong_admin_key(head)
         self._responder.refuse(exchange, error)
 
     def _ticket_of_the_refused(self, head: Head, error: ApiError) -> Ticket:

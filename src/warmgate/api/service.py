@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 
-from warmgate.api.audited import AuditRoute
+from warmgate.api.audited import audit_route_in
 from warmgate.core.asgi import AsgiApp, Receive, Scope, Send
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.engines.local import LocalModel
@@ -28,7 +28,7 @@ def service_app(routes: Sequence[Route]) -> AsgiApp:
                 error.status_code, code, f"{error.detail}.", headers=headers.lower().encode()
             ) from None
 
-    audit = next((route for route in routes if isinstance(route, AuditRoute)), None)
+    audit = audit_route_in(routes)
     return app if audit is None else audit.watching(app)
 
 

@@ -8,6 +8,7 @@ from starlette.routing import Route
 
 from warmgate.access.gate import Gate
 from warmgate.access.key_desk import KeyDesk
+from warmgate.api.audited import audit_route_in
 from warmgate.api.cache_admin import CacheAdmin
 from warmgate.api.dispatcher import Wiring
 from warmgate.api.documents import document_routes
@@ -105,13 +106,10 @@ def publish(
     objects = StoredObjects(
         models, lasting.forwarder, purger, lasting.owners, lasting.histories, lasting.responder, clock
     )
-    return Edition(
-        config,
-        upstreams,
-        catalog,
-        Wiring(gate, model_calls, objects, partial(call_asgi, service_app(routes)), config.metrics.open),
-        examples,
-    )
+    audit, others = audit_route_in(routes), partial(call_asgi, service_app(routes))
+    on_wrong_admin_key = None if audit is None else partial(audit.note_denial, routes)
+    wiring = Wiring(gate, model_calls, objects, others, config.metrics.open, on_wrong_admin_key)
+    return Edition(config, upstreams, catalog, wiring, examples)
 
 
 def _adjust(lasting: Lasting, config: Config, upstreams: Upstreams) -> None:

@@ -25,6 +25,8 @@ MAX_QUEUED_BYTES = 64 * MB
 _RESERVED_SHARE = 1 / 16
 _RECORD_BYTES = 600
 _RETRY_SECONDS = 1.0
+# Anyone can send a wrong admin key, and must not be able to fill the room that is kept for admins.
+MAX_DENIALS_A_MINUTE = 60
 # Each write lets the event loop have the interpreter back.
 _RECORDS_PER_WRITE = 64
 _RECORDS_PER_COMMIT = 8192
@@ -50,6 +52,7 @@ class AuditWriter:
         self._queue: deque[_Queued] = deque()
         self._queued_bytes = 0
         self._lost, self._unreported, self._losing_since = 0, 0, 0.0
+        self._minute = self._denials = self._skipped_denials = 0
         self._is_closing = False
         self._thread = threading.Thread(target=self._run, name="warmgate-audit", daemon=True)
         # Once it runs, only the thread changes these.
@@ -83,15 +86,31 @@ class AuditWriter:
             self._offer(_Queued(entry, _RECORD_BYTES + len(entry)), self._room)
             self._changed.notify()
 
+    def note_denial(self, **details: object) -> None:
+        if (minute := int(self._wall() // 60)) != self._minute:
+            self._note_skipped_denials()
+            self._minute, self._denials = minute, 0
+        if self._denials < MAX_DENIALS_A_MINUTE:
+            self._denials += 1
+            self.note("denied", **details)
+        else:
+            self._skipped_denials += 1
+
     def describe(self) -> dict[str, object]:
         return {"last": self._committed, "queued": len(self._queue), "lost": self._lost, "error": self._error}
 
     def close(self) -> None:
         """Blocks until what is queued has been written, or refused once more."""
+        self._note_skipped_denials()
         with self._changed:
             self._is_closing = True
             self._changed.notify()
         self._thread.join()
+
+    def _note_skipped_denials(self) -> None:
+        skipped, self._skipped_denials = self._skipped_denials, 0
+        if skipped:
+            self.note("denied", skipped=skipped)
 
     def _offer(self, queued: _Queued, room: float) -> None:
         if self._queued_bytes + queued.size > room:
