@@ -48,14 +48,19 @@ async def serve(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[S
             await server.close()
 
 
+def check_http_versions(config: Config) -> None:
+    """Raises SetupError."""
+    if config.http.http3 and config.tls is None:
+        raise SetupError("`http.http3` needs `tls`, because QUIC is always encrypted.")
+    if (config.http.http2 or config.http.http3) and not (find_spec("hypercorn") and find_spec("aioquic")):
+        key = "http.http3" if config.http.http3 else "http.http2"
+        raise SetupError(f"`{key}` needs the extra `http3`: pip install 'warmgate[http3]'")
+
+
 def _server_class(config: Config) -> type[Server]:
     if not (config.http.http2 or config.http.http3):
         return CompressingServer
-    if config.http.http3 and config.tls is None:
-        raise SetupError("`http.http3` needs `tls`, because QUIC is always encrypted.")
-    if not (find_spec("hypercorn") and find_spec("aioquic")):
-        key = "http.http3" if config.http.http3 else "http.http2"
-        raise SetupError(f"`{key}` needs the extra `http3`: pip install 'warmgate[http3]'")
+    check_http_versions(config)
     from warmgate.http.multiplexed.server import MultiplexingServer
 
     return MultiplexingServer

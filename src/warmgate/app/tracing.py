@@ -26,8 +26,7 @@ class Tracing:
         self._exporter: Exporter | None = None
 
     async def open(self, config: Config) -> None:
-        if problem := _problem_with(config):
-            raise SetupError(problem)
+        check_tracing(config)
 
     def configure(self, config: Config) -> Sequence[Route]:
         if problem := _problem_with(config):
@@ -51,6 +50,12 @@ class Tracing:
     async def _status(self, request: Request) -> Response:
         self._recorder.flush()
         return JSONResponse({"state": "off"} if self._exporter is None else self._exporter.report())
+
+
+def check_tracing(config: Config) -> None:
+    """Raises SetupError."""
+    if problem := _problem_with(config):
+        raise SetupError(problem)
 
 
 def _problem_with(config: Config) -> str | None:

@@ -4,7 +4,9 @@ import asyncio
 import os
 from argparse import Namespace
 
+from warmgate.app.serving import check_http_versions
 from warmgate.app.settings import settle
+from warmgate.app.tracing import check_tracing
 from warmgate.app.upstreams import Upstreams, tls_contexts
 from warmgate.cli.banner import summary
 from warmgate.cli.options import config_file, read_config
@@ -25,6 +27,8 @@ def run(arguments: Namespace) -> int:
     for name, upstream in config.upstreams.items():
         if points_at(upstream.url or "", config.listen):
             raise SetupError(f"{source}: upstreams.{name}.url: the gateway is pointed at itself")
+    check_http_versions(config)
+    check_tracing(config)
     if config.tls is not None:
         server_context(config.tls)
     upstreams = Upstreams(config, os.environ, Sweeper(Clock()), tls_contexts(config))

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import ssl
 import time
 from contextlib import suppress
 from wsgiref.handlers import format_date_time
 
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Sweeper
-from warmgate.core.config.schema import Config
+from warmgate.core.config.schema import Config, TlsConfig
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.core.exchange import Handler
 from warmgate.http.outbox import Outbox
@@ -34,20 +35,17 @@ class Server:
         address, tls = self.config.listen, self.config.tls
         try:
             self._listener = await asyncio.get_running_loop().create_server(
-                lambda: ServerConnection(self),
+                self._accept,
                 address.host,
                 address.port,
                 backlog=_BACKLOG,
-                ssl=server_context(tls) if tls else None,
+                ssl=self._tls_context(tls) if tls else None,
                 ssl_handshake_timeout=self.config.timeouts.client_header if tls else None,
                 ssl_shutdown_timeout=self.config.timeouts.client_idle if tls else None,
                 start_serving=False,
             )
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise SetupError(
-                f"Cannot listen on {address}: {cause}. Choose another --host or --port."
-            ) from None
+            raise cannot_listen(str(address), error) from None
         return address._replace(port=self._listener.sockets[0].getsockname()[1])
 
     async def start(self) -> None:
@@ -89,6 +87,17 @@ class Server:
 
     def check_deadlines(self, now: float) -> None:
         self.date_header = _date_header()
+
+    def _accept(self) -> ServerConnection:
+        return ServerConnection(self)
+
+    def _tls_context(self, tls: TlsConfig) -> ssl.SSLContext:
+        return server_context(tls)
+
+
+def cannot_listen(place: str, error: OSError) -> SetupError:
+    cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+    return SetupError(f"Cannot listen on {place}: {cause}. Choose another --host or --port.")
 
 
 def _date_header() -> bytes:

@@ -23,10 +23,11 @@ from warmgate.core.config.schema import Config, TlsConfig
 from warmgate.core.errors import SetupError
 from warmgate.core.exchange import Handler
 from warmgate.http.asgi_exchange import serve_asgi
-from warmgate.http.compressing_server import CompressingConnection, CompressingServer, cannot_listen
+from warmgate.http.compressing_server import CompressingConnection, CompressingServer
 from warmgate.http.multiplexed.http2 import Http2Connection
 from warmgate.http.multiplexed.http3 import Http3Connection
 from warmgate.http.multiplexed.streams import MAX_STREAMS, Streams
+from warmgate.http.server import cannot_listen
 from warmgate.http.server_connection import ServerConnection
 
 _PREFACE = b"PRI "
