@@ -287,3 +287,14 @@ def test_a_last_failure_after_keep_alives_is_an_error_event(route, a, b):
     gateway.advance(15)
     failing(503)(turn)
     assert (reply.status, reply.body.count(b'data: {"error"')) == (200, 1)
+
+
+def test_the_calls_to_an_only_target_are_counted(gateway, upstream):
+    gateway.post(ask("good"))
+    upstream.hold()
+    reply = gateway.begin(ask("bad"))
+    turn = upstream.next_turn()
+    assert gateway.targets("in_flight") == [1]
+    turn.reply({}, 503)
+    assert reply.status == 503
+    assert [gateway.targets(field) for field in ("calls", "errors", "in_flight")] == [[2], [1], [0]]

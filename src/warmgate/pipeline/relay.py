@@ -13,6 +13,7 @@ from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.passages import send
 from warmgate.pipeline.responder import EVENT_STREAM, JSON
 from warmgate.pipeline.setbacks import Setback, is_outage
+from warmgate.routing.pool import Member
 
 # SDKs hang up on seeing a stream's closing event, a moment before the upstream's reply formally ends.
 _LINGER_SECONDS = 2.0
@@ -21,7 +22,17 @@ OnFinish = Callable[[Answer | None, int], None]
 
 
 class Relay:
-    __slots__ = ("_attempt", "_linger_until", "_on_finish", "_quiet_since", "call", "context", "flight")
+    __slots__ = (
+        "_attempt",
+        "_is_blamed",
+        "_linger_until",
+        "_member",
+        "_on_finish",
+        "_quiet_since",
+        "call",
+        "context",
+        "flight",
+    )
 
     def __init__(self, context: RelayContext, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
         self.context = context
@@ -30,6 +41,8 @@ class Relay:
         self._on_finish = on_finish
         self._attempt: Attempt | None = None  # the one that the callers are waiting for
         self._linger_until: float | None = None
+        self._member: Member | None = None  # while it counts this call as under way
+        self._is_blamed = False
         flight.source = self
         context.under_way.add(self)
         if call.stream:
@@ -43,11 +56,17 @@ class Relay:
             self._attempt = send(self, call.plan.only)
         except ApiError as error:
             self.fail(error)
+        else:
+            self._member = member = call.plan.member
+            if member is not None:
+                member.calls += 1
+                member.unleased += 1
         call.envelope = call.request = None  # a stream may last minutes, and its request be megabytes
 
     # What an attempt reports
 
     def takes_over(self, attempt: Attempt, setback: Setback) -> bool:
+        self._is_blamed |= setback in (Setback.UNREACHABLE, Setback.BROKEN)
         return False
 
     def commit(self, attempt: Attempt) -> None:
@@ -56,7 +75,10 @@ class Relay:
     def finish(self, answer: Answer | None, tokens: int) -> None:
         if (attempt := self._attempt) is not None and (bill := self.call.bill) is not None:
             attempt.ended, bill.target = self.context.books.now(), attempt.target
-        self._attempt = None
+        if (member := self._member) is not None:
+            member.unleased -= 1
+            member.errors += self._is_blamed
+        self._attempt = self._member = None
         self.context.under_way.discard(self)
         self.context.sweeper.watched.discard(self)
         if self._on_finish is not None:

@@ -54,7 +54,8 @@ class Planner:
         responses_ttl = self._responses_ttl if dialect.api == "responses" else 0.0
         has_rivals = dialect.api == "responses" and self._has_rival_issuers
         if len(targets) == 1 and not (arm or shadow or _has_limits(stages[0])):
-            return Plan(only=targets[0], may_be_bound=has_rivals, responses_ttl=responses_ttl)
+            (member,) = stages[0].targets
+            return Plan(only=targets[0], member=member, may_be_bound=has_rivals, responses_ttl=responses_ttl)
         patience = max(each.upstream.config.timeouts.first_byte or self._first_byte for each in targets)
         has_prefixes = dialect.generates and any(map(_goes_by_prefix, (*stages, *roomier)))
         may_hold_reasoning = dialect.api == "responses" or dialect.api in self._translated_apis

@@ -56,7 +56,8 @@ class Shadow:
 
 
 class Plan(Struct, frozen=True, eq=False):
-    only: Target | None = None  # set where there is nothing to decide or to count
+    only: Target | None = None  # set where there is nothing to decide
+    member: Member | None = None  # which counts the calls to `only`
     stages: tuple[Stage, ...] = ()  # a canary's targets, the model's own, then each fallback's
     roomier: tuple[Stage, ...] = ()  # for a prompt that did not fit
     deadline: float = 0.0

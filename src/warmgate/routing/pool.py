@@ -33,6 +33,7 @@ class Member:
         "replica",
         "size",
         "turn",
+        "unleased",
     )
 
     def __init__(self, number: int, replica: Replica, config: TargetConfig, breaker: Breaker) -> None:
@@ -47,6 +48,7 @@ class Member:
         self.outcomes = Tally()  # with a mark for each failure
         self.turn = 0.0  # its place in a rotation by weight
         self.calls = self.errors = 0
+        self.unleased = 0  # calls under way that had no other target to choose
 
     def is_ready(self, now: float) -> bool:
         replica = self.replica

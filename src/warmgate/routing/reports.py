@@ -62,7 +62,7 @@ def _member(pool: Pool, member: Member, now: float) -> Json:
         "model": member.config.model,
         "state": state_of(member, now),
         "back_in": round(max(member.due_at()[-1] - now, 0), 3),
-        "in_flight": member.replica.in_flight,
+        "in_flight": member.replica.in_flight + member.unleased,
         "calls": member.calls,
         "errors": member.errors,
         "p95_seconds": {kind: round(seconds, 4) for kind, seconds in waits.items() if seconds is not None},

@@ -46,7 +46,7 @@ function health({ points, total }) {
   );
 }
 
-/** The gateway keeps no routing state for a model's only target. */
+/** A model's only target, of which there is nothing to tell yet. */
 const isDirect = ({ targets: [first, ...others], canary: trial, shadow }) =>
   !trial && !shadow && !others.length && first?.state === "ready" && !first.calls && !first.in_flight;
 
