@@ -1,6 +1,7 @@
 import itertools
 import logging
 import os
+import signal
 import socket
 from contextlib import ExitStack
 
@@ -27,6 +28,12 @@ def no_real_provider():
                 patch.delenv(name)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
+
+
+def pytest_configure():
+    """A background job ignores interrupts, and the commands under test would inherit that."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
