@@ -27,7 +27,10 @@ function open(name, ...content) {
 const footer = (...buttons) => html("footer", { class: "row" }, buttons);
 
 export function show(name, ...content) {
-  const close = button("Close", null, () => dialog.close());
+  const close = button("Close", null, () => {
+    dialog.close();
+    dialog.remove(); // it may hold a secret, and the `close` event comes a frame later
+  });
   const dialog = open(name, html("div", { class: "stack" }, title(name), content, footer(close)));
 }
 
