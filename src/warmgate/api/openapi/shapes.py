@@ -62,6 +62,7 @@ class Reported(TypedDict):
 SIMILAR = fields(
     on=bool,
     questions=int,
+    vectors=int,
     lookups=int,
     skipped=dict[str, int],
     stopped_by=dict[str, int],
