@@ -124,3 +124,16 @@ def test_a_background_response_is_charged_though_its_usage_is_never_seen(gateway
     gateway.post(ask(background=True, max_output_tokens=50), RESPONSES, METERED)
     assert watch.one().tokens.output == 50
     assert gateway.post(ask(), RESPONSES, METERED).status == 429
+
+
+def test_a_providers_own_fallbacks_cannot_go_round_the_allowed_models(gateway, upstream):
+    assert gateway.post(ask(model="front", models=["dear"]), headers=NARROW).status == 403
+    assert upstream.calls == 0
+
+
+def test_another_apis_limit_does_not_shrink_a_reservation(start, upstream):
+    gateway = start(prices={"*": {"input": 0, "output": 200}})  # the assumed output is most of the budget
+    upstream.hold()
+    gateway.begin(ask("one", max_output_tokens=1), headers=METERED)
+    upstream.next_turn()
+    assert gateway.post(ask("two", max_output_tokens=1), headers=METERED).status == 429

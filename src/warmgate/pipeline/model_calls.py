@@ -176,6 +176,9 @@ class ModelCalls:
         tab.model, tab.entry = route.name[:MAX_RECORDED_NAME], route.entry
         if allowance is not None and allowance.restricts_models:
             allowance.check_model(route.name)
+            if envelope.has("models"):  # OpenRouter's own fallbacks, which would go round the list
+                message = "This key is limited to some models, so it may not send `models`."
+                raise ApiError(403, "model_not_allowed", message, param="models")
         return named
 
     def _choose(self, arrival: _Arrival, choice: Choice) -> None:

@@ -1,7 +1,8 @@
 """What one flight costs, over all its attempts. The call that started it pays."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from warmgate.access.callers import Allowance, Reservation
@@ -16,7 +17,14 @@ if TYPE_CHECKING:
     from warmgate.pipeline.attempt import Attempt
     from warmgate.pipeline.call import Call
 
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# Another API's field would be ignored upstream, and so limits nothing.
+_OUTPUT_LIMITS: Mapping[str, tuple[str, ...]] = MappingProxyType(
+    {
+        "chat": ("max_tokens", "max_completion_tokens"),
+        "messages": ("max_tokens",),
+        "responses": ("max_output_tokens",),
+    }
+)
 _MAX_COUNT = 10**9
 # A background response is written after its call has ended, so its usage is never seen.
 _BACKGROUND_OUTPUT = 4096
@@ -50,7 +58,7 @@ class Bill:
             self.reservation = _reserve(allowance, call, envelope, self.input_estimate, price_of)
         self.unseen_output = 0
         if dialect.api == "responses" and envelope.has("background"):
-            self.unseen_output = _most_written(envelope) or _BACKGROUND_OUTPUT
+            self.unseen_output = _most_written(envelope, dialect.api) or _BACKGROUND_OUTPUT
         self.attempts: list[Attempt] = []
         self.target: Target | None = None
         self.tokens = NO_TOKENS
@@ -120,7 +128,9 @@ def _reserve(
     if not call.ticket.dialect.generates:
         return allowance.reserve(prices, most_read, 0, 1)
     choices = min(max(envelope.read("n", int) or 1, 1), _MAX_COUNT) if "n" in envelope.fields else 1
-    return allowance.reserve(prices, most_read, _most_written(envelope), choices * tries)
+    return allowance.reserve(
+        prices, most_read, _most_written(envelope, call.ticket.dialect.api), choices * tries
+    )
 
 
 def _reached_by(plan: Plan) -> Iterator[Target]:
@@ -130,10 +140,10 @@ def _reached_by(plan: Plan) -> Iterator[Target]:
         yield from stage.targets.values()
 
 
-def _most_written(envelope: Envelope) -> int | None:
+def _most_written(envelope: Envelope, api: str) -> int | None:
     """The most tokens in a choice, if the caller has set that."""
     most = 0
-    for name in _OUTPUT_LIMITS:
+    for name in _OUTPUT_LIMITS[api]:
         if name in envelope.fields and (limit := envelope.read(name, int) or 0) > most:
             most = limit
     return min(most, _MAX_COUNT) if most else None

@@ -49,7 +49,7 @@ class Books:
         return tab
 
     def open_errand(self, call: Call, errand: str, model: str, entry: str) -> Tab:
-        """For a call with no caller, made after the likeness of another. No key's allowance pays for it."""
+        """For a call with no caller, made after the likeness of another."""
         tab = self.open(None, replace(call.ticket, errand=errand, key_id="", allowance=None), self.now())
         tab.model, tab.entry, tab.is_stream = model, entry, call.stream
         tab.headers = b"cache-status: warmgate; fwd=bypass; detail=%b\r\n" % errand.encode()
