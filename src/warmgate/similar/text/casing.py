@@ -3,12 +3,20 @@
 import re
 from string import digits
 
+from warmgate.similar.text.tokens import has_han
+from warmgate.similar.text.verbatim import is_about_wording
 from warmgate.similar.text.word_lists import WordLists
 
-_WORD = re.compile(r"[A-Za-zµΩω]+")
+# Not the t of "isn't".
+_WORD = re.compile(r"(?<![A-Za-z]')(?<![A-Za-z])[A-Za-zµΩω]+")
+_OPENING_WORDS = frozenset({"is", "do", "my", "in", "on", "if", "to"})
 _PREFIXED_UNIT = re.compile(r"[mp](?:w|wh|v|a|ah|j|hz|pa|l|g|m|s|n|ω|ev|ohm)|[kmgtp]i?b(?:ps|it)?")
 # A letter that names a kind or a language is the same in either case.
 _LABEL = re.compile(r"(?:vitamin|type|hepatitis|plan|in|learn|usb|维生素)[ -]?$", re.IGNORECASE)
+
+_PLAINLY_A_NAME = re.compile(
+    r"\b(?:(?:in|to|from|visit) china|(?:in|use|using|an) excel|in (?:rust|ruby|slack|march|may|august))$"
+)
 
 
 class Casing:
@@ -27,6 +35,8 @@ class Casing:
     def _spellings(self, text: str) -> dict[str, list[str]]:
         """How the text writes each word whose case matters."""
         is_shouted = text.isupper() and text.isascii() and text.count(" ") > 1
+        is_headline = text.count(" ") > 3 and all(word[0].isupper() for word in text.split())
+        is_borrowed = has_han(text) and not is_about_wording(text) and "什么" not in text
         spellings: dict[str, list[str]] = {}
         for match in _WORD.finditer(text):
             word, start = match[0], match.start()
@@ -36,12 +46,17 @@ class Casing:
             if _PREFIXED_UNIT.fullmatch(lower) and lower not in self._caseless:
                 form = word
             elif lower in self._names:
-                form = lower if is_shouted or (opens_sentence and lower in ("may", "will")) else word
+                # There case says nothing: among Chinese words, excel can only be the product.
+                if is_shouted or is_headline or is_borrowed or _PLAINLY_A_NAME.search(before.lower() + lower):
+                    continue
+                form = lower if opens_sentence and lower in ("may", "will") else word[0] + lower[1:]
+            elif start == 0 and lower in _OPENING_WORDS and " " in text:
+                form = lower
             elif len(word) == 1:
                 is_label = _LABEL.search(before) or text.startswith(
                     ("+", "#", "语", "盘", "-", *digits), match.end()
                 )
-                is_word = lower == "i" or (lower == "a" and (opens_sentence or is_shouted))
+                is_word = lower == "i" or (lower == "a" and (opens_sentence or is_shouted or is_headline))
                 form = lower if is_label or is_word else word
             elif lower in self._acronyms or (len(word) == 2 and lower not in self._caseless):
                 # No article comes before a pronoun, so "the us" is the country.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from warmgate.similar.text.kinship import Kinship
-from warmgate.similar.text.meaning import Meaning, Term
+from warmgate.similar.text.meaning import SUPERLATIVE, Meaning, Term
 from warmgate.similar.text.numbers import is_number
 from warmgate.similar.text.question import Objection
 from warmgate.similar.text.roles import Roles, are_exchanged
@@ -67,7 +67,7 @@ class Guards:
         other = self._kinship.reworded(other, one, cosine)
         ours, theirs = one.beyond(other), other.beyond(one)
         shared, other_shared = _shared(one, other), _shared(other, one)
-        is_comparison = "difference" in one.asks or any(
+        is_comparison = not one.asks.isdisjoint(("difference", "distance")) or any(
             term.key in _COMPARISONS or term.word in _COMPARISONS for term in shared
         )
         is_comparison = is_comparison or any(term.link in ("or", "vs", "或") for term in shared)
@@ -146,6 +146,12 @@ class Guards:
     def _is_dispensable(self, term: Term, one: Meaning, other: Meaning, cosine: float) -> bool:
         if term.word == "有":
             return "whether" not in one.asks
+        if term.word == "更":
+            # To ask which of two is cheap is to ask which is cheaper.
+            return "么" in one.keys and any(before.link in ("和", "或") for before in one.terms)
+        if term.word == "world":
+            # A record is the world's, unless some place is named.
+            return term.link == "in" and term in one.terms[-1:] + other.terms[-1:] and _is_record(one.keys)
         if term.word in _PLACINGS:
             # 中杯
             return term not in (one.terms[:1] + other.terms[:1])
@@ -183,6 +189,10 @@ class Guards:
             for form in {form for term in ours for form in (term.key, term.word)}
             for theirs_too in their_words
         )
+
+
+def _is_record(keys: Sequence[str]) -> bool:
+    return len(keys) > 1 and any(map(SUPERLATIVE.fullmatch, keys))
 
 
 def _are_opposed(one: str, other: str) -> bool:
@@ -230,6 +240,9 @@ def _tenses_clash(one: Meaning, other: Meaning, unmatched: list[Term]) -> bool:
     if any(term.word in ("要", "会") for term in unmatched) and (
         "whether" in one.asks or "past" in one.tenses ^ other.tenses or "mood:can" in one.hints ^ other.hints
     ):
+        return True
+    # 吃饭了吗 asks whether it is done, and 吃饭吗 whether it is wanted.
+    if one.asks == {"whether"} and "past" in one.tenses ^ other.tenses:
         return True
     return one.tenses != other.tenses and bool(one.tenses and other.tenses)
 

@@ -26,8 +26,15 @@ _TOPIC_MAY_PRECEDE = frozenset({"?how", "?where", "?when", "?what"})
 _ARTICLES = frozenset({"a", "an", "the", "my"})
 _LABELLED = frozenset({"vitamin", "type", "plan", "hepatitis", "class", "grade", "series", "option", "group"})
 _NOUNS_TOO = frozenset({"will", "being"})
+_SPLIT_FRAMES = {
+    ("?amount", "cost"): ["?price"],
+    ("?amount", "weigh"): ["?weight"],
+    ("?what", "cost"): ["?price"],
+    ("?what", "do"): ["?what", "function", "of"],
+    ("?length", "live"): ["?what", "lifespan", "of"],
+}
 _ANYONE = "subject:you"
-_SUPERLATIVE = re.compile(r"best|worst|most|least|favou?rite|\w{3,}(?<!inter)(?<!requ)(?<!cont)(?<!prot)est")
+SUPERLATIVE = re.compile(r"best|worst|most|least|favou?rite|\w{3,}(?<!inter)(?<!requ)(?<!cont)(?<!prot)est")
 
 
 class Term(msgspec.Struct, frozen=True, gc=False):
@@ -70,6 +77,7 @@ class MeaningReader:
         self._frames = Phrasebook.of(lists.groups("phrases") + lists.groups("frames"))
         self._synonyms = lists.heads("synonyms")
         self._fillers = lists.words("fillers")
+        self._personal = lists.words("personal verbs")
         self._links = lists.heads("links")
         self._acronyms = lists.words("acronyms that are words") | {"us", "it", "am", "or", "in", "me", "as"}
 
@@ -84,17 +92,28 @@ class MeaningReader:
         else:
             words = self._with_acronyms(words, plain, names)
             words = with_digits(self._frames.apply(words), self._segmenter)
+            words = words if is_chinese else _with_both_sides(_with_split_frame(words))
             hints = frozenset(word[1:] for word in words if _is_hint(word))
             words = [word for word in words if not _is_hint(word)]
             terms, asks, tenses = self._terms(_without_closing_why(words))
             if _ANYONE in hints:
-                terms = _about_anyone(terms)
+                # "How can you help me" is not "how can I help you".
+                asks |= {"you"} if "i" in words else set()
+                terms = self._about_anyone(terms, words)
             if not is_chinese and _is_timeless(words, asks):
                 tenses = set()
             hints |= {f"mood:{ask}" for ask in asks & {"can", "should"}}
             asks = _settled(asks, terms, is_chinese)
         keys = tuple(term.key for term in terms)
         return Meaning(tuple(terms), keys, frozenset(asks), frozenset(tenses), hints, names, is_chinese)
+
+    def _about_anyone(self, terms: list[Term], words: list[str]) -> list[Term]:
+        """The you of "How do you tie your shoes?" is anyone. That of "How do you know my name?" is not."""
+        keys = [term.key for term in terms if term.key != "can"]
+        is_personal = bool(keys) and keys[0] in self._personal and {"if", "?when"}.isdisjoint(words)
+        if len(keys) < 2 or is_personal or "i" in keys:
+            return [Term("you", "you", ""), *terms]
+        return [Term("i", "i", term.link) if term.key == "you" else term for term in terms]
 
     def _with_acronyms(self, words: list[str], plain: str, names: frozenset[str]) -> list[str]:
         """Puts US, IT and the A of "an A" back in capitals, where no list finds them."""
@@ -174,22 +193,41 @@ def _is_hint(word: str) -> bool:
     return word[0] == "~" and len(word) > 1
 
 
+def _with_split_frame(words: list[str]) -> list[str]:
+    """Ways to ask that stand on both sides of their subject: how much does it cost, what does it do."""
+    end = len(words) - 1 - (words[-1] == END)
+    start = int(words[0] == START)
+    if end - start < 3 or words[start + 1] not in ("do", "does"):
+        return words
+    frame = _SPLIT_FRAMES.get((words[start], words[end]))
+    subject = words[start + 2 : end]
+    if frame is None or subject[0] in ("i", "you", "we", "he", "she", "they", "it") or "to" in subject:
+        return words
+    return [*frame, *subject, END]
+
+
+def _with_both_sides(words: list[str]) -> list[str]:
+    """Reads "how does X differ from Y" and "how far is X from Y" as questions about X and Y."""
+    if "?distance" in words[:2] and "and" not in words and words.count("from") == 1 and "to" not in words:
+        return ["and" if word == "from" else word for word in words]
+    if "?distance" in words[:2] and "between" in words:
+        return [word for word in words if word != "between"]
+    if "?how" in words[:2] and "and" not in words:
+        for at, pair in enumerate(pairwise(words)):
+            if pair in (("differ", "from"), ("different", "from")) and at > words.index("?how") + 2:
+                return ["?difference", *words[words.index("?how") + 1 : at], "and", *words[at + 2 :]]
+    return words
+
+
 def _without_closing_why(words: list[str]) -> list[str]:
     """The answer to "Which is better? Why?" gives its reasons unasked."""
     asks_for_choice = words[0] in ("?what", "?who") or words[1:2] in (["?what"], ["?who"])
     return words[:-2] if asks_for_choice and words[-2:] == ["?why", END] else words
 
 
-def _about_anyone(terms: list[Term]) -> list[Term]:
-    """The you of "How do you tie your shoes?" is anyone. That of "How do you feel?" is not."""
-    if len(terms) < 2:
-        return [Term("you", "you", ""), *terms]
-    return [Term("i", "i", term.link) if term.key == "you" else term for term in terms]
-
-
 def _is_timeless(words: list[str], asks: set[str]) -> bool:
     """A supposition, or a record such as the best ever, reads the same in any tense."""
-    is_record = ("ever" in words or "you" in words) and any(map(_SUPERLATIVE.fullmatch, words))
+    is_record = ("ever" in words or "you" in words) and any(map(SUPERLATIVE.fullmatch, words))
     return (is_record and "will" not in words) or "if" in asks or "if" in words[2:]
 
 

@@ -12,7 +12,8 @@ from warmgate.similar.text.word_lists import WordLists
 # Pauses, quotation marks and hyphens between words. A pause between numbers or after "no" is kept.
 _SILENT = re.compile(
     rf"""(?<![0-9])(?<!\bno)(?<!\bnot)(?<![不没别])(?:[,;:?!]|\.(?![a-z0-9]))(?![()])
-    | (?<=[0-9])[,.;?](?=\ ?[{HAN}]|\ [a-z]) | (?<![0-9])" | [《》] | (?<=[a-z0-9])(?<!\b[a-z])-(?=[a-z]{{3}})
+    | (?<=[0-9])[,.;?](?=\ ?[{HAN}]|\ [a-z]) | (?<![0-9])" | [《》【】¿¡]
+    | (?<=[a-z0-9])(?<!\b[a-z])-(?=[a-z]{{3}})
     | (?<=[a-z]{{2}})(?:-|\ -\ )(?=[a-z]{{2}})""",
     re.VERBOSE,
 )

@@ -127,7 +127,7 @@ def _links_agree(one: Terms, other: Terms) -> bool:
 
 def _plays_alike(one: Term, other: Term) -> bool:
     links = {one.link, other.link}
-    if links <= _BEFORE_VERB and any(
+    if (links <= _BEFORE_VERB or links == {"", "by"}) and any(
         term.word.endswith("ing") and term.word != term.key for term in (one, other)
     ):
         return True

@@ -14,7 +14,13 @@ from warmgate.similar.text.segmenter import Segmenter
 from warmgate.similar.text.spelling import Speller
 from warmgate.similar.text.tokens import fold
 from warmgate.similar.text.typos import Typos
-from warmgate.similar.text.verbatim import is_about_wording, needs_exact_match, quotes, works_on_text
+from warmgate.similar.text.verbatim import (
+    is_about_wording,
+    keeps_passage,
+    needs_exact_match,
+    quotes,
+    works_on_text,
+)
 from warmgate.similar.text.word_lists import WordLists
 
 _REMEMBERED_MEANINGS = 1024
@@ -87,6 +93,8 @@ class Rules:
             return Objection("case", is_firm=True)
         for one, other in ((stored, asked), (asked, stored)):
             if any(quote.strip(" ,.?!") not in other.plain.lower() for quote in quotes(one.plain)):
+                return Objection("quotes", is_firm=True)
+            if not keeps_passage(one.plain, other.plain):
                 return Objection("quotes", is_firm=True)
         return None
 

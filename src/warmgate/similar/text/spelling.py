@@ -38,6 +38,7 @@ _AMERICAN = (
     (re.compile(r"(?<=\w{3})([iy])s(?=e[drs]?$|ers$|ing$|ations?$)"), r"\1z"),
     (re.compile(r"(?<=\w[tb])re(?=s?$)"), "er"),
     (re.compile(r"(?<=\w{3}e)ll(?=ed$|ing$|ers?$)"), "l"),
+    (re.compile(r"(?<=rrh)oe"), "e"),
     (re.compile(r"sulph"), "sulf"),
     (re.compile(r"(?<=\w)[ao]e(?=[mdsc]\w{2})"), "e"),
 )

@@ -18,6 +18,7 @@ _FOLDED: dict[int, int | str] = {
     **str.maketrans("‘’“”「」『』、–—", '\'\'"""""",--'),
     **str.maketrans({"。": ". ", "，": ", ", "…": ". ", "\u200b": "", "\ufeff": "", "\xad": ""}),
 }
+_SINGLE_QUOTED = re.compile(r"(?<![A-Za-z0-9'])'([^' ][^']{0,80}[^' ])'(?![A-Za-z0-9'])")
 _SPACE_BEFORE_STOP = re.compile(r" (?=[,.?!;:](?: |$))")
 
 _CAPITALIZED = re.compile(
@@ -33,7 +34,9 @@ def capitalized(plain: str) -> list[str]:
 
 def fold(text: str) -> str:
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_FOLDED))
+        text = unicodedata.normalize("NFC", text.replace("——", "，").translate(_FOLDED))
+    if "'" in text:
+        text = _SINGLE_QUOTED.sub(r'"\1"', text)
     return _SPACE_BEFORE_STOP.sub("", " ".join(text.split()))
 
 
