@@ -87,7 +87,8 @@ _ENGLISH_FRAME = re.compile(
     re.IGNORECASE,
 )
 _CLOSING = re.compile(
-    r"""(?: [,.?!;~]\ ?(?: (?:many\ )?thanks(?:\ a\ lot|\ so\ much|\ very\ much)?
+    # The look ahead only saves time.
+    r"""(?=[,.?!;~:\ 谢🙏😊🙂😀😄])(?: [,.?!;~]\ ?(?: (?:many\ )?thanks(?:\ a\ lot|\ so\ much|\ very\ much)?
         | thank\ (?:you|u)(?:\ (?:so|very)\ much)?
         | (?:best|kind|warm)\ regards | regards | thanks\ (?:a\ (?:bunch|million|ton)|again) | much\ obliged
         | (?:i\ )?(?:really\ )?appreciate\ (?:it|(?:the|your|any)\ help) | just\ (?:curious|wondering)

@@ -44,8 +44,11 @@ _ALWAYS_EDITS = re.compile(
     | (?:how\ many|count\ the|number\ of)\ (?:letters|characters|words|vowels|consonants|syllables|spaces
     |commas|\w'?s?\ )
     | (?:to|in|into)\ (?:all\ caps|(?:upper|lower|title|camel|snake)[ -]?case) | ^capitali[sz]e | ^punctuate
-    | ^(?:translate|rewrite|repeat|echo|say|transliterate|unscramble) | repeat\ after )\b
-    | 错别字 | 这[句段]话 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字
+    | ^(?:translate|rewrite|repeat|echo|say|transliterate|unscramble) | repeat\ after )\b""",
+    re.VERBOSE,
+)
+_ALWAYS_EDITS_IN_CHINESE = re.compile(
+    r"""错别字 | 这[句段]话 | 错字 | 病句 | 语病 | 润色 | 校对 | 纠错 | 改写 | 缩句 | 扩句 | 标点 | 几个字
     | [英中日韩法德俄][语文][^:]{0,4}: | 这[么样][写说] | 别字 | [英汉中日]译[英汉中日]
         | 注拼?音 | 通顺
     | 多少个字 | 跟着?我[读念] | 拼写
@@ -109,6 +112,8 @@ def works_on_text(text: str, plain: str) -> bool:
     """A request to edit, translate or count some text, whose typos and case are then the subject."""
     lower = plain.lower()
     is_marked_off = "\n" in text.strip() or _MARKED_OFF.search(lower)
+    if not lower.isascii() and _ALWAYS_EDITS_IN_CHINESE.search(lower):
+        return True
     return bool(_ALWAYS_EDITS.search(lower) or (is_marked_off and _MAY_EDIT.search(lower)))
 
 
