@@ -3,7 +3,8 @@ import logging
 import os
 import signal
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from importlib import import_module
 
 import pytest
 
@@ -31,9 +32,13 @@ def no_real_provider():
 
 
 def pytest_configure():
-    """A background job ignores interrupts, and the commands under test would inherit that."""
+    # A background job ignores interrupts, and the commands under test would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    # It crashes if it is loaded after usearch. A gateway keeps the two in separate processes; tests do not.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    with suppress(ImportError):
+        import_module("onnxruntime")
 
 
 @pytest.fixture(scope="session")
