@@ -30,7 +30,6 @@ from warmgate.routing.models import ModelTable
 from warmgate.routing.routes import Route
 from warmgate.similar.neighbours import Neighbours
 from warmgate.similar.questions import Questions
-from warmgate.similar.text import Rules
 from warmgate.similar.verdicts import MAX_JUDGED
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.similar_store import FILE_NAME, HitRow, SimilarStore
@@ -128,6 +127,8 @@ class Similar:
 
     def _new_shelf(self, match: Match, settings: SimilarConfig, persists: bool) -> Shelf:
         assert match != "exact"
+        from warmgate.similar.text.rules import Rules
+
         rules = Rules(settings.synonyms, match)
         return Shelf(
             rules,

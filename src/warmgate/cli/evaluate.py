@@ -23,7 +23,7 @@ from warmgate.similar.evaluation.outcomes import Matcher
 from warmgate.similar.evaluation.pairs import Pair, read_pairs
 from warmgate.similar.evaluation.plots import svg_plot
 from warmgate.similar.evaluation.scores import Outcome, score
-from warmgate.similar.text import Rules
+from warmgate.similar.text.rules import Rules
 
 _PAIRS_AT_ONCE = 64
 

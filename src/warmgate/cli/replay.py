@@ -28,7 +28,7 @@ from warmgate.core.config.similar import MATCHES, EmbedderConfig
 from warmgate.core.config.values import count_up_to
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.core.units import GB, KB, format_size, parse_duration, parse_size
-from warmgate.similar.text import Rules
+from warmgate.similar.text.rules import Rules
 from warmgate.telemetry.replay_log import NO_PROMPT, LogReader
 
 MAX_REQUESTS = 2_000_000

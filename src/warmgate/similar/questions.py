@@ -2,12 +2,15 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
 
 from warmgate.core.labels import Label
-from warmgate.similar.text import Question, Rules, TypoIndex
+from warmgate.similar.text import Question, TypoIndex
+
+if TYPE_CHECKING:
+    from warmgate.similar.text.rules import Rules
 
 Tier = Literal["normalized", "fuzzy", "semantic", "judged"]
 
@@ -33,7 +36,7 @@ class Found(NamedTuple):
 
 
 class Questions:
-    def __init__(self, rules: Rules, allows_typos: bool) -> None:
+    def __init__(self, rules: "Rules", allows_typos: bool) -> None:
         self._rules = rules
         self.by_stem: OrderedDict[bytes, Held] = OrderedDict()  # least recently used first
         self._by_normal: dict[tuple[bytes, str], tuple[bytes, ...]] = {}

@@ -3,17 +3,20 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 
+import msgspec
 from blake3 import blake3
 from msgspec import Raw, Struct
 
 from warmgate.core.errors import ApiError
-from warmgate.core.units import MB
+from warmgate.core.units import KB, MB
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded
 from warmgate.structured.demands import VLLM_FIELDS, Demand, demands_in, with_value_at
 from warmgate.structured.schemas import Library, Schema, SchemaError, any_object, compile_schema
 
 MAX_STRICT_TOOLS = 512
 MAX_CONTRACTS = 1024
+_LONGEST_UNHASHED = 4 * KB  # a dictionary's own hash is cheaper
+_encode = msgspec.json.Encoder().encode
 # Counted as JSON. Compiled, a schema takes some tens of times as much.
 MAX_CONTRACT_BYTES = 8 * MB
 
@@ -29,7 +32,8 @@ class Contract(Struct, frozen=True, eq=False):
 
 def digest_of(tenant: str, fields: Members) -> bytes:
     """With the tenant, since how soon an answer comes must not tell what another has asked."""
-    return blake3(bytes(encoded([tenant, fields]))).digest(16)
+    written = _encode((tenant, fields))
+    return written if len(written) <= _LONGEST_UNHASHED else blake3(written).digest(16)
 
 
 def compile_contract(fields: Members, library: Library | None, asserts_formats: bool) -> Contract:

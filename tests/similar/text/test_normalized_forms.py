@@ -1,6 +1,6 @@
 import pytest
 
-from warmgate.similar.text import Rules
+from warmgate.similar.text.rules import Rules
 
 
 @pytest.mark.parametrize(

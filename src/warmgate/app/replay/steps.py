@@ -19,7 +19,8 @@ from warmgate.pipeline.headers import HeaderRules
 from warmgate.routing.models import entry_for
 from warmgate.routing.routes import SEARCHING_MODEL
 from warmgate.similar.editing import asks_for_editing
-from warmgate.similar.text import Question, Rules
+from warmgate.similar.text import Question
+from warmgate.similar.text.rules import Rules
 from warmgate.structured.shaping import SHAPING_FIELDS, take_options
 from warmgate.telemetry.replay_log import Logged
 

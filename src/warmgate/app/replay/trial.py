@@ -18,7 +18,8 @@ from warmgate.core.labels import Label
 from warmgate.pipeline.similar.search import threshold_of
 from warmgate.similar.neighbours import partition_of
 from warmgate.similar.questions import Found, Held, Questions
-from warmgate.similar.text import Question, Rules
+from warmgate.similar.text import Question
+from warmgate.similar.text.rules import Rules
 
 if TYPE_CHECKING:
     from warmgate.similar.vectors import VectorIndex

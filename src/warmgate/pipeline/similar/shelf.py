@@ -5,15 +5,17 @@ An answer's key is a hash of its request, so a question that outlives its answer
 
 import asyncio
 import logging
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from warmgate.cache.shapes import SHAPES
 from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label, Selector
 from warmgate.similar.neighbours import Neighbours, partition_of
 from warmgate.similar.questions import Held, Questions
-from warmgate.similar.text import Rules
 from warmgate.stores.similar_store import QuestionRow, SimilarStore
+
+if TYPE_CHECKING:
+    from warmgate.similar.text.rules import Rules
 
 logger = logging.getLogger("warmgate")
 
@@ -30,7 +32,7 @@ class Embedding(NamedTuple):
 class Shelf:
     def __init__(
         self,
-        rules: Rules,
+        rules: "Rules",
         questions: Questions,
         neighbours: Neighbours | None,
         most: int,

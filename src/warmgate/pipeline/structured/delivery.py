@@ -109,4 +109,4 @@ class Delivery:
 
 
 def _way_mark(headers: bytes) -> bytes:
-    return b"" if WAY in headers else WAY + b"native\r\n"
+    return b"" if headers.find(WAY) >= 0 else WAY + b"native\r\n"

@@ -5,7 +5,8 @@ from typing import Literal
 
 from warmgate.similar.evaluation.pairs import Pair
 from warmgate.similar.evaluation.scores import Outcome
-from warmgate.similar.text import Question, Rules, TypoIndex
+from warmgate.similar.text import Question, TypoIndex
+from warmgate.similar.text.rules import Rules
 
 
 class Matcher:

@@ -6,7 +6,9 @@
 
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 
+import msgspec
 from msgspec import Raw
 
 from warmgate.dialects.dialect import UNREADABLE
@@ -15,10 +17,14 @@ from warmgate.dialects.translation.requests.raw_objects import Members, encoded,
 from warmgate.structured.contracts import Contract
 from warmgate.structured.replies import is_set, object_in
 from warmgate.structured.schemas import Problem
+from warmgate.structured.schemas.syntax import STRING
 from warmgate.structured.streams.lane import Lane
 from warmgate.structured.verdicts import Ending, Findings, ViolationError
 
 MAX_LANES = 1024
+_MOST_MOULDS = 8
+_text_field = re.compile(rb'"(?:content|text|partial_json)": ?(%b)' % STRING.encode()).search
+_decode_text = msgspec.json.Decoder(str).decode
 _before_data = re.compile(rb"(?:event: ?[\w.]+\n)?data: ?").match
 
 
@@ -29,9 +35,22 @@ class StreamCheck(ABC):
         self._contract = contract
         self._is_over = False
         self._out: list[bytes] = []
+        self._mould: tuple[bytes, bytes, Lane] | None = None  # the bytes around the text of the last delta
+        self._moulds_left = _MOST_MOULDS
 
     def feed(self, events: bytes) -> bytes:
         """Takes whole events. Raises ViolationError, and `passed` then gives those that came before it."""
+        if self._mould is not None:
+            before, after, lane = self._mould
+            if events.startswith(before) and events.endswith(after):
+                try:
+                    piece = _decode_text(events[len(before) : -len(after)])
+                except UNREADABLE:
+                    pass
+                else:
+                    if (json := lane.feed(piece)) is piece:
+                        return events
+                    return before + msgspec.json.encode(json) + after if json else b""
         if self._is_over:
             return events
         if (one := self._pass_delta(events)) is not None:
@@ -50,6 +69,7 @@ class StreamCheck(ABC):
 
     def finish(self) -> bytes:
         """At the end of the stream, which may not have said why it ended. Raises ViolationError."""
+        self._mould = None
         if not self._is_over:
             self._is_over = self.is_ending = True
             self._end()
@@ -67,11 +87,27 @@ class StreamCheck(ABC):
             lane, piece = self._read_delta(data := event[start.end() :])
         except (*UNREADABLE, KeyError):
             return None
+        if lane is not None and self._mould is None and self._moulds_left:
+            self._moulds_left -= 1
+            self._mould = self._mould_of(event, start.end(), lane)
         if lane is None or (json := lane.feed(piece)) == piece:
             return event
         return self._written(self._with_delta(members(Raw(data)), json)) if json else b""
 
+    def _mould_of(self, event: bytes, data_start: int, lane: Lane) -> tuple[bytes, bytes, Lane] | None:
+        """Most servers write each delta the same but for its text, which can then be read alone."""
+        if (found := _text_field(event)) is not None:
+            before, after = event[: found.start(1)], event[found.end(1) :]
+            with suppress(*UNREADABLE, KeyError):
+                if (
+                    self._read_delta(before[data_start:] + b'"\\u0000"' + after) == (lane, "\0")
+                    and b"\\u0000" not in event
+                ):
+                    return before, after, lane
+        return None
+
     def _read(self, event: bytes) -> None:
+        self._mould = None  # any other event may end or change its lane
         data = b"\n".join(event_data(event))
         fields = object_in(data)
         if names_an_error(event) or is_set(fields.get("error")) or text(fields.get("type")) == "error":
