@@ -13,6 +13,8 @@ SAMPLE_BYTES = 4 * KB
 _MOST_TOKENS = 10**9
 _TOKENS_PER_ATTACHMENT = 1500
 _SHORTEST_ATTACHMENT = 4 * KB
+_STRIDE = _SHORTEST_ATTACHMENT // 2
+_LONGEST_LEAD = 128
 _ATTACHMENT = re.compile(rb'base64,|"data": ?"')
 _TEXT = re.compile(
     rb'"(?:content|text|delta|arguments|partial_json|thinking|reasoning|reasoning_content)": ?'
@@ -88,12 +90,18 @@ def reported_in_stream(events: bytes) -> Tokens:
 
 
 def estimate_input(body: bytes) -> int:
-    """An image or a file is not billed by the length of its base64."""
-    size, attachments, at = len(body), 0, 0
-    while size > _SHORTEST_ATTACHMENT and (found := _ATTACHMENT.search(body, at)):
-        at = max(body.find(b'"', found.end()), found.end())
-        if at - found.end() >= _SHORTEST_ATTACHMENT and body.find(b" ", found.end(), at) < 0:
-            size, attachments = size - (at - found.end()), attachments + 1
+    """An image or a file is not billed by the length of its base64.
+
+    One holds no space, so a look every so often finds it. Searching all the body would double a call's cost.
+    """
+    size, attachments, at = len(body), 0, _STRIDE
+    while at + _STRIDE <= len(body):
+        if body.find(b" ", at, at + _STRIDE) < 0 and body.find(b'"', at, at + _STRIDE) < 0:
+            start, at = body.rfind(b'"', 0, at), max(body.find(b'"', at), at)
+            found = _ATTACHMENT.search(body, max(start - len(b'"data": '), 0), start + _LONGEST_LEAD)
+            if found and at - found.end() >= _SHORTEST_ATTACHMENT and body.find(b" ", found.end(), at) < 0:
+                size, attachments = size - (at - found.end()), attachments + 1
+        at += _STRIDE
     return size // BYTES_PER_TOKEN + attachments * _TOKENS_PER_ATTACHMENT
 
 
