@@ -84,6 +84,7 @@ def test_a_failover_is_one_trace_with_its_tokens(mlflow, start, new_upstream):
     attempts = [span for span in trace["spans"] if span["name"] == "chat m"]
     (server,) = (span for span in trace["spans"] if span["name"] == "POST /v1/chat/completions")
     assert [span["parent_span_id"] for span in attempts] == 2 * [server["span_id"]]
-    assert [span["status"].get("code") == "STATUS_CODE_ERROR" for span in attempts] == [True, False]
+    # The test's clock stands still, so the receiver lists them in any order.
+    assert sorted(span["status"].get("code") == "STATUS_CODE_ERROR" for span in attempts) == [False, True]
     counted = json.loads(trace["trace_info"]["trace_metadata"]["mlflow.trace.tokenUsage"])
     assert (counted["input_tokens"], counted["output_tokens"]) == (30, 7)
