@@ -3,6 +3,9 @@
 import argparse
 from pathlib import Path
 
+from warmgate.core.errors import SetupError
+from warmgate.core.units import parse_duration
+
 
 def add_location(parser: argparse.ArgumentParser) -> None:
     config_help = "default: $WARMGATE_CONFIG, or warmgate.yaml if there is one here"
@@ -18,3 +21,10 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
 def add_admin_connection(parser: argparse.ArgumentParser) -> None:
     add_connection(parser)
     parser.add_argument("--admin-key", help="default: the configuration's, or the one in the data folder")
+
+
+def duration_of(flag: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise SetupError(f"{flag}: {error}") from None

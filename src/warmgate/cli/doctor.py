@@ -5,10 +5,10 @@ import textwrap
 import time
 from argparse import ArgumentParser, Namespace
 
-from warmgate.cli.arguments import add_admin_connection
+from warmgate.cli.arguments import add_admin_connection, duration_of
 from warmgate.cli.client import Client, admin_client, printable
 from warmgate.core.errors import SetupError
-from warmgate.core.units import format_duration, parse_duration
+from warmgate.core.units import format_duration
 from warmgate.telemetry.diagnosis.checkup import STAGES, Checkup, check_up
 from warmgate.telemetry.diagnosis.findings import LEAST_CALLS, Readings, counted, duration
 from warmgate.telemetry.diagnosis.samples import Samples
@@ -36,10 +36,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _seconds(text: str) -> float:
-    try:
-        seconds = parse_duration(text)
-    except ValueError as error:
-        raise SetupError(f"--over: {error}") from None
+    seconds = duration_of("--over", text)
     if not 0 < seconds <= _LONGEST_SECONDS:
         raise SetupError("--over must be above zero, and at most 1h.")
     return seconds

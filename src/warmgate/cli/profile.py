@@ -9,10 +9,9 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from warmgate.cli.arguments import add_admin_connection
+from warmgate.cli.arguments import add_admin_connection, duration_of
 from warmgate.cli.client import admin_client, printable
 from warmgate.core.errors import SetupError
-from warmgate.core.units import parse_duration
 from warmgate.telemetry.diagnosis.process_space import process_space
 
 _LONGEST_SECONDS, _HIGHEST_RATE = 3600, 1000
@@ -62,10 +61,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _seconds(duration: str) -> int:
-    try:
-        seconds = parse_duration(duration)
-    except ValueError as error:
-        raise SetupError(f"--duration: {error}") from None
+    seconds = duration_of("--duration", duration)
     if not 1 <= seconds <= _LONGEST_SECONDS:
         raise SetupError("--duration must be from 1s to 1h.")
     return math.ceil(seconds)

@@ -7,6 +7,8 @@ KB = 1024
 MB = 1024 * KB
 GB = 1024 * MB
 DAY = 86400.0
+# Counted in UTF-8, this makes a token of four English letters, or of one and a third Chinese characters.
+BYTES_PER_TOKEN = 4
 
 _QUANTITY = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?([a-z]*)", re.ASCII)
 _SECONDS = MappingProxyType({"ms": 0.001, "": 1.0, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": DAY})

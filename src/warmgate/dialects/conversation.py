@@ -15,14 +15,13 @@ from blake3 import blake3
 from msgspec import Raw
 
 from warmgate.core.envelope import MAX_OBJECTS, Envelope
+from warmgate.core.units import BYTES_PER_TOKEN
 from warmgate.dialects.dialect import UNREADABLE
 
 T = TypeVar("T")
 
 MAX_TEXT = 8192
 _LONGEST_WORD = 32
-# Counted in UTF-8, this makes a token of four English letters, or of one and a third Chinese characters.
-_BYTES_PER_TOKEN = 4
 # A message, a tool's result, a document in that, its source, and the source's parts.
 _DEPTH = 5
 _ABSENT = Raw(b"")
@@ -92,7 +91,7 @@ class Conversation:
         """An estimate for the prompt's text. Images, files and signatures count for nothing."""
         pieces = [self._envelope.fields.get(name, _ABSENT) for name in _PREAMBLE_FIELDS]
         pieces += [piece for node in self._nodes for piece in _prompt_text(node) if piece]
-        return _unescaped_size(b"".join(pieces)) // _BYTES_PER_TOKEN + self._token_ids()
+        return _unescaped_size(b"".join(pieces)) // BYTES_PER_TOKEN + self._token_ids()
 
     @property
     def may_have_earlier_turn(self) -> bool:
@@ -160,7 +159,7 @@ class Conversation:
             return 0
         history = bytes(self._history)
         if b'"' in history:
-            return len(history) // _BYTES_PER_TOKEN
+            return len(history) // BYTES_PER_TOKEN
         return history.count(b",") + bool(history.strip(b"[]"))
 
 

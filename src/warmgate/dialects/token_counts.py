@@ -6,9 +6,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from warmgate.core.records import NO_TOKENS, Tokens
-from warmgate.core.units import KB
+from warmgate.core.units import BYTES_PER_TOKEN, KB
 
-BYTES_PER_TOKEN = 4
 SAMPLE_BYTES = 4 * KB
 _MOST_TOKENS = 10**9
 _TOKENS_PER_ATTACHMENT = 1500

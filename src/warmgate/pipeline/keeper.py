@@ -7,12 +7,11 @@ from collections.abc import Callable
 from warmgate.cache.entries import pack_entry
 from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
+from warmgate.core.units import BYTES_PER_TOKEN
 from warmgate.dialects.embeddings import count_vectors
 from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
 from warmgate.stores.disk_cache import Record
-
-_BYTES_PER_TOKEN = 4
 
 
 class Keeper:
@@ -69,5 +68,5 @@ class Keeper:
 
 def estimate_tokens(keyed: KeyedCall, body: bytes) -> int:
     """A chat stream without `include_usage` does not say what it cost. It has about a token an event."""
-    written = body.count(b"\ndata:") if keyed.call.stream else len(body) // _BYTES_PER_TOKEN
-    return keyed.request_bytes // _BYTES_PER_TOKEN + written
+    written = body.count(b"\ndata:") if keyed.call.stream else len(body) // BYTES_PER_TOKEN
+    return keyed.request_bytes // BYTES_PER_TOKEN + written

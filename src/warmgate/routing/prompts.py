@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from warmgate.core.envelope import Envelope
 from warmgate.core.exchange import Headers
-from warmgate.core.units import KB, MB
+from warmgate.core.units import BYTES_PER_TOKEN, KB, MB
 
 MAX_HASHED_BYTES = 4 * MB
 SESSION_HEADERS = (
@@ -25,7 +25,6 @@ SESSION_HEADERS = (
     b"session-id",
     b"session_id",
 )
-_BYTES_PER_TOKEN = 4
 _SMALLEST_BLOCK = 128
 _OFFSET_PER_BLOCK = 32
 # In the order in which servers lay them out.
@@ -104,7 +103,7 @@ def prompt_for(envelope: Envelope, model: bytes, tenant: str, session_header: by
     node = root = xxh3_64_intdigest(tenant.encode(), xxh3_64_intdigest(model))
     blocks = _BLOCKS[: bisect_right(_OFFSETS, size) - 1]
     path = [node := xxh3_64_intdigest(view[block], node) for block in blocks]
-    tokens = size / _BYTES_PER_TOKEN if size < _SAMPLED_BYTES else _tokens_among_images(text)
+    tokens = size / BYTES_PER_TOKEN if size < _SAMPLED_BYTES else _tokens_among_images(text)
     session = session_of(envelope, session_header) if "prompt_cache_key" in fields else session_header
     # A guess at where a message ends, which can only be wrong about a short conversation's home.
     turn = text.find(_MODELS_TURN)
@@ -116,7 +115,7 @@ def prompt_for(envelope: Envelope, model: bytes, tenant: str, session_header: by
 def _without_prefix(envelope: Envelope) -> Prompt:
     """For a call that neither uses nor fills a replica's cache, such as one for embeddings."""
     size = sum(map(len, envelope.fields.values()))
-    return Prompt((), size, size / _BYTES_PER_TOKEN)
+    return Prompt((), size, size / BYTES_PER_TOKEN)
 
 
 def _may_have_billing_line(text: bytes, parts: Sequence[Raw]) -> bool:
@@ -142,4 +141,4 @@ def _tokens_among_images(text: bytes) -> float:
     share = sum([_BASE64_RUN.match(text, place) is not None for place in places]) / _SAMPLES
     if share and text.find(b"base64") < 0:
         share = 0
-    return len(text) * ((1 - share) / _BYTES_PER_TOKEN + share * _TOKENS_PER_BASE64_BYTE)
+    return len(text) * ((1 - share) / BYTES_PER_TOKEN + share * _TOKENS_PER_BASE64_BYTE)

@@ -6,13 +6,13 @@ import msgspec
 from msgspec import Raw
 
 from warmgate.core.config.schema import Api
+from warmgate.core.units import BYTES_PER_TOKEN
 from warmgate.dialects.dialect import UNREADABLE
 from warmgate.dialects.sse import event_data
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members
 
 Usage = dict[str, Any]
 
-_BYTES_PER_TOKEN = 4
 _LARGEST_USAGE = 8192
 # A stream's event has its usage at the top, or in the reply that it holds.
 _HOLDERS = ("message", "response")
@@ -42,7 +42,7 @@ def with_estimates(api: Api, usage: Usage, request_bytes: int, text: str) -> Usa
     read, written = (
         ("prompt_tokens", "completion_tokens") if api == "chat" else ("input_tokens", "output_tokens")
     )
-    counts = {read: request_bytes // _BYTES_PER_TOKEN, written: len(text.encode()) // _BYTES_PER_TOKEN + 1}
+    counts = {read: request_bytes // BYTES_PER_TOKEN, written: len(text.encode()) // BYTES_PER_TOKEN + 1}
     if _is_count(usage.get(read)) and usage[read]:
         counts[read] = usage[read]
     return usage | counts | ({} if api == "messages" else {"total_tokens": sum(counts.values())})

@@ -5,9 +5,10 @@ from typing import NamedTuple
 from warmgate.core.config.schema import Config, UpstreamConfig
 from warmgate.core.envelope import Envelope
 from warmgate.core.records import Tokens
+from warmgate.core.units import BYTES_PER_TOKEN
 from warmgate.dialects.dialect import Dialect
 from warmgate.dialects.prices import Price, Prices
-from warmgate.dialects.token_counts import BYTES_PER_TOKEN, estimate_input
+from warmgate.dialects.token_counts import estimate_input
 from warmgate.routing.models import entry_for
 from warmgate.telemetry.replay_log import Logged
 

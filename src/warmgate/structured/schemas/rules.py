@@ -81,8 +81,8 @@ class Rules:
         self._validators: dict[bytes, JsonTextValidator | None] = {}
         self._unlinked: list[tuple[Rule, Node]] = []
 
-    def of(self, root: Node | bool) -> Choices:
-        choices = self._expand(root)
+    def of_root(self) -> Choices:
+        choices = self._expand(self._root)
         while self._unlinked:
             self._link(*self._unlinked.pop())
         return choices

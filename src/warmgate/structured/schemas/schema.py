@@ -34,7 +34,7 @@ class Schema:
             self._validator = dialect.validator(standalone)
         except ValueError as error:
             raise _located(error, root, places) from None
-        self._shape = Shapes(Rules(root, places, dialect).of(root)).root
+        self._shape = Shapes(Rules(root, places, dialect).of_root()).root
         self._branching = Branching(root, places)
         self._wants_unique = any(place.node.get("uniqueItems") is True for place in places)
         self.standalone = standalone

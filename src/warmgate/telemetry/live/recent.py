@@ -25,9 +25,7 @@ class RecentCalls:
         chosen: dict[Kind, Sequence[Record]] = {
             "all": records,
             "upstream": [each for each in records if each.upstream and each.outcome != "hit"],
-            "failed": [
-                each for each in records if (each.has_failed or each.status >= 400) and not each.has_left
-            ],
+            "failed": list(filter(is_failure, records)),
         }
         for kind, kept in self._lists.items():
             # Another observer may have asked for the prompt.
