@@ -1,7 +1,7 @@
 """Every route that is off the hot path. The dispatcher has checked the caller, and words the errors."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -12,6 +12,9 @@ from warmgate.api.audited import audit_route_in
 from warmgate.core.asgi import AsgiApp, Receive, Scope, Send
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.engines.local import LocalModel
+
+if TYPE_CHECKING:
+    from warmgate.stores.cluster import Cluster
 
 
 def service_app(routes: Sequence[Route]) -> AsgiApp:
@@ -32,14 +35,17 @@ def service_app(routes: Sequence[Route]) -> AsgiApp:
     return app if audit is None else audit.watching(app)
 
 
-def health_routes(local_models: Collection[LocalModel]) -> list[Route]:
+def health_routes(local_models: Collection[LocalModel], cluster: "Cluster | None") -> list[Route]:
     async def healthz(request: Request) -> Response:
         return JSONResponse({"status": "ok"})
 
     async def readyz(request: Request) -> Response:
-        if all(model.ready for model in local_models):
-            return JSONResponse({"status": "ready"})
-        return JSONResponse({"status": "a local model is loading"}, 503)
+        parts = {} if cluster is None else cluster.health()
+        if not all(model.ready for model in local_models):
+            return JSONResponse({"status": "a local model is loading", **parts}, 503)
+        if cluster is not None and (reason := cluster.why_unready()):
+            return JSONResponse({"status": reason, **parts}, 503)
+        return JSONResponse({"status": "degraded" if "down" in parts.values() else "ready", **parts})
 
     return [Route("/healthz", healthz), Route("/readyz", readyz)]
 

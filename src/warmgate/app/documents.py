@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 
 import msgspec
 
-from warmgate.core.clock import Clock
+from warmgate.app.ground import Ground
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.dialects.endpoints import EMBEDDINGS
@@ -16,7 +16,6 @@ from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
 from warmgate.pipeline.embedder import Embedder
 from warmgate.pipeline.errands import Errands
 from warmgate.similar.lengths import fitting_start
-from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.documents.local import FOLDER_NAME, LocalStorage
 
 _PATIENCE_SECONDS = 120.0
@@ -25,9 +24,9 @@ _HARMLESS_TEXT = "Hello."
 
 
 class Documents:
-    def __init__(self, config: Config, folder: DataFolder, clock: Clock) -> None:
-        self._path = folder.path / FOLDER_NAME
-        self.library = Library(config.documents, LocalStorage(self._path), clock)
+    def __init__(self, ground: Ground) -> None:
+        self._path = ground.folder.path / FOLDER_NAME
+        self.library = Library(ground.config.documents, LocalStorage(self._path), ground.clock)
         self._cleanup = AsyncExitStack()
         self._cleanup.push_async_callback(self.library.close)
 

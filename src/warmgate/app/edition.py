@@ -94,7 +94,7 @@ def publish(
     catalog = Catalog(models, clock, header_rules.first_hop)
     warmer = Warmer(model_calls, gate.tenants, header_rules.first_hop)
     routes = [
-        *health_routes(upstreams.local_models.values()),
+        *health_routes(upstreams.local_models.values(), lasting.cluster),
         *model_routes(models, catalog, gate),
         *key_routes(desk),
         *CacheAdmin(lasting.tiers, purger, warmer, prewarmer, clock.wall).routes(),

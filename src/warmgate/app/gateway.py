@@ -149,7 +149,7 @@ class Gateway:
 async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Gateway]:
     """`config` has been read from `origin`. The caller starts the gateway."""
     async with (
-        open_lasting(config, clock) as lasting,
+        open_lasting(config, clock, origin.worker) as lasting,
         open_watchers(config, lasting) as watchers,
         AsyncExitStack() as cleanup,
     ):

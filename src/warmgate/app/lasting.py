@@ -1,16 +1,20 @@
 """The parts of a gateway that outlive any one configuration."""
 
-import random
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from warmgate.access.accounts import Accounts
 from warmgate.access.issuer import Issuer
 from warmgate.access.keyring import Keyring
 from warmgate.access.owners import Owners
+from warmgate.app.access import open_access
 from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
+from warmgate.app.cluster import join_cluster
+from warmgate.app.conversations import open_conversations
 from warmgate.app.documents import Documents
+from warmgate.app.ground import Ground
+from warmgate.app.routing import open_fleet
 from warmgate.app.similar import Similar
 from warmgate.cache.tiers import Tiers
 from warmgate.core.clock import Clock, Sweeper
@@ -31,14 +35,15 @@ from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.stored_answers import StoredAnswers
 from warmgate.routing.fleet import Fleet
 from warmgate.stores.data_folder import DataFolder
-from warmgate.stores.id_ledger import IdLedger
 from warmgate.stores.response_store import ResponseStore
-from warmgate.stores.rollbacks import Rollbacks
-from warmgate.stores.spending import SpendingLedger
+
+if TYPE_CHECKING:
+    from warmgate.stores.cluster import Cluster
 
 
 class Lasting(NamedTuple):
     folder: DataFolder
+    cluster: "Cluster | None"
     sweeper: Sweeper
     tasks: Tasks
     owners: Owners
@@ -62,39 +67,31 @@ class Lasting(NamedTuple):
 
 
 @asynccontextmanager
-async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
+async def open_lasting(config: Config, clock: Clock, worker: int | None) -> AsyncIterator[Lasting]:
+    """`worker` is this process's number, if a supervisor holds the folder for it."""
     async with AsyncExitStack() as cleanup:
         folder, sweeper, tasks, cache = DataFolder(config.data_dir), Sweeper(clock), Tasks(), config.cache
-        cleanup.enter_context(folder.held())
-        keyring, spending, issuer = Keyring(folder, clock.wall), SpendingLedger(folder), Issuer(tasks, clock)
-        cleanup.push_async_callback(spending.close)
-        accounts = Accounts(spending, clock)
-        issuer.configure(config.jwt)
-        await issuer.wait_for_keys()
-        sweeper.watched.update((spending, issuer))
-        ledger = IdLedger(folder.private_file("ids.sqlite"), clock)
-        cleanup.push_async_callback(ledger.close)
-        responses = ResponseStore(folder.private_file("responses.sqlite"), config.responses, clock)
-        cleanup.push_async_callback(responses.close)
-        rollbacks = Rollbacks(folder)
-        cleanup.callback(rollbacks.close)
+        if worker is None:
+            cleanup.enter_context(folder.held())
+        cluster = await cleanup.enter_async_context(join_cluster(config.cluster, clock, worker))
+        ground = Ground(config, folder, cluster, sweeper, tasks, cleanup)
+        keyring, issuer, accounts = await open_access(ground)
+        owners, responses, histories = await open_conversations(ground)
         tiers = await cleanup.enter_async_context(open_tiers(cache, folder, sweeper))
-        fleet = Fleet(random.Random().random, tiers.memory.delete, rollbacks)
-        recorder = Recorder()
-        prices = Prices(clock.wall)
-        sweeper.watched.update((ledger, responses, fleet, recorder, prices))
+        fleet = await open_fleet(ground, tiers)
+        recorder, prices, responder = Recorder(), Prices(clock.wall), Responder(tasks)
+        sweeper.watched.update((recorder, prices))
 
-        owners, histories, responder = Owners(ledger), Histories(responses), Responder(tasks)
         relays = RelayContext(
             sweeper, HeaderRules(), owners.record, histories.keep, Books(recorder, prices, clock)
         )
         forwarder, keeper = Forwarder(relays, responder, cache.max_entry), Keeper(tiers, clock.wall)
         batches = EmbeddingBatches(tiers, forwarder, keeper, responder, clock)
         answers = StoredAnswers(tiers, responder, clock)
-        similar = Similar(folder, tiers, answers, keeper, responder, tasks, clock)
+        similar = Similar(ground, tiers, answers, keeper, responder)
         cleanup.push_async_callback(similar.close)
         sweeper.watched.add(similar)
-        documents = Documents(config, folder, clock)
+        documents = Documents(ground)
         cleanup.push_async_callback(documents.close)
         prewarmer = None
         if cache.prewarm is not None:
@@ -104,6 +101,7 @@ async def open_lasting(config: Config, clock: Clock) -> AsyncIterator[Lasting]:
             sweeper.watched.add(prewarmer)
         yield Lasting(
             folder,
+            cluster,
             sweeper,
             tasks,
             owners,

@@ -18,7 +18,7 @@ from warmgate.routing.completion import complete
 
 # What is set up once, by section.
 _FIXED = (
-    ("", ("listen", "tls", "data_dir")),
+    ("", ("listen", "tls", "data_dir", "cluster")),
     ("http", ("http2", "http3")),
     ("limits", ("body", "body_memory")),
     ("cache", ("memory", "max_entry", "policy", "slab_growth", "compress", "prune_idle")),
@@ -50,8 +50,10 @@ class Origin:
         source: ConfigSource,
         environ: Mapping[str, str],
         with_flags: Callable[[Config], Config] = lambda config: config,
+        worker: int | None = None,
     ) -> None:
         self.source, self.environ, self.with_flags = source, environ, with_flags
+        self.worker = worker  # this process's number, under a supervisor
         self.file = None if source is None or isinstance(source, Mapping) else WatchedFile(Path(source))
         self._given_at_start: list[str] = []
 

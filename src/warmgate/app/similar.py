@@ -7,13 +7,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from warmgate.app.ground import Ground
 from warmgate.app.similar_settings import similar_settings_of, widest_match
 from warmgate.cache.tiers import Tiers
-from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
 from warmgate.core.config.similar import Match, SimilarConfig
 from warmgate.core.labels import Selector
-from warmgate.core.tasks import Tasks
 from warmgate.pipeline.embedder import Embedder
 from warmgate.pipeline.errands import Errands
 from warmgate.pipeline.keeper import Keeper
@@ -31,7 +30,6 @@ from warmgate.routing.routes import Route
 from warmgate.similar.neighbours import Neighbours
 from warmgate.similar.questions import Questions
 from warmgate.similar.verdicts import MAX_JUDGED
-from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.similar_store import FILE_NAME, HitRow, SimilarStore
 
 # A small index is whole before the first call. A large one fills while calls are served.
@@ -42,15 +40,9 @@ class Similar:
     """Nothing is loaded, and no file is made, until some model matches more than `exact`."""
 
     def __init__(
-        self,
-        folder: DataFolder,
-        tiers: Tiers,
-        answers: StoredAnswers,
-        keeper: Keeper,
-        responder: Responder,
-        tasks: Tasks,
-        clock: Clock,
+        self, ground: Ground, tiers: Tiers, answers: StoredAnswers, keeper: Keeper, responder: Responder
     ) -> None:
+        folder, tasks, clock = ground.folder, ground.tasks, ground.clock
         self._folder, self._tiers, self._tasks = folder, tiers, tasks
         self._store = SimilarStore(folder.path / FILE_NAME, MAX_JUDGED)
         self._has_file = (folder.path / FILE_NAME).exists()

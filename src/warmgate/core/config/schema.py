@@ -7,6 +7,7 @@ from msgspec import field
 from warmgate.core.addresses import Address
 from warmgate.core.config.access import BudgetsConfig, JwtConfig, KeyConfig, PriceConfig, Quota
 from warmgate.core.config.audit import AuditConfig
+from warmgate.core.config.cluster import ClusterConfig
 from warmgate.core.config.dashboard import DashboardConfig
 from warmgate.core.config.documents import DocumentsConfig
 from warmgate.core.config.http import HttpConfig
@@ -178,6 +179,7 @@ class Config(Section, frozen=True, kw_only=True):
     tracing: TracingConfig = TracingConfig()
     audit: AuditConfig = AuditConfig()
     dashboard: DashboardConfig = DashboardConfig()
+    cluster: ClusterConfig | None = None
     http: HttpConfig = HttpConfig()
     forward_headers: tuple[HeaderName, ...] = ()
     limits: Limits = Limits()
