@@ -1,17 +1,21 @@
 import itertools
 import logging
 import os
+import secrets
 import signal
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 
 import pytest
 
+from tests.support.cable import Cable
 from tests.support.command import ServeProcess
 from tests.support.gateway import RunningGateway
 from tests.support.needs import embedder_snapshot
+from tests.support.postgres import PostgresServer
 from tests.support.upstream import Upstream
+from tests.support.valkey import ValkeyServer
 
 ALL_APIS = ["chat", "responses", "messages", "embeddings"]
 
@@ -21,10 +25,15 @@ def no_real_provider():
     """No test can reach a provider or an Ollama that the machine happens to be set up for."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name in (
-                "OLLAMA_HOST",
-                "WARMGATE_CONFIG",
-                "WARMGATE_KEY",
+            if (
+                name.startswith("PG")
+                or name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN"))
+                or name
+                in (
+                    "OLLAMA_HOST",
+                    "WARMGATE_CONFIG",
+                    "WARMGATE_KEY",
+                )
             ):
                 patch.delenv(name)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
@@ -74,6 +83,34 @@ def new_upstream(cleanup):
 @pytest.fixture
 def upstream(new_upstream):
     return new_upstream()
+
+
+@pytest.fixture(scope="session")
+def valkey():
+    with closing(ValkeyServer()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def cluster(valkey):
+    """A `cluster` section whose name keeps it apart from other tests, patient enough for a busy machine."""
+    return {"valkey": valkey.url, "name": f"test_{secrets.token_hex(6)}", "deadline": "5s"}
+
+
+@pytest.fixture
+def new_valkey(cleanup):
+    return lambda *lines, **options: cleanup.enter_context(closing(ValkeyServer(*lines, **options)))
+
+
+@pytest.fixture
+def new_cable(cleanup):
+    return lambda server: cleanup.enter_context(closing(Cable(server)))
 
 
 @pytest.fixture

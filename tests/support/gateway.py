@@ -13,12 +13,12 @@ from warmgate.core.clock import Clock
 
 
 class RunningGateway(Caller):
-    def __init__(self, settings, environ=None, loop_factory=uvloop.new_event_loop, now=0.0):
+    def __init__(self, settings, environ=None, loop_factory=uvloop.new_event_loop, now=0.0, worker=None):
         super().__init__()
         self.now = now
         self.faults = []
         self.settings = settings
-        self._origin = Origin(settings, environ or {})
+        self._origin = Origin(settings, environ or {}, worker=worker)
         self._config = self._origin.read()
         self._started = Future()
         self._thread = threading.Thread(target=self._run, args=(loop_factory,), daemon=True)

@@ -1,0 +1,3 @@
+from tests.support.calling import eventually
+
+__all__ = ["eventually"]
