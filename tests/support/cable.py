@@ -14,11 +14,11 @@ class Cable:
         self._flows.set()
         self._ends = set()
         self._loop = asyncio.new_event_loop()
-        self._server = self._loop.run_until_complete(asyncio.start_server(self._connect, "127.0.0.1", 0))
-        self.port = self._server.sockets[0].getsockname()[1]
-        self.url = server.url.replace(f":{server.port}", f":{self.port}")
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        self._server = self._run(asyncio.start_server(self._connect, "127.0.0.1", 0))
+        self.port = self._server.sockets[0].getsockname()[1]
+        self.url = server.url.replace(f":{server.port}", f":{self.port}")
 
     def cut(self):
         """Drops its connections, and each new one."""
@@ -39,7 +39,7 @@ class Cable:
         self._loop.close()
 
     def _run(self, work):
-        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _set_flowing(self, flows):
         self._flows.set() if flows else self._flows.clear()

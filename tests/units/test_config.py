@@ -103,7 +103,7 @@ def test_files_as_people_save_them_read_like_clean_ones(read, data):
         ("models: {m: {targets: []}}", "models.m.targets: is empty"),
         ("models: {m: {targets: [{upstream: local}], fallbacks: [m]}}", "`m` is no other model"),
         ("forward_headers: [Cookie]", "`cookie` is never forwarded"),
-        ("cluster: {valkey: x}", "runs as one process"),
+        ("cluster: {valkey: x}", "is not a URL such as redis"),
     ],
     ids=lambda value: repr(value[:40]),
 )

@@ -24,8 +24,6 @@ def load_config(source: ConfigSource, environ: Mapping[str, str]) -> Config:
 
         data, folder = read_yaml(Path(source)), Path(source).absolute().parent
     try:
-        if isinstance(data, Mapping) and "cluster" in data:
-            raise BadValueError("cluster", "this version runs as one process; remove the section")
         config: Config = Converter(environ, folder).convert({} if data is None else data, Config)
     except BadValueError as error:
         raise SetupError(f"{source_name(source)}: {error}") from None
