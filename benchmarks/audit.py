@@ -17,7 +17,8 @@ from warmgate.cli.main import main as warmgate
 from warmgate.core.clock import Clock
 from warmgate.core.config.audit import AuditConfig
 from warmgate.core.records import Record, Tokens, Trace
-from warmgate.stores.usage_store import UsageStore
+from warmgate.stores.usage_store import LocalUsage
+from warmgate.telemetry.audit.folder import LogFolder
 from warmgate.telemetry.audit.verifying import verify
 from warmgate.telemetry.audit.writer import AuditWriter
 from warmgate.telemetry.usage_ledger import UsageLedger
@@ -59,12 +60,12 @@ def main() -> None:
     calls = made_up_calls()
     with TemporaryDirectory() as name:
         folder = Path(name)
-        ledger = UsageLedger(lambda: UsageStore(folder / "usage.sqlite"), 400, Clock())
+        ledger = UsageLedger(LocalUsage(lambda: folder / "usage.sqlite"), 400, Clock())
         with measured("totals of usage"):
             ledger.observe(calls)
         asyncio.run(ledger.close())
 
-        writer = AuditWriter(folder / "audit", AuditConfig(log=True, prompts=True), time.time)
+        writer = AuditWriter(LogFolder(folder / "audit"), AuditConfig(log=True, prompts=True), time.time)
         with measured("audit log, on the event loop"):
             writer.observe(calls)
         with measured("audit log, on its thread"):

@@ -13,6 +13,7 @@ from warmgate.cli.main import main
 from warmgate.core.config.audit import AuditConfig
 from warmgate.core.records import Record
 from warmgate.telemetry.audit.chain import Link, files_in
+from warmgate.telemetry.audit.folder import LogFolder
 from warmgate.telemetry.audit.verifying import verify
 from warmgate.telemetry.audit.writer import AuditWriter
 
@@ -25,7 +26,7 @@ def call(number):
 
 
 def opened(folder, room=10**8, **settings):
-    writer = AuditWriter(folder, AuditConfig(log=True, **settings), lambda: 1e9, room)
+    writer = AuditWriter(LogFolder(folder), AuditConfig(log=True, **settings), lambda: 1e9, room)
     writer.open()
     writer.start()
     return writer

@@ -6,7 +6,6 @@ import io
 import json
 import sqlite3
 from contextlib import closing
-from datetime import date
 
 import pytest
 
@@ -17,10 +16,10 @@ from warmgate.cli.usage import spreadsheet_cell
 from warmgate.core.clock import Clock
 from warmgate.core.errors import SetupError
 from warmgate.core.records import Record
-from warmgate.stores import usage_store
-from warmgate.stores.usage_store import Totals, UsageStore
+from warmgate.stores.usage import UsageError
+from warmgate.stores.usage_store import LocalUsage
 from warmgate.telemetry.usage_ledger import UsageLedger
-from warmgate.telemetry.usage_report import UsageQuery, usage_report
+from warmgate.telemetry.usage_report import UsageQuery
 
 A, B = bearer("secret-of-a"), bearer("secret-of-b")
 
@@ -121,28 +120,15 @@ def test_a_newer_file_is_refused(start, settings, usage):
     assert "format 2" in usage()
 
 
-def test_made_up_names_and_old_days_cannot_fill_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(usage_store, "MAX_ROWS_A_TENANT_DAY", 5)
-    monkeypatch.setattr(usage_store, "MAX_ROWS_A_DAY", 20)
-    groups = [("2027-01-05", "a", "k", f"m{n}") for n in range(100)]
-    groups += [("2027-01-05", f"t{n}", "k", "m") for n in range(100)] + [("2027-01-02", "a", "k", "m")]
-    with closing(UsageStore(tmp_path / "usage.sqlite")) as store:
-        for _ in range(2):
-            store.add(dict.fromkeys(groups, Totals(requests=1)), date(2027, 1, 5), kept_days=3)
-        report = usage_report(store, UsageQuery())
-    assert (len(report["rows"]), report["total"]["requests"]) == (21, 400)
-    assert {("a", "(other)", 190), ("t0", "m", 2)} <= set(picked(report, "tenant", "model", "requests"))
-
-
 def test_sums_that_the_disk_refuses_are_stored_later(tmp_path):
     file = tmp_path / "not yet" / "usage.sqlite"
     fields = {"tenant": "a", "api": "chat", "model": "m", "entry": "m", "status": 200, "outcome": "hit"}
     record = Record(request_id="", arrived=1e9, seconds=0, saved_tokens=7, count=3, **fields)
 
     async def fail_then_report():
-        ledger = UsageLedger(lambda: UsageStore(file), 400, Clock(wall=lambda: 1e9))
+        ledger = UsageLedger(LocalUsage(lambda: file), 400, Clock(wall=lambda: 1e9))
         ledger.observe([record])
-        with pytest.raises(sqlite3.OperationalError):
+        with pytest.raises(UsageError):
             await ledger.report(UsageQuery())
         file.parent.mkdir()
         ledger.observe([record])

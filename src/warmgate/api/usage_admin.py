@@ -1,7 +1,6 @@
 """`/admin/usage`."""
 
 import asyncio
-import sqlite3
 from collections.abc import Callable
 
 import msgspec
@@ -10,7 +9,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from warmgate.api.admin_requests import read_fields
-from warmgate.core.errors import ApiError, SetupError
+from warmgate.core.errors import ApiError
+from warmgate.stores.usage import UsageError
 from warmgate.telemetry.usage_ledger import UsageLedger
 from warmgate.telemetry.usage_report import UsageQuery
 
@@ -24,7 +24,7 @@ def usage_route(ledger: UsageLedger, flush_records: Callable[[], None]) -> Route
             report = await ledger.report(query)
         except ValueError as error:
             raise ApiError(400, "invalid_request", f"Cannot report on usage: {error}.") from None
-        except (sqlite3.Error, SetupError) as error:
+        except UsageError as error:
             raise ApiError(503, "usage_unavailable", f"The totals of usage cannot be read: {error}") from None
         return Response(await asyncio.to_thread(msgspec.json.encode, report), media_type="application/json")
 

@@ -5,7 +5,7 @@ import errno
 import logging
 import sqlite3
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Protocol
 
 from starlette.routing import Route
 
@@ -15,8 +15,12 @@ from warmgate.app.lasting import Lasting
 from warmgate.core.config.audit import AuditConfig
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
-from warmgate.stores.usage_store import FILE_NAME, UsageStore
+from warmgate.stores.data_folder import DataFolder
+from warmgate.stores.usage import UsageStorage
+from warmgate.stores.usage_store import FILE_NAME, LocalUsage, UsageStore
 from warmgate.telemetry.audit.chain import FOLDER_NAME, NewerFormatError
+from warmgate.telemetry.audit.folder import LogFolder
+from warmgate.telemetry.audit.log import Place
 from warmgate.telemetry.audit.writer import AuditWriter
 from warmgate.telemetry.usage_ledger import UsageLedger
 
@@ -27,19 +31,24 @@ _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 class Audit:
     def __init__(self, lasting: Lasting) -> None:
-        self._folder, self._recorder, self._sweeper = lasting.folder, lasting.recorder, lasting.sweeper
-        self._usage = UsageLedger(self._open_usage, AuditConfig().usage_days, lasting.sweeper.clock)
+        self._recorder, self._sweeper, cluster = lasting.recorder, lasting.sweeper, lasting.cluster
+        self._storage: _Storage
+        if cluster is not None and cluster.postgres is not None:
+            from warmgate.app.audit_postgres import InPostgres
+
+            self._storage = InPostgres(cluster.postgres, cluster.node)
+        else:
+            self._storage = _InFolder(lasting.folder, cluster.worker if cluster else None)
+        # A report has the other processes' calls only once they are written.
+        write_every = 5.0 if cluster is None else 1.0
+        self._usage = UsageLedger(
+            self._storage.usage(), AuditConfig().usage_days, lasting.sweeper.clock, write_every
+        )
         self._writer: AuditWriter | None = None  # once the log has been on
 
     async def open(self, config: Config) -> None:
         """A full disk is no reason not to serve."""
-        if config.audit.usage and (file := self._folder.path / FILE_NAME).exists():
-            try:
-                await asyncio.to_thread(lambda: self._open_usage().close())
-            except sqlite3.OperationalError as error:
-                logger.error("Cannot open %s: %s.", file, error)
-            except sqlite3.Error as error:
-                raise SetupError(f"Cannot open {file}: {error}.") from None
+        await self._storage.prepare(config.audit)
         if config.audit.log:
             writer = self._new_writer(config.audit)
             try:
@@ -47,7 +56,7 @@ class Audit:
             except (OSError, NewerFormatError) as error:
                 if getattr(error, "errno", None) not in _DISK_IS_FULL:
                     cause = getattr(error, "strerror", None) or error
-                    raise SetupError(f"Cannot keep the audit log in {writer.folder}: {cause}.") from None
+                    raise SetupError(f"Cannot keep the audit log in {writer.place}: {cause}.") from None
             self._writer = writer
             writer.start()
         self._sweeper.watched.add(self._usage)
@@ -73,18 +82,41 @@ class Audit:
             self._writer.start()
         if (writer := self._writer) is None or not (config.log or writer.config.log):
             return []
-        if self._log_folder(config) != writer.folder and config.log:
-            logger.warning("The audit log stays in %s until a restart.", writer.folder)
+        if str(self._storage.place(config)) != str(writer.place) and config.log:
+            logger.warning("The audit log stays in %s until a restart.", writer.place)
         writer.configure(config)
         (self._recorder.subscribe if config.log else self._recorder.unsubscribe)(writer)
         writer.note("configured", log=config.log, prompts=config.prompts, keep_files=config.keep_files)
         return [AuditRoute(writer, self._recorder.flush)] if config.log else []
 
     def _new_writer(self, config: AuditConfig) -> AuditWriter:
-        return AuditWriter(self._log_folder(config), config, self._sweeper.clock.wall)
+        return AuditWriter(self._storage.place(config), config, self._sweeper.clock.wall)
 
-    def _log_folder(self, config: AuditConfig) -> Path:
-        return config.folder or self._folder.path / FOLDER_NAME
 
-    def _open_usage(self) -> UsageStore:
-        return UsageStore(self._folder.private_file(FILE_NAME))
+class _Storage(Protocol):
+    async def prepare(self, config: AuditConfig) -> None:
+        """Raises SetupError."""
+
+    def usage(self) -> UsageStorage: ...
+
+    def place(self, config: AuditConfig) -> Place: ...
+
+
+class _InFolder:
+    def __init__(self, folder: DataFolder, worker: int | None) -> None:
+        self._folder, self._worker = folder, worker
+
+    async def prepare(self, config: AuditConfig) -> None:
+        if config.usage and (file := self._folder.path / FILE_NAME).exists():
+            try:
+                await asyncio.to_thread(lambda: UsageStore(self._folder.private_file(FILE_NAME)).close())
+            except sqlite3.OperationalError as error:
+                logger.error("Cannot open %s: %s.", file, error)
+            except sqlite3.Error as error:
+                raise SetupError(f"Cannot open {file}: {error}.") from None
+
+    def usage(self) -> UsageStorage:
+        return LocalUsage(lambda: self._folder.private_file(FILE_NAME))
+
+    def place(self, config: AuditConfig) -> Place:
+        return LogFolder(config.folder or self._folder.path / FOLDER_NAME, self._worker)

@@ -1,5 +1,6 @@
 """`warmgate audit verify`."""
 
+import asyncio
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
@@ -8,11 +9,13 @@ import msgspec
 
 from warmgate.cli.arguments import add_location
 from warmgate.cli.options import read_config
+from warmgate.cli.postgres import PostgresPlace, postgres_of
 from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
-from warmgate.telemetry.audit.chain import FOLDER_NAME, Link, NewerFormatError, files_in
-from warmgate.telemetry.audit.head import HEAD_NAME
-from warmgate.telemetry.audit.verifying import Findings, verify
+from warmgate.telemetry.audit.chain import FOLDER_NAME, Link, NewerFormatError
+from warmgate.telemetry.audit.folder import chains_in, listed_chains
+from warmgate.telemetry.audit.verifying import verify
+from warmgate.telemetry.audit.walk import Findings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,20 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    folder: Path | None = arguments.folder
-    if folder is None:
-        config = read_config(arguments)
-        folder = config.audit.folder or DataFolder(config.data_dir).path / FOLDER_NAME
-    if folder.is_file():
-        raise SetupError(f"{folder} is a file. The chain spans files, so name the folder that holds it.")
-    try:
-        if not (folder.exists() and (files_in(folder) or (folder / HEAD_NAME).exists())):
-            raise SetupError(f"There is no audit log in {folder}. One is kept with `audit: {{log: true}}`.")
-        findings = verify(folder, arguments.expect)
-    except OSError as error:
-        raise SetupError(f"Cannot read {error.filename or folder}: {error.strerror}.") from None
-    except NewerFormatError as error:
-        raise SetupError(f"Cannot read the audit log in {folder}: {error}.") from None
+    findings = _findings(arguments)
     if arguments.json:
         print(msgspec.json.format(msgspec.json.encode(findings).decode()))
     else:
@@ -53,18 +43,63 @@ def run(arguments: Namespace) -> int:
     return 1 if findings.problem_count else 0
 
 
+def _findings(arguments: Namespace) -> Findings:
+    if arguments.folder is not None:
+        return _in_folder(arguments.folder, arguments.expect)
+    config = read_config(arguments)
+    if (place := postgres_of(config)) is not None:
+        return asyncio.run(_in_postgres(place, arguments.expect))
+    return _in_folder(config.audit.folder or DataFolder(config.data_dir).path / FOLDER_NAME, arguments.expect)
+
+
+def _in_folder(folder: Path, anchors: list[Link]) -> Findings:
+    if folder.is_file():
+        raise SetupError(f"{folder} is a file. The chain spans files, so name the folder that holds it.")
+    try:
+        if not (chains_in(folder) or listed_chains(folder)):
+            raise _no_log_in(folder)
+        return verify(folder, anchors)
+    except OSError as error:
+        raise SetupError(f"Cannot read {error.filename or folder}: {error.strerror}.") from None
+    except NewerFormatError as error:
+        raise SetupError(f"Cannot read the audit log in {folder}: {error}.") from None
+
+
+async def _in_postgres(place: PostgresPlace, anchors: list[Link]) -> Findings:
+    from warmgate.stores.postgres.audit import PART, STEPS, AuditTables
+    from warmgate.stores.postgres.reading import reading
+    from warmgate.telemetry.audit.verifying_table import verify_table
+
+    try:
+        async with reading(*place, PART, STEPS) as database:
+            findings = await verify_table(AuditTables(database), anchors)
+    except NewerFormatError as error:
+        raise SetupError(f"Cannot read the audit log in PostgreSQL: {error}.") from None
+    if not (findings.chains or findings.problem_count):
+        raise _no_log_in(f"PostgreSQL's schema {place.schema}")
+    return findings
+
+
+def _no_log_in(place: Path | str) -> SetupError:
+    return SetupError(f"There is no audit log in {place}. One is kept with `audit: {{log: true}}`.")
+
+
 def _print(findings: Findings) -> None:
     for problem in findings.problems:
         print(problem)
     for note in findings.notes:
         print(f"Note: {note}")
-    extent = f"{_counted(findings.records, 'record')} in {_counted(findings.files, 'file')}"
+    extent = _counted(findings.records, "record")
+    if findings.files:
+        extent += f" in {_counted(findings.files, 'file')}"
+    is_one = len(findings.chains) == 1
     if findings.problem_count:
-        print(f"The chain is broken: {_counted(findings.problem_count, 'problem')} in {extent}.")
-    else:
-        print(f"The chain is whole: {extent}.")
-        if findings.last is not None:
-            print(f"Keep this elsewhere, and check it next time: --expect {findings.last}")
+        problems = _counted(findings.problem_count, "problem")
+        print(f"The {'chain' if is_one else 'log'} is broken: {problems} in {extent}.")
+        return
+    print(f"{'The chain is' if is_one else f'All {len(findings.chains):,} chains are'} whole: {extent}.")
+    if links := " ".join(f"--expect {last}" for last in findings.chains.values() if last):
+        print(f"Keep this elsewhere, and check it next time: {links}")
 
 
 def _counted(count: int, noun: str) -> str:

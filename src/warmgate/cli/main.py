@@ -17,6 +17,7 @@ _SELF_DESCRIBED = (
     ("keys", "create, list, rotate or revoke callers' keys"),
     ("usage", "report tokens and cost by tenant, model and day"),
     ("audit", "verify the audit log"),
+    ("migrate", "move a single node's data into a cluster's PostgreSQL"),
     ("doctor", "say where a running gateway's time goes, and what to change"),
     ("profile", "take a flame graph of a running gateway"),
     ("bench", "load any OpenAI-compatible endpoint at fixed rates"),
@@ -55,7 +56,13 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     add_location(serve)
     serve.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
     serve.add_argument("--port", type=int, help="the port (default 4141; 0 takes a free one)")
-    serve.add_argument("--workers", type=int, default=1, metavar="N", help="processes; this version runs one")
+    serve.add_argument(
+        "--workers",
+        type=int,
+        default=1,
+        metavar="N",
+        help="the number of processes; more than 1 needs `cluster.valkey`",
+    )
     serve.add_argument(
         "--log-format", choices=("text", "json"), help="default: $WARMGATE_LOG_FORMAT, or text"
     )

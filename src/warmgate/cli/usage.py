@@ -1,12 +1,12 @@
 """`warmgate usage`."""
 
+import asyncio
 import csv
 import io
 import json
-import sqlite3
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import date
 from typing import Any
 from urllib.parse import urlencode
@@ -16,10 +16,12 @@ import msgspec
 from warmgate.cli.arguments import add_admin_connection
 from warmgate.cli.client import NoGatewayError, admin_client, printable
 from warmgate.cli.options import read_config
+from warmgate.cli.postgres import PostgresPlace, postgres_of
 from warmgate.cli.tables import print_table
 from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
-from warmgate.stores.usage_store import COLUMNS, FILE_NAME, UsageStore
+from warmgate.stores.usage import COLUMNS, UsageError
+from warmgate.stores.usage_store import FILE_NAME, LocalUsage
 from warmgate.telemetry.usage_report import UsageQuery, usage_report
 
 _HEADS = ("REQUESTS", "HITS", "FAILED", "TOKENS IN", "TOKENS OUT", "COST", "SAVED TOKENS", "SAVED")
@@ -57,25 +59,45 @@ def run(arguments: Namespace) -> int:
 
 
 def _report(arguments: Namespace, fields: dict[str, Any]) -> Any:
-    """From the gateway, which has the last few seconds too; or from its file, if it is not running."""
+    """From the gateway, which has the last few seconds too; or from its storage, if it is not running."""
     path = f"/admin/usage?{urlencode(fields, errors='replace')}"
     if arguments.url:
         return admin_client(arguments).json("GET", path)
-    folder = DataFolder(read_config(arguments).data_dir)
+    config = read_config(arguments)
+    folder = DataFolder(config.data_dir)
     if folder.read_address():
         with suppress(NoGatewayError):
             return admin_client(arguments).json("GET", path)
+    place = postgres_of(config)
+    try:
+        query = msgspec.convert(fields, UsageQuery)
+        return asyncio.run(_from_postgres(place, query) if place else _from_file(folder, query))
+    except ValueError as error:
+        raise SetupError(f"Cannot report on usage: {error}.") from None
+    except UsageError as error:
+        raise SetupError(
+            f"Cannot read {'the totals' if place else folder.path / FILE_NAME}: {error}."
+        ) from None
+
+
+async def _from_file(folder: DataFolder, query: UsageQuery) -> dict[str, Any]:
     if not (file := folder.path / FILE_NAME).exists():
         raise SetupError(
             f"No usage is on record in {folder.path}. Pass the gateway's --config or --data-dir."
         )
+    storage = LocalUsage(lambda: file)
     try:
-        with closing(UsageStore(file)) as store:
-            return usage_report(store, msgspec.convert(fields, UsageQuery))
-    except ValueError as error:
-        raise SetupError(f"Cannot report on usage: {error}.") from None
-    except sqlite3.Error as error:
-        raise SetupError(f"Cannot read {file}: {error}.") from None
+        return await usage_report(storage, query)
+    finally:
+        await storage.close()
+
+
+async def _from_postgres(place: PostgresPlace, query: UsageQuery) -> dict[str, Any]:
+    from warmgate.stores.postgres.reading import reading
+    from warmgate.stores.postgres.usage import PART, STEPS, SharedUsage
+
+    async with reading(*place, PART, STEPS) as database:
+        return await usage_report(SharedUsage(database, node=""), query)
 
 
 def _print_table(report: dict[str, Any]) -> None:

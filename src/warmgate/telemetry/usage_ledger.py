@@ -1,25 +1,25 @@
-"""Adds up records on the event loop, and every few seconds hands the sums to a thread to store."""
+"""Adds up records on the event loop, and every few seconds hands the sums to a storage.
+
+A batch that failed may have been stored all the same, so it is offered again unchanged. Later sums wait
+behind it.
+"""
 
 import asyncio
 import logging
-import sqlite3
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from warmgate.core.clock import Clock
-from warmgate.core.errors import SetupError
 from warmgate.core.records import NO_TOKENS, Record
 from warmgate.core.units import DAY
-from warmgate.stores.usage_store import OTHER, Group, Totals, UsageStore
+from warmgate.stores.usage import OTHER, Batch, Totals, UsageError, UsageStorage
 from warmgate.telemetry.usage_report import UsageQuery, usage_report
 
 logger = logging.getLogger("warmgate")
 
 GATEWAY = "(gateway)"
 UNKNOWN = "(unknown)"
-_WRITE_EVERY_SECONDS = 5.0
 _MAX_UNWRITTEN = 20_000
 
 _Sums = dict[tuple[float, str, str, str], Totals]  # the day is a count of days
@@ -28,17 +28,14 @@ _Sums = dict[tuple[float, str, str, str], Totals]  # the day is a count of days
 class UsageLedger:
     wants_each = wants_prompts = False
 
-    def __init__(self, open_store: Callable[[], UsageStore], kept_days: int, clock: Clock) -> None:
-        """The store is not opened before it is needed."""
+    def __init__(self, storage: UsageStorage, kept_days: int, clock: Clock, write_every: float = 5.0) -> None:
         self.kept_days = kept_days
-        self._open_store, self._wall = open_store, clock.wall
-        self._thread = ThreadPoolExecutor(1, "warmgate-usage")
+        self._storage, self._wall, self._write_every = storage, clock.wall, write_every
         self._sums: _Sums = {}
-        self._writing: Future[None] | None = None
-        self._write_at = clock.monotonic() + _WRITE_EVERY_SECONDS
-        # These belong to the thread.
-        self._store: UsageStore | None = None
-        self._unwritten: dict[Group, Totals] = {}
+        self._batches = 0
+        self._unconfirmed: Batch | None = None
+        self._writing: asyncio.Task[None] | None = None
+        self._write_at = clock.monotonic() + write_every
         self._is_failing = False
 
     def observe(self, records: Sequence[Record]) -> None:
@@ -55,52 +52,56 @@ class UsageLedger:
 
     def check_deadlines(self, now: float) -> None:
         if now >= self._write_at and (self._writing is None or self._writing.done()):
-            self._write_at = now + _WRITE_EVERY_SECONDS
-            self._flush()
+            self._write_at = now + self._write_every
+            self._start_writing()
 
     async def report(self, query: UsageQuery) -> dict[str, Any]:
-        """Raises ValueError, SetupError or sqlite3.Error."""
-        self._flush()
-        return await asyncio.wrap_future(self._thread.submit(self._report, query))
+        """Raises ValueError or UsageError."""
+        await self._flush()
+        return await usage_report(self._storage, query) | {"is_behind": self._is_failing}
 
     async def close(self) -> None:
-        self._flush()
-        await asyncio.wrap_future(self._thread.submit(self._close))
-        self._thread.shutdown()
+        await self._flush()
+        if self._unconfirmed is not None:
+            lost = sum(each.requests for each in (*self._unconfirmed.totals.values(), *self._sums.values()))
+            logger.error("The totals of usage stop with up to %d requests unwritten.", lost)
+        await self._storage.close()
 
-    def _flush(self) -> None:
-        if self._sums or self._is_failing:
-            sums, self._sums = self._sums, {}
-            self._writing = self._thread.submit(self._write, sums)
+    async def _flush(self) -> None:
+        await self._wait_for_writing()
+        self._start_writing()
+        await self._wait_for_writing()
 
-    def _opened(self) -> UsageStore:
-        self._store = self._store or self._open_store()
-        return self._store
+    async def _wait_for_writing(self) -> None:
+        if self._writing is not None and not self._writing.done():
+            await asyncio.shield(self._writing)  # a caller who leaves must not cut a write short
 
-    def _write(self, sums: _Sums) -> None:
-        """Sums that the disk refuses stay in memory until it takes them."""
-        for (days, tenant, key, model), totals in sums.items():
-            group = str(_date_at(days * DAY)), tenant, key, model
-            if len(self._unwritten) >= _MAX_UNWRITTEN and group not in self._unwritten:
-                group = group[0], OTHER, OTHER, OTHER
-            earlier = self._unwritten.setdefault(group, Totals())
-            for name in Totals.__struct_fields__:
-                setattr(earlier, name, getattr(earlier, name) + getattr(totals, name))
+    def _start_writing(self) -> None:
+        if (self._sums or self._unconfirmed) and (self._writing is None or self._writing.done()):
+            self._writing = asyncio.create_task(self._write())
+
+    async def _write(self) -> None:
         try:
-            self._opened().add(self._unwritten, _date_at(self._wall()), self.kept_days)
-        except (sqlite3.Error, SetupError) as error:
+            if self._unconfirmed is not None:
+                await self._storage.add(self._unconfirmed)
+            if self._sums:
+                self._unconfirmed = self._next_batch()
+                await self._storage.add(self._unconfirmed)
+        except UsageError as error:
             if not self._is_failing:
                 logger.error("Cannot store the totals of usage, which wait in memory: %s", error)
             self._is_failing = True
         else:
-            self._unwritten, self._is_failing = {}, False
+            self._unconfirmed, self._is_failing = None, False
 
-    def _report(self, query: UsageQuery) -> dict[str, Any]:
-        return usage_report(self._opened(), query) | {"is_behind": self._is_failing}
-
-    def _close(self) -> None:
-        if self._store is not None:
-            self._store.close()
+    def _next_batch(self) -> Batch:
+        sums, self._sums = self._sums, {}
+        self._batches += 1
+        dates = {days: str(_date_at(days * DAY)) for days in {group[0] for group in sums}}
+        totals = {
+            (dates[days], tenant, key, model): each for (days, tenant, key, model), each in sums.items()
+        }
+        return Batch(self._batches, totals, _date_at(self._wall()) - timedelta(self.kept_days))
 
 
 def _add_record(totals: Totals, record: Record) -> None:

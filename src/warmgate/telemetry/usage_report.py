@@ -1,11 +1,13 @@
 """A question about usage, and its answer."""
 
+import asyncio
+from collections.abc import Sequence
 from datetime import date
 from typing import Any, get_args
 
 from msgspec import Struct, structs
 
-from warmgate.stores.usage_store import Dimension, Totals, UsageStore
+from warmgate.stores.usage import Dimension, Selection, Sums, Totals, UsageStorage
 
 MAX_ROWS = 50_000
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
@@ -28,16 +30,22 @@ class UsageQuery(Struct, forbid_unknown_fields=True):
         return [known[word] for word in words]
 
 
-def usage_report(store: UsageStore, query: UsageQuery) -> dict[str, Any]:
-    """Blocks. Raises ValueError or sqlite3.Error."""
-    by, days = query.dimensions(), (query.since, query.until)
+async def usage_report(storage: UsageStorage, query: UsageQuery) -> dict[str, Any]:
+    """Raises ValueError or UsageError."""
+    by = query.dimensions()
     if query.since > query.until:
         raise ValueError("`since` is after `until`")
     names = {name: pattern for name in DIMENSIONS[1:] if (pattern := getattr(query, name)) is not None}
-    rows = store.sums(by, days, names, MAX_ROWS + 1)
+    rows = await storage.sums(Selection(by, query.since, query.until, names, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise ValueError(f"the report has over {MAX_ROWS:,} rows; ask for fewer days, or group by less")
-    ((_, total),) = store.sums((), days, names, 1)
+    return await asyncio.to_thread(_laid_out, by, rows)
+
+
+def _laid_out(by: Sequence[Dimension], rows: Sums) -> dict[str, Any]:
+    total = Totals()
+    for _, totals in rows:
+        total.add(totals)
     return {
         "by": by,
         "rows": [dict(zip(by, group, strict=True)) | _rounded(totals) for group, totals in rows],

@@ -8,7 +8,7 @@ from warmgate.cache.engine.reports import Stats
 from warmgate.core.config.access import Period
 from warmgate.core.config.routing import Priority
 from warmgate.stores.disk_cache.records import DiskStats
-from warmgate.stores.usage_store import Totals
+from warmgate.stores.usage import Totals
 
 Json = dict[str, Any]
 
@@ -77,6 +77,8 @@ _TARGET = fields(
     upstream=str,
     model=str | None,
     state=str,
+    weight=float,
+    configured_weight=float,
     back_in=float,
     in_flight=int,
     calls=int,
@@ -92,11 +94,12 @@ _POOL = {
     "targets": list_of(_TARGET),
 }
 _ARM = fields(calls=int, errors=int, median_seconds=dict[str, float])
-ROUTED_MODEL = fields(
-    **_POOL,
-    canary=fields(**_POOL, share=float, rolled_back=str | None, recent=_ARM, baseline=_ARM) | None,
-    shadow=fields(upstream=str, in_flight=int, skipped=int, recent=_ARM) | None,
-)
+_SERVED = _POOL | {
+    "canary": fields(**_POOL, share=float, rolled_back=str | None, recent=_ARM, baseline=_ARM) | None,
+    "shadow": fields(upstream=str, in_flight=int, skipped=int, recent=_ARM) | None,
+}
+ROUTED_MODEL = fields(**_SERVED)
+CHANGED_MODEL = fields(**_SERVED, shared=bool | None, warning=str | None)
 EXPLANATION = fields(
     tenant=str,
     rules=list[Json],

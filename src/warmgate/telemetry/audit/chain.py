@@ -62,6 +62,10 @@ def seal_of(line: bytes) -> Seal | None:
     return Seal(Link(seq - 1, opening[3].decode()), Link(seq, stated), is_intact)
 
 
+def is_half_written(line: bytes) -> bool:
+    return not line.endswith(b"\n") and not ((seal := seal_of(line)) and seal.is_intact)
+
+
 def file_name(first_seq: int) -> str:
     return f"audit-{first_seq:012d}.jsonl"
 

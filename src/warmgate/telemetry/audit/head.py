@@ -3,6 +3,8 @@
 It has one size and is overwritten in place, which a full disk still allows.
 """
 
+from pathlib import Path
+
 import msgspec
 
 from warmgate.telemetry.audit.chain import FORMAT_VERSION, Link, NewerFormatError
@@ -39,3 +41,12 @@ def read_head(data: bytes) -> Head | None:
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
     return head if head.seq >= 0 and len(head.hash) == 64 and head.hash.isalnum() else None
+
+
+def head_in(folder: Path) -> Head | None:
+    """None if it is missing or damaged. Raises OSError or NewerFormatError."""
+    try:
+        with (folder / HEAD_NAME).open("rb") as file:
+            return read_head(file.read(2 * HEAD_BYTES))
+    except FileNotFoundError:
+        return None

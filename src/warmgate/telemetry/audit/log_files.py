@@ -17,7 +17,9 @@ logger = logging.getLogger("warmgate")
 
 
 class LogFiles:
-    def __init__(self, folder: Path, wall: Callable[[], float]) -> None:
+    records_per_write = 64  # each write lets the event loop have the interpreter back
+
+    def __init__(self, folder: Path, wall: Callable[[], float], must_exist: bool = False) -> None:
         """Takes up the chain where it ended, and adds a `start` record. Also raises NewerFormatError."""
         self._folder, self._wall = folder, wall
         self._file: int | None = None
@@ -33,7 +35,7 @@ class LogFiles:
                 fcntl.flock(self._head, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise OSError(errno.EBUSY, "another gateway is writing there") from None
-            self.append([event_entry("start", wall(), **self._resume())])
+            self.append([event_entry("start", wall(), **self._resume(must_exist))])
             undo.pop_all()
 
     def append(self, entries: Sequence[bytes]) -> None:
@@ -71,7 +73,7 @@ class LogFiles:
         self._close_file()
         os.close(self._head)
 
-    def _resume(self) -> dict[str, object]:
+    def _resume(self, must_exist: bool) -> dict[str, object]:
         head, files = read_head(os.pread(self._head, HEAD_BYTES, 0)), files_in(self._folder)
         found: dict[str, object] = {}
         self.last = next(filter(None, (_last_link_in(path) for _, path in reversed(files))), ORIGIN)
@@ -84,6 +86,8 @@ class LogFiles:
                 found["head_was_missing"] = True
             else:
                 self.commit(is_open=False)
+                if must_exist:
+                    found["chain_was_missing"] = True
             return found
         # Where the two disagree the head wins, so that a restart hides no gap.
         if head.seq >= self.last.seq:

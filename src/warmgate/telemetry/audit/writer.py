@@ -1,6 +1,7 @@
 """Takes records on the event loop, and writes them on a thread.
 
-What the disk refuses stays queued. What the queue has no room for is counted, and the count takes its place.
+What the disk or the database refuses stays queued. What the queue has no room for is counted, and the count
+takes its place.
 """
 
 import logging
@@ -8,7 +9,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from warmgate.core.config.audit import AuditConfig
@@ -16,7 +16,7 @@ from warmgate.core.records import Record
 from warmgate.core.units import MB
 from warmgate.telemetry.audit.chain import NewerFormatError
 from warmgate.telemetry.audit.entries import call_entry, event_entry
-from warmgate.telemetry.audit.log_files import LogFiles
+from warmgate.telemetry.audit.log import Log, Place
 
 logger = logging.getLogger("warmgate")
 
@@ -27,8 +27,6 @@ _RECORD_BYTES = 600
 _RETRY_SECONDS = 1.0
 # Anyone can send a wrong admin key, and must not be able to fill the room that is kept for admins.
 MAX_DENIALS_A_MINUTE = 60
-# Each write lets the event loop have the interpreter back.
-_RECORDS_PER_WRITE = 64
 _RECORDS_PER_COMMIT = 8192
 
 
@@ -43,9 +41,9 @@ class AuditWriter:
     wants_each = True
 
     def __init__(
-        self, folder: Path, config: AuditConfig, wall: Callable[[], float], room: int = MAX_QUEUED_BYTES
+        self, place: Place, config: AuditConfig, wall: Callable[[], float], room: int = MAX_QUEUED_BYTES
     ) -> None:
-        self.folder = folder
+        self.place = place
         self.configure(config)
         self._wall, self._room = wall, room
         self._changed = threading.Condition()
@@ -56,17 +54,17 @@ class AuditWriter:
         self._is_closing = False
         self._thread = threading.Thread(target=self._run, name="warmgate-audit", daemon=True)
         # Once it runs, only the thread changes these.
-        self._files: LogFiles | None = None
+        self._log: Log | None = None
         self._committed: str | None = None
         self._error: str | None = None
 
     def configure(self, config: AuditConfig) -> None:
         self.config, self.wants_prompts = config, config.prompts
 
-    def open(self) -> LogFiles:
+    def open(self) -> Log:
         """Blocks. Raises OSError or NewerFormatError. Left out, or failed, it is tried with each write."""
-        self._files = self._files or LogFiles(self.folder, self._wall)
-        return self._files
+        self._log = self._log or self.place.open(self._wall)
+        return self._log
 
     def start(self) -> None:
         self._thread.start()
@@ -151,7 +149,7 @@ class AuditWriter:
             cause = getattr(error, "strerror", None) or str(error)
             if self._error is None:
                 logger.error(
-                    "Cannot write the audit log in %s: %s. Records wait in memory.", self.folder, cause
+                    "Cannot write the audit log in %s: %s. Records wait in memory.", self.place, cause
                 )
             self._error = cause
         else:
@@ -159,36 +157,36 @@ class AuditWriter:
                 logger.info("The audit log is being written again.")
             self._error = None
 
-    def _write_queued(self, files: LogFiles) -> None:
-        for _ in range(_RECORDS_PER_COMMIT // _RECORDS_PER_WRITE):
+    def _write_queued(self, log: Log) -> None:
+        for _ in range(_RECORDS_PER_COMMIT // log.records_per_write):
             with self._changed:
                 if self._unreported and not self._queue:
                     self._queue_loss()
-                if not (some := list(islice(self._queue, _RECORDS_PER_WRITE))):
+                if not (some := list(islice(self._queue, log.records_per_write))):
                     break
-            files.rotate_if_over(self.config.rotate_at, self.config.keep_files)
-            files.append([_entry_of(each) for each in some])
+            log.rotate_if_over(self.config.rotate_at, self.config.keep_files)
+            log.append([_entry_of(each) for each in some])
             with self._changed:
                 for each in some:
                     self._queue.popleft()
                     self._queued_bytes -= each.size
-        files.commit()
-        self._committed = str(files.last)
+        log.commit()
+        self._committed = str(log.last)
 
     def _finish(self) -> None:
         if lost := self._unreported + sum(each.stands_for for each in self._queue):
             logger.error("The audit log stops with %d records unwritten.", lost)
-        if (files := self._files) is None:
+        if (log := self._log) is None:
             return
         try:
             if self._error is None:
-                files.append([event_entry("stop", self._wall())])
-            files.commit(is_open=False, lost=lost)
-            logger.info("The audit log ends at record %s.", files.last)
+                log.append([event_entry("stop", self._wall())])
+            log.commit(is_open=False, lost=lost)
+            logger.info("The audit log ends at record %s.", log.last)
         except OSError as error:
-            logger.error("Cannot finish the audit log in %s: %s.", self.folder, error.strerror)
+            logger.error("Cannot finish the audit log in %s: %s.", self.place, error.strerror)
         finally:
-            files.close()
+            log.close()
 
 
 def _entry_of(queued: _Queued) -> bytes:
