@@ -6,13 +6,17 @@ from contextlib import closing
 import openai
 import pytest
 
+from tests import record_places
 from tests.crossing.scripts import THINKING, model, response_of, send, streaming, weather_agent
+from tests.record_places import in_a_folder
 from tests.support import samples
 from tests.support.calling import HIT, MISS, bearer, eventually
 from tests.support.samples import RESPONSES
 from tests.translation.reply_support import DONE, chunk, parsed
 from tests.translation.request_support import results, tool, user
 from warmgate import SetupError
+
+place, start = record_places.place, record_places.start
 
 A, B = bearer("a"), bearer("b")
 KEYS = [{"key": "a", "tenant": "a"}, {"key": "b", "tenant": "b"}]
@@ -30,6 +34,18 @@ def upstream(upstream):
 
     upstream.script = echo
     return upstream
+
+
+@pytest.fixture
+def rows_kept(settings, place, request):
+    def count():
+        if place == "postgres":
+            query = f"SELECT count(*) FROM {settings['cluster']['name']}.turns"
+            return request.getfixturevalue("postgres").query(query)[0][0]
+        with closing(sqlite3.connect(settings["data_dir"] / "responses.sqlite")) as database:
+            return database.execute("SELECT count(*) FROM bodies").fetchone()[0]
+
+    return count
 
 
 def say(gateway, words, previous=None, **fields):
@@ -122,15 +138,14 @@ def test_tenants_are_apart(start, upstream, stream):
     assert upstream.calls == 3
 
 
-def test_nothing_is_kept_against_the_callers_wish_of_a_failure_or_of_a_shadow(start, upstream, settings):
+def test_nothing_is_kept_against_the_callers_wish_of_a_failure_or_of_a_shadow(start, upstream, rows_kept):
     gateway = start(models={"chat": model("chat", shadow={"upstream": "messages"})})
     assert is_forgotten(say(gateway, "2", stored(gateway, "1", store=False)))
     upstream.script = streaming(samples.word("Cut"))
     cut = parsed(say(gateway, "1", stream=True).body)[0]["response"]["id"]
     assert is_forgotten(say(gateway, "2", cut))
     gateway.stop()
-    with closing(sqlite3.connect(settings["data_dir"] / "responses.sqlite")) as database:
-        assert database.execute("SELECT * FROM turns").fetchall() == []
+    assert rows_kept() == 0
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -146,7 +161,7 @@ def test_a_cached_response_can_be_continued_and_is_dropped_once_forgotten(start,
     assert say(gateway, "1", stream=again).cache == MISS
 
 
-def test_use_renews_a_whole_conversation_and_expiry_empties_the_file(start, settings):
+def test_use_renews_a_whole_conversation_and_expiry_empties_the_store(start, rows_kept):
     gateway = start(responses={"ttl": 100})
     name = None
     for turn in range(4):
@@ -155,8 +170,7 @@ def test_use_renews_a_whole_conversation_and_expiry_empties_the_file(start, sett
         gateway.advance(70)
     gateway.advance(70)
     assert is_forgotten(say(gateway, "Late", name))
-    with closing(sqlite3.connect(settings["data_dir"] / "responses.sqlite")) as database:
-        eventually(lambda: database.execute("SELECT * FROM bodies").fetchall() == [])
+    eventually(lambda: rows_kept() == 0)
 
 
 def test_a_full_store_takes_room_from_the_tenant_that_has_most(start):
@@ -172,14 +186,18 @@ def test_a_full_store_takes_room_from_the_tenant_that_has_most(start):
     assert [gateway.get(*each).status for each in kept] == [200, 404, 200, 200, 404]
 
 
-def test_responses_outlive_a_restart_and_a_newer_file_is_refused(start, upstream, settings):
+def test_responses_outlive_a_restart(start, upstream):
     gateway = start()
     name = stored(gateway, "1")
     gateway.stop()
     gateway = start()
     say(gateway, "2", name)
     assert last_sent(upstream) == ["1", "Re 1", "2"]
-    gateway.stop()
+
+
+@in_a_folder
+def test_a_newer_file_is_refused(start, settings):
+    start().stop()
     with closing(sqlite3.connect(settings["data_dir"] / "responses.sqlite")) as database:
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(SetupError, match=r"responses\.sqlite.*format 99"):

@@ -7,10 +7,14 @@ from contextlib import closing
 import openai
 import pytest
 
+from tests import record_places
+from tests.record_places import in_a_folder
 from tests.support import samples
 from tests.support.calling import HIT, MISS, bearer
 from tests.support.samples import MESSAGES, RESPONSES, ask, message, response, responses_stream
 from warmgate import SetupError
+
+place, start = record_places.place, record_places.start
 
 A, B = bearer("a"), bearer("b")
 KEYS = [{"key": "a", "tenant": "a"}, {"key": "b", "tenant": "b"}]
@@ -155,6 +159,7 @@ def test_old_responses_are_forgotten_and_conversations_are_not(gateway):
     assert gateway.get(f"/v1/conversations/{conversation}", B).status == 404
 
 
+@in_a_folder
 def test_a_newer_ledger_is_refused(start, settings):
     start().stop()
     with closing(sqlite3.connect(settings["data_dir"] / "ids.sqlite")) as database:

@@ -1,5 +1,6 @@
 """Keeps one tenant from another's responses and conversations, though they share a provider account."""
 
+import asyncio
 from collections.abc import Sequence
 
 from warmgate.core.errors import ApiError
@@ -9,15 +10,25 @@ from warmgate.stores.id_ledger import IdLedger
 MAX_REFERENCES = 10_000
 
 
-class Owners:
-    def __init__(self, ledger: IdLedger) -> None:
-        self._ledger = ledger
-        self.several_tenants = True  # the careful reading, until a configuration says
+class Recording:
+    """Puts ids on record. If other processes read them, a reply waits for the future that it returns."""
 
-    def record(self, ids: Sequence[ProviderId], ownership: Ownership) -> None:
+    def __init__(self, ledger: IdLedger, is_shared: bool) -> None:
+        self._ledger = ledger
+        self.is_shared = is_shared
+
+    def __call__(self, ids: Sequence[ProviderId], ownership: Ownership) -> asyncio.Future[None] | None:
         for each in ids:
             if len(each.id) <= MAX_ID_LENGTH:
                 self._ledger.add(each, ownership)
+        return self._ledger.written() if self.is_shared else None
+
+
+class Owners:
+    def __init__(self, ledger: IdLedger, is_shared: bool) -> None:
+        self._ledger = ledger
+        self.record = Recording(ledger, is_shared)
+        self.several_tenants = True  # the careful reading, until a configuration says
 
     async def recorded(self, ids: Sequence[ProviderId]) -> dict[str, Ownership]:
         """What is on record for these ids, whoever asks."""

@@ -7,13 +7,9 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from msgspec import Struct, field
-
 from warmgate.cache.refusals import is_lasting_refusal
-from warmgate.core.clock import Sweeper
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
 from warmgate.core.provider_ids import Ownership, ProviderId
@@ -22,44 +18,20 @@ from warmgate.core.transport import Receiver, Transfer
 from warmgate.core.units import MB
 from warmgate.dialects.dialect import Verdict, upstream_error
 from warmgate.dialects.token_counts import estimate_written, reported_in_reply
-from warmgate.pipeline.accounts.books import Books
-from warmgate.pipeline.call import Call, Turn
+from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
-from warmgate.pipeline.headers import HeaderRules
+from warmgate.pipeline.relay_context import Answer, RelayContext
 from warmgate.pipeline.setbacks import Setback, in_report, in_status, is_outage
 from warmgate.pipeline.stream_watch import StreamWatch
 from warmgate.routing.plans import Target
+
+__all__ = ["MAX_HELD_REPLY", "UNBUFFERED", "Answer", "Attempt", "Owner", "RelayContext"]
 
 logger = logging.getLogger("warmgate")
 
 # A larger plain reply is passed on as it comes, unjudged.
 MAX_HELD_REPLY = 16 * MB
 UNBUFFERED = b"cache-control: no-cache\r\nx-accel-buffering: no\r\n"
-
-
-class Answer(Struct, frozen=True):
-    """A reply that ended well, or a refusal that will last."""
-
-    status: int
-    headers: bytes
-    body: bytes
-    tokens: int
-
-
-class Stoppable(Protocol):
-    def stop(self, error: ApiError) -> None: ...
-
-
-class RelayContext(Struct):
-    """What all relays share."""
-
-    sweeper: Sweeper
-    header_rules: HeaderRules
-    record_ids: Callable[[Sequence[ProviderId], Ownership], None]
-    keep_turn: Callable[[str, Turn, bytes], None]
-    books: Books
-    keep_alive_every: float = math.inf
-    under_way: set[Stoppable] = field(default_factory=set)
 
 
 class Owner(Protocol):

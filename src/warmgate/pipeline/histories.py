@@ -42,11 +42,13 @@ def is_own(named: ProviderId) -> bool:
 
 
 class Histories:
-    def __init__(self, store: ResponseStore) -> None:
-        self._store = store
+    def __init__(self, store: ResponseStore, is_shared: bool) -> None:
+        self._store, self._is_shared = store, is_shared
 
-    def keep(self, tenant: str, turn: Turn, response: bytes) -> None:
+    def keep(self, tenant: str, turn: Turn, response: bytes) -> asyncio.Future[None] | None:
+        """If other processes read the store, the reply waits for the future."""
         self._store.add(tenant, id_of(response), turn.previous, StoredTurn(turn.input, response))
+        return self._store.written() if self._is_shared else None
 
     async def fill_in(
         self, envelope: Envelope, own: Sequence[ProviderId], tenant: str

@@ -3,22 +3,22 @@
 Whichever way a relay ends, it reports one `Answer` or None, before any caller sees the end.
 """
 
-from collections.abc import Callable
-
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import Tracker
-from warmgate.pipeline.attempt import UNBUFFERED, Answer, Attempt, RelayContext
+from warmgate.pipeline.attempt import UNBUFFERED, Attempt
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
+from warmgate.pipeline.held_flight import HeldFlight
 from warmgate.pipeline.passages import send
+from warmgate.pipeline.relay_context import Answer, OnFinish, RelayContext
 from warmgate.pipeline.responder import EVENT_STREAM, JSON
 from warmgate.pipeline.setbacks import Setback, is_outage
 from warmgate.routing.pool import Member
 
+__all__ = ["OnFinish", "Relay"]
+
 # SDKs hang up on seeing a stream's closing event, a moment before the upstream's reply formally ends.
 _LINGER_SECONDS = 2.0
-
-OnFinish = Callable[[Answer | None, int], None]
 
 
 class Relay:
@@ -35,6 +35,9 @@ class Relay:
     )
 
     def __init__(self, context: RelayContext, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
+        if call.leaves_objects and context.record_ids.is_shared:
+            flight = held = HeldFlight(context, flight, on_finish)
+            context, on_finish = held.watching_context(), held.finish
         self.context = context
         self.call = call
         self.flight = flight

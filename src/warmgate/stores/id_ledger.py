@@ -1,6 +1,5 @@
 """Remembers, across restarts, which tenant and upstream each provider-side id belongs to.
 
-One thread does all the SQLite work, in order, so a lookup sees every id added before it.
 Responses and items are forgotten after KEPT_SECONDS or beyond MAX_ROWS. Conversations, which providers
 keep for good, are never forgotten: at MAX_CONVERSATIONS, lookups of unknown ones are refused instead.
 """
@@ -11,6 +10,7 @@ import logging
 import sqlite3
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Protocol
 
 from warmgate.core.clock import Clock
 from warmgate.core.errors import ApiError, SetupError
@@ -21,6 +21,7 @@ from warmgate.stores.versioned import open_database
 logger = logging.getLogger("warmgate")
 
 FORMAT_VERSION = 1
+FILE = "ids.sqlite"
 KEPT_SECONDS = 31 * DAY  # OpenAI keeps a response for 30 days
 MAX_ROWS = 5_000_000
 MAX_CONVERSATIONS = 5_000_000
@@ -56,7 +57,32 @@ SELECT id, tenant, upstream, NULL FROM conversations WHERE id IN (SELECT value F
 _Rows = list[tuple[ProviderId, Ownership]]
 
 
-class IdLedger:
+class IdLedger(Protocol):
+    def add(self, each: ProviderId, ownership: Ownership) -> None: ...
+
+    def written(self) -> asyncio.Future[None] | None:
+        """Done when other processes can find the ids so far, or writing has failed. None if that is now."""
+
+    async def find(self, ids: list[str]) -> dict[str, Ownership]:
+        """It sees every id that this process has added before, or raises ApiError."""
+
+    def check_deadlines(self, now: float) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+def unreadable(cause: object) -> ApiError:
+    return ApiError(503, "ledger_unavailable", f"The record of ids cannot be read: {cause}.")
+
+
+def check_room(conversations: int | None) -> None:
+    if (conversations or 0) >= MAX_CONVERSATIONS:
+        raise ApiError(507, "ledger_full", f"The gateway has {MAX_CONVERSATIONS} conversations on record.")
+
+
+class SqliteIdLedger:
+    """One thread does all the work, in order. A host's workers may share the file."""
+
     def __init__(self, path: Path, clock: Clock) -> None:
         self._path = path
         self._clock = clock
@@ -77,6 +103,10 @@ class IdLedger:
     def add(self, each: ProviderId, ownership: Ownership) -> None:
         if len(self._added) < _MAX_UNWRITTEN:
             self._added.append((each, ownership))
+
+    def written(self) -> asyncio.Future[None] | None:
+        self._flush()
+        return None if self._writing is None or self._writing.done() else asyncio.wrap_future(self._writing)
 
     async def find(self, ids: list[str]) -> dict[str, Ownership]:
         self._flush()
@@ -134,10 +164,8 @@ class IdLedger:
             rows = self._connection().execute(_FIND, {"ids": json.dumps(ids)}).fetchall()
             (conversations,) = self._connection().execute("SELECT max(rowid) FROM conversations").fetchone()
         except sqlite3.Error as error:
-            raise ApiError(503, "ledger_unavailable", f"The record of ids cannot be read: {error}.") from None
+            raise unreadable(error) from None
         found |= {row[0]: Ownership(*row[1:]) for row in rows}
-        if len(found) < max(len(wanted), 1) and (conversations or 0) >= MAX_CONVERSATIONS:
-            raise ApiError(
-                507, "ledger_full", f"The gateway has {MAX_CONVERSATIONS} conversations on record."
-            )
+        if len(found) < max(len(wanted), 1):
+            check_room(conversations)
         return found
