@@ -29,10 +29,11 @@ class _Reporting(Struct, forbid_unknown_fields=True):
 
 
 def similar_routes(
-    describe: Callable[[int], dict[str, Any]], report: Callable[[int, str | None], Awaitable[HitRow | None]]
+    describe: Callable[[int], Awaitable[dict[str, Any]]],
+    report: Callable[[int, str | None], Awaitable[HitRow | None]],
 ) -> list[Route]:
     async def status(request: Request) -> Response:
-        return JSONResponse(describe((await read_fields(request, _Reporting)).recent))
+        return JSONResponse(await describe((await read_fields(request, _Reporting)).recent))
 
     async def feedback(request: Request) -> Response:
         given = await read_fields(request, _Feedback)

@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Raw
@@ -18,9 +18,9 @@ from warmgate.pipeline.errands import Errands
 from warmgate.pipeline.keeper import Keeper
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.similar.calls import SimilarCalls
-from warmgate.pipeline.similar.evidence import Evidence, remembered
+from warmgate.pipeline.similar.evidence import Evidence
 from warmgate.pipeline.similar.judge import Judge, Spending
-from warmgate.pipeline.similar.report import report
+from warmgate.pipeline.similar.report import own_counts, report
 from warmgate.pipeline.similar.reviews import Reviews
 from warmgate.pipeline.similar.shelf import Shelf
 from warmgate.pipeline.stored_answers import StoredAnswers
@@ -31,6 +31,9 @@ from warmgate.similar.neighbours import Neighbours
 from warmgate.similar.questions import Questions
 from warmgate.similar.verdicts import MAX_JUDGED
 from warmgate.stores.similar_store import FILE_NAME, HitRow, SimilarStore
+
+if TYPE_CHECKING:
+    from warmgate.pipeline.similar.shared.sharing import Sharing
 
 # A small index is whole before the first call. A large one fills while calls are served.
 _RESTORE_PATIENCE_SECONDS = 1.0
@@ -47,8 +50,12 @@ class Similar:
         self._store = SimilarStore(folder.path / FILE_NAME, MAX_JUDGED)
         self._has_file = (folder.path / FILE_NAME).exists()
         self._has_remembered = False
-        self._evidence = Evidence(self._store, tiers)
-        self._reviews = Reviews(self._evidence, Spending(clock.monotonic), tasks)
+        self._sharing = _sharing_in(ground, self._store, tiers)
+        if self._sharing is None:
+            self._evidence = Evidence(self._store, tiers)
+            self._reviews = Reviews(self._evidence, Spending(clock.monotonic), tasks)
+        else:
+            self._evidence, self._reviews = self._sharing.evidence, self._sharing.reviews
         self._shelved_for: object = None
         self._restoring: asyncio.Task[None] | None = None
         self.calls = SimilarCalls(
@@ -76,6 +83,8 @@ class Similar:
         if (embedder := config.embedder) is not None:
             (route,) = _routes_of(embedder.model, models)
             self.calls.embedder = Embedder(embedder, route.fingerprint[:16], errands, self._tasks)
+            if self._sharing is not None:
+                self._sharing.evidence.space = self.calls.embedder.space
         self._evidence.judge = judge = config.cache.judge
         if judge is not None:
             targets = (
@@ -85,8 +94,12 @@ class Similar:
             self._reviews.spending.budget.limit = judge.tokens_per_hour
             self._reviews.judge = Judge(judge, takes_temperature, errands, self._reviews.spending)
 
-    def describe(self, config: Config, recent: int) -> dict[str, Any]:
-        return report(self.calls, self._evidence, self._reviews, partial(similar_settings_of, config), recent)
+    async def describe(self, config: Config, recent: int) -> dict[str, Any]:
+        counts, more = own_counts(self._evidence, self._reviews), {}
+        if self._sharing is not None and self._has_remembered:
+            counts, more["cluster"] = await self._sharing.describe()
+        settings_of = partial(similar_settings_of, config)
+        return report(self.calls, self._evidence, self._reviews, counts, settings_of, recent) | more
 
     async def report_wrong(self, request: int, tenant: str | None) -> HitRow | None:
         return await self._evidence.report(request, tenant) if self._has_file else None
@@ -97,7 +110,11 @@ class Similar:
         if self.calls.embedder is not None and selector.key is None:
             self.calls.embedder.forget()
         work = [self._store.purge(selector)] if self._has_file else []
-        await asyncio.gather(*work, *([self.calls.shelf.purge(selector)] if self.calls.shelf else []))
+        if self._sharing is None:
+            work.append(self._purge_shelf(selector))
+        else:
+            work.append(self._sharing.questions.purge(selector, self._purge_shelf))
+        await asyncio.gather(*work)
 
     def check_deadlines(self, now: float) -> None:
         if self.calls.shelf is not None:
@@ -106,36 +123,53 @@ class Similar:
 
     async def close(self) -> None:
         self._put_away()
+        if self._sharing is not None:
+            await self._sharing.close()
         await self._store.close()
+
+    async def _purge_shelf(self, selector: Selector) -> None:
+        if self.calls.shelf is not None:
+            await self.calls.shelf.purge(selector)
 
     async def _remember(self) -> None:
         if self._has_remembered:
             return
-        await asyncio.to_thread(self._folder.private_file, FILE_NAME)
+        # Closing any handle on the file would give up the locks that an open database holds on it.
+        if not self._has_file:
+            await asyncio.to_thread(self._folder.private_file, FILE_NAME)
         self._has_file = True
-        findings = await self._store.findings()
-        self._evidence.verdicts, self._evidence.tallies = await asyncio.to_thread(remembered, findings)
+        await asyncio.to_thread(self._evidence.remember, await self._store.findings())
         self._has_remembered = True
+        if self._sharing is not None:
+            await self._sharing.start(_RESTORE_PATIENCE_SECONDS)
 
     def _new_shelf(self, match: Match, settings: SimilarConfig, persists: bool) -> Shelf:
         assert match != "exact"
         from warmgate.similar.text.rules import Rules
 
         rules = Rules(settings.synonyms, match)
-        return Shelf(
-            rules,
-            Questions(rules, allows_typos=match != "normalized"),
-            Neighbours() if match == "semantic" else None,
-            settings.max_questions,
-            self._tiers,
-            self._store if persists else None,
-        )
+        questions = Questions(rules, allows_typos=match != "normalized")
+        neighbours = Neighbours() if match == "semantic" else None
+        parts = rules, questions, neighbours, settings.max_questions, self._tiers
+        if self._sharing is None:
+            return Shelf(*parts, self._store if persists else None)
+        from warmgate.pipeline.similar.shared.shelf import SharedShelf
+
+        return SharedShelf(*parts, self._sharing.questions)
 
     def _put_away(self) -> None:
         if self._restoring is not None:
             self._restoring.cancel()
         if self.calls.shelf is not None:
             self.calls.shelf.close()
+
+
+def _sharing_in(ground: Ground, store: SimilarStore, tiers: Tiers) -> "Sharing | None":
+    if ground.cluster is None:
+        return None
+    from warmgate.pipeline.similar.shared.sharing import Sharing
+
+    return Sharing(ground.cluster, store, tiers, ground.tasks, ground.clock.monotonic)
 
 
 def _routes_of(name: str | None, models: ModelTable) -> list[Route]:

@@ -33,6 +33,8 @@ def show_similar(client: Client, arguments: Namespace) -> int:
 
 
 def _print_report(report: dict[str, Any]) -> None:
+    if cluster := report.get("cluster"):
+        _print_cluster(cluster)
     print(f"Questions  {report['questions']:,} indexed, {report['lookups']:,} looked up")
     for title, counts in (("Left out", report["skipped"]), ("Stopped by", report["stopped_by"])):
         if counts:
@@ -67,6 +69,13 @@ def _print_report(report: dict[str, Any]) -> None:
             for each in report["recent"]
         ]
         print_table(("REQUEST", "TIER", "SCORE", "CACHED", "ASKED"), rows)
+
+
+def _print_cluster(cluster: dict[str, Any]) -> None:
+    scope = "all nodes" if cluster["counts_all_nodes"] else "this node only, since Valkey cannot be reached"
+    print(f"Cluster    counts are of {scope}")
+    if not cluster["is_current"]:
+        print("           this node serves no similar hit until it has read the others' feedback")
 
 
 def _row(tier: dict[str, Any]) -> tuple[str, ...]:

@@ -20,6 +20,11 @@ class Savings(Struct):
         self.tokens += tokens
         self.seconds += seconds
 
+    def include(self, other: "Savings") -> None:
+        self.hits += other.hits
+        self.tokens += other.tokens
+        self.seconds += other.seconds
+
 
 class Tally(Struct):
     space: bytes  # of the embedder whose scores were audited; empty for the tiers that have none
@@ -41,4 +46,20 @@ class Tallies:
         self.by_name[model, tier] = tally
         if len(self.by_name) > MAX_TALLIES:
             self.by_name.popitem(last=False)
+        return tally
+
+
+class TalliesByEmbedder(Tallies):
+    """The nodes of a cluster may have different embedders for a while, and each keeps its own proof."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_embedder: OrderedDict[tuple[str, str, bytes], Tally] = OrderedDict()
+
+    def of(self, model: str, tier: str, space: bytes) -> Tally:
+        name = model, tier, space
+        tally = self.by_embedder[name] = self.by_embedder.get(name) or Tally(space)
+        self.by_embedder.move_to_end(name)
+        if len(self.by_embedder) > MAX_TALLIES:
+            self.by_embedder.popitem(last=False)
         return tally

@@ -10,6 +10,7 @@ from warmgate.similar.text import Question
 
 MAX_JUDGED = 200_000
 MAX_REPORTED_PER_TENANT = 100_000
+PAIR_DIGEST_BYTES = 16
 
 
 class Ruling(IntEnum):
@@ -32,7 +33,8 @@ def pair_of(tenant: str, one: Question, other: Question) -> Pair:
 
 def _digest(kind: bytes, tenant: str, *texts: str) -> bytes:
     parts = (part.encode() for part in (tenant, *sorted(texts)))
-    return blake3(kind + b"".join(b"%d:%b" % (len(part), part) for part in parts)).digest(16)
+    joined = b"".join(b"%d:%b" % (len(part), part) for part in parts)
+    return blake3(kind + joined).digest(PAIR_DIGEST_BYTES)
 
 
 class Verdicts:

@@ -1,13 +1,16 @@
 """What is known of similar questions, across restarts. One thread does all the SQLite work, in order.
 
+A host's workers may share the file, so every transaction begins with a write.
+
 Only `questions` holds users' text. A purge overwrites what it deletes, and empties the log.
 """
 
 import asyncio
 import logging
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -45,6 +48,7 @@ CREATE TABLE IF NOT EXISTS audits (
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_ADD_REPORT = "INSERT OR IGNORE INTO reports (by_form, by_text, tenant) VALUES (?, ?, ?)"
 _KEEP_NEWEST = "DELETE FROM {0} WHERE rowid <= (SELECT max(rowid) FROM {0}) - ?"
 
 
@@ -80,10 +84,13 @@ class AuditRow(NamedTuple):
     is_wrong: bool
 
 
+Report = tuple[bytes, bytes, str]  # by form, by text, tenant
+
+
 class Findings(NamedTuple):
     """Each list is oldest first."""
 
-    reports: list[tuple[bytes, bytes, str]]  # by form, by text, tenant
+    reports: list[Report]
     rulings: list[tuple[bytes, int]]
     audits: list[AuditRow]
 
@@ -142,6 +149,10 @@ class SimilarStore:
     async def report(self, hit: HitRow) -> bool:
         """True the first time. Returns once no restart can undo it."""
         return await self._run(partial(_report, hit))
+
+    async def keep_reports(self, reports: list[Report]) -> None:
+        """Returns once no restart can undo them."""
+        await self._run(partial(_keep_reports, reports))
 
     async def purge(self, selector: Selector) -> None:
         await self._run(partial(_purge, selector))
@@ -206,14 +217,26 @@ def _findings(database: sqlite3.Connection) -> Findings:
 
 
 def _report(hit: HitRow, database: sqlite3.Connection) -> bool:
-    with database:
-        database.execute(
-            "INSERT OR IGNORE INTO reports VALUES (?, ?, ?)", (hit.by_text, hit.by_form, hit.tenant)
-        )
+    with _durably(database):
+        database.execute(_ADD_REPORT, (hit.by_form, hit.by_text, hit.tenant))
         marking = "UPDATE hits SET is_reported = 1 WHERE request = ? AND NOT is_reported"
-        is_new = database.execute(marking, (hit.request,)).rowcount > 0
-    database.execute("PRAGMA wal_checkpoint(FULL)")
-    return is_new
+        return database.execute(marking, (hit.request,)).rowcount > 0
+
+
+def _keep_reports(reports: list[Report], database: sqlite3.Connection) -> None:
+    with _durably(database):
+        database.executemany(_ADD_REPORT, reports)
+
+
+@contextmanager
+def _durably(database: sqlite3.Connection) -> Iterator[None]:
+    """A checkpoint would do too, but another process's reading can hold that off."""
+    database.execute("PRAGMA synchronous = FULL")
+    try:
+        with database:
+            yield
+    finally:
+        database.execute("PRAGMA synchronous = NORMAL")
 
 
 def _purge(selector: Selector, database: sqlite3.Connection) -> None:

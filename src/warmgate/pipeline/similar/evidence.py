@@ -16,7 +16,7 @@ from warmgate.similar.verdicts import MAX_REPORTED_PER_TENANT, Pair, Ruling, Ver
 from warmgate.stores.similar_store import AuditRow, Findings, HitRow, SimilarStore
 
 MAX_RECENT = 200
-_EMBEDDED_TIERS = ("semantic", "judged")
+EMBEDDED_TIERS = ("semantic", "judged")
 
 
 class Match(NamedTuple):
@@ -32,7 +32,7 @@ class Match(NamedTuple):
     @property
     def space(self) -> bytes:
         embedder = self.search.embedder
-        return embedder.space if embedder and self.found.tier in _EMBEDDED_TIERS else b""
+        return embedder.space if embedder and self.found.tier in EMBEDDED_TIERS else b""
 
 
 class Recent(NamedTuple):
@@ -60,15 +60,13 @@ def lowest_served(
     return tally.governor.threshold(floor_of(tier, settings), settings.max_wrong_hits, judge.catches)
 
 
-def remembered(findings: Findings) -> tuple[Verdicts, Tallies]:
-    verdicts, tallies = Verdicts(), Tallies()
+def remembered_verdicts(findings: Findings) -> Verdicts:
+    verdicts = Verdicts()
     for by_form, by_text, tenant in findings.reports:
         verdicts.report(tenant, Pair(by_form, by_text))
     for by_form, ruling in findings.rulings:
         verdicts.rule(by_form, Ruling(ruling))
-    for model, tier, space, score, is_wrong in findings.audits:
-        tallies.of(model, tier, space).governor.record(Audit(score, bool(is_wrong)))
-    return verdicts, tallies
+    return verdicts
 
 
 class Evidence:
@@ -83,6 +81,13 @@ class Evidence:
         self._store = store
         self._tiers = tiers
 
+    def remember(self, findings: Findings) -> None:
+        """Before any match, and on any thread."""
+        tallies = Tallies()
+        for model, tier, space, score, is_wrong in findings.audits:
+            tallies.of(model, tier, space).governor.record(Audit(score, bool(is_wrong)))
+        self.verdicts, self.tallies = remembered_verdicts(findings), tallies
+
     def allows(self, match: Match) -> bool:
         lowest = self._lowest_served(match)
         return lowest is not None and match.found.score >= lowest
@@ -94,7 +99,7 @@ class Evidence:
     def note_served(self, match: Match, request: int) -> None:
         search, (held, tier, _) = match.search, match.found
         self._tally(match).served.add(held.tokens, held.seconds)
-        self._store.put_hit(HitRow(request, search.tenant, match.model, tier, *search.pair_with(match.found)))
+        self._keep_hit(HitRow(request, search.tenant, match.model, tier, *search.pair_with(match.found)))
         self._note_recent(match, request)
 
     def note_held_back(self, match: Match, own: Held) -> None:
@@ -108,13 +113,13 @@ class Evidence:
     def note_audit(self, match: Match, is_wrong: bool) -> None:
         audit = Audit(match.found.score, is_wrong)
         self._tally(match).governor.record(audit)
-        self._store.put_audit(AuditRow(match.model, match.found.tier, match.space, audit.score, is_wrong))
+        self._keep_audit(AuditRow(match.model, match.found.tier, match.space, audit.score, is_wrong))
         if is_wrong:
             self.note_ruling(match.search.pair_with(match.found), Ruling.REFUSED)
 
     async def report(self, request: int, tenant: str | None) -> HitRow | None:
         """Removes a hit's match for good. None unless it was this tenant's. Raises ApiError or OSError."""
-        hit = await self._store.find_hit(request)
+        hit = await self._find_hit(request)
         if hit is None or tenant not in (None, hit.tenant):
             return None
         pair = Pair(hit.by_form, hit.by_text)
@@ -122,15 +127,27 @@ class Evidence:
             message = f"This tenant has reported {MAX_REPORTED_PER_TENANT:,} matches, the most that are kept."
             raise ApiError(507, "too_much_feedback", f"{message} Use a stricter `cache.match`.")
         self.verdicts.report(hit.tenant, pair)
-        if await self._store.report(hit):
-            tally = self.tallies.by_name.get((hit.model, hit.tier))
-            (tally or self.tallies.of(hit.model, hit.tier, b"")).reported += 1
+        await self._keep_report(hit)
         return hit
 
     def forget(self, selector: Selector) -> None:
         wider = selector._replace(key=None, prefix=b"")
         kept = [each for each in self.recent if not wider.matches(b"", each.label)]
         self.recent = deque(kept, MAX_RECENT)
+
+    def _keep_hit(self, hit: HitRow) -> None:
+        self._store.put_hit(hit)
+
+    def _keep_audit(self, audit: AuditRow) -> None:
+        self._store.put_audit(audit)
+
+    async def _find_hit(self, request: int) -> HitRow | None:
+        return await self._store.find_hit(request)
+
+    async def _keep_report(self, hit: HitRow) -> None:
+        if await self._store.report(hit):
+            tally = self.tallies.by_name.get((hit.model, hit.tier))
+            (tally or self.tallies.of(hit.model, hit.tier, b"")).reported += 1
 
     def _lowest_served(self, match: Match) -> float | None:
         settings = match.search.keyed.route.cache.similar

@@ -1,8 +1,8 @@
 """Calls to the judge, and to a model for an audit, within one hourly budget."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 import msgspec
 
@@ -34,20 +34,27 @@ class Spending:
         self._set_aside = 0
 
     def left(self) -> float:
-        return max(self.budget.remaining(self._now()) - self._set_aside, 0)
+        return max(self.budget.limit - self._used(), 0)
 
-    @contextmanager
-    def set_aside(self, tokens: int) -> Iterator[None]:
-        if tokens > self.left():
-            raise OverBudgetError
+    @asynccontextmanager
+    async def set_aside(self, tokens: int) -> AsyncIterator[None]:
         self._set_aside += tokens
         try:
+            if not await self._fits(tokens):
+                raise OverBudgetError
             yield
         finally:
             self._set_aside -= tokens
 
     def charge(self, tokens: int) -> None:
         self.budget.charge(tokens, self._now())
+
+    async def _fits(self, tokens: int) -> bool:
+        """`tokens` have just been set aside."""
+        return self._used() <= self.budget.limit
+
+    def _used(self) -> float:
+        return self.budget.limit - self.budget.remaining(self._now()) + self._set_aside
 
 
 class Judge:
@@ -83,7 +90,7 @@ class Judge:
 
     async def call(self, ticket: Ticket, body: bytes, cost: int) -> bytes | None:
         """None if it failed. Raises OverBudgetError."""
-        with self._spending.set_aside(cost):
+        async with self._spending.set_aside(cost):
             try:
                 reply = await self._errands.run(ticket, body)
             except ApiError as error:

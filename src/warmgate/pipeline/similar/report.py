@@ -1,8 +1,8 @@
 """The evidence as an operator reads it."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
@@ -19,24 +19,38 @@ Json = dict[str, Any]
 _TIER_ORDER = ("normalized", "fuzzy", "semantic", "judged")
 
 
+class Counts(NamedTuple):
+    """Of this process, or of a whole cluster."""
+
+    lookups: int
+    skipped: Mapping[str, int]
+    stopped_by: Mapping[str, int]
+    outcomes: Mapping[str, int]
+    tallies: Mapping[tuple[str, str], Tally]
+
+
+def own_counts(evidence: Evidence, reviews: Reviews) -> Counts:
+    tallies = evidence.tallies.by_name
+    return Counts(evidence.lookups, evidence.skipped, evidence.objections, reviews.outcomes, tallies)
+
+
 def report(
     calls: SimilarCalls,
     evidence: Evidence,
     reviews: Reviews,
+    counts: Counts,
     settings_of: Callable[[str], SimilarConfig | None],
     recent: int,
 ) -> Json:
     judge, embedder = evidence.judge, calls.embedder
-    tallies = sorted(
-        evidence.tallies.by_name.items(), key=lambda each: (each[0][0], _TIER_ORDER.index(each[0][1]))
-    )
+    tallies = sorted(counts.tallies.items(), key=lambda each: (each[0][0], _TIER_ORDER.index(each[0][1])))
     return {
         "on": calls.shelf is not None,
         "questions": len(calls.shelf.questions.by_stem) if calls.shelf else 0,
         "vectors": calls.shelf.neighbours.count if calls.shelf and calls.shelf.neighbours else 0,
-        "lookups": evidence.lookups,
-        "skipped": evidence.skipped,
-        "stopped_by": evidence.objections,
+        "lookups": counts.lookups,
+        "skipped": counts.skipped,
+        "stopped_by": counts.stopped_by,
         "reported_matches": evidence.verdicts.reports_by_tenant.total(),
         "tiers": [
             {"model": model, "tier": tier} | _tier(tally, tier, settings, judge)
@@ -55,7 +69,7 @@ def report(
             "model": judge.model,
             "tokens_left": int(reviews.spending.left()),
             "waiting": reviews.waiting,
-            "outcomes": reviews.outcomes,
+            "outcomes": counts.outcomes,
         },
         "recent": [_match(each, evidence) for each in list(reversed(evidence.recent))[:recent]],
     }

@@ -102,7 +102,7 @@ class Reviews:
             return "no_verdict"
         fields = {name: raw for name, raw in call.envelope.fields.items() if not name.startswith("stream")}
         # No answer is bought that the judge could not then afford to read.
-        with self.spending.set_aside(judge.cost_of(SAME_ANSWER, _case_of(match, cached, cached))):
+        async with self.spending.set_aside(judge.cost_of(SAME_ANSWER, _case_of(match, cached, cached))):
             fresh = await judge.call(call.ticket, msgspec.json.encode(fields), match.found.held.tokens)
         return await self._audit(match, cached, await asyncio.to_thread(answer_text, fresh or b""), judge)
 

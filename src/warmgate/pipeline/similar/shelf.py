@@ -29,6 +29,16 @@ class Embedding(NamedTuple):
     vector: bytes
 
 
+def row_of(held: Held, embedding: Embedding | None) -> QuestionRow:
+    known = held.stem, held.context, held.question.text, *held.label
+    space, vector = embedding or (None, None)
+    return QuestionRow(*known, held.expires_at, held.tokens, held.seconds, space, vector)
+
+
+def embedding_in(row: QuestionRow) -> Embedding | None:
+    return Embedding(row.space, row.vector) if row.space and row.vector else None
+
+
 class Shelf:
     def __init__(
         self,
@@ -118,7 +128,7 @@ class Shelf:
             return False
         if not any(self._tiers.was_purged(row.stem + shape, label, purges) for shape in SHAPES):
             held = Held(row.stem, row.context, question, label, row.expires_at, row.tokens, row.seconds)
-            self._place(held, Embedding(row.space, row.vector) if row.space and row.vector else None)
+            self._place(held, embedding_in(row))
         return True
 
     def _place(self, held: Held, embedding: Embedding | None) -> None:
@@ -137,11 +147,7 @@ class Shelf:
 
     def _write(self, held: Held, embedding: Embedding | None) -> None:
         if self._store is not None:
-            known = held.stem, held.context, held.question.text, *held.label
-            space, vector = embedding or (None, None)
-            self._store.put_question(
-                QuestionRow(*known, held.expires_at, held.tokens, held.seconds, space, vector)
-            )
+            self._store.put_question(row_of(held, embedding))
 
     def _prolong(self, held: Held, now: float) -> bool:
         """A refresh stores an answer anew, and does not tell the shelf."""
