@@ -1,6 +1,7 @@
 """`/metrics`: the sums of calls, and the state of the cache and of routing as it is when asked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -11,12 +12,22 @@ from warmgate.routing.fleet import Fleet
 from warmgate.routing.reports import state_of
 from warmgate.telemetry.metrics.exposition import CONTENT_TYPE, counter, gauge
 
+if TYPE_CHECKING:
+    from warmgate.stores.cluster import Cluster
 
-def metrics_route(lines: Callable[[], Iterator[str]]) -> Route:
+
+def metrics_route(text: Callable[[], Awaitable[str]]) -> Route:
     async def scrape(request: Request) -> Response:
-        return Response("".join(lines()), media_type=CONTENT_TYPE)
+        return Response(await text(), media_type=CONTENT_TYPE)
 
     return Route("/metrics", scrape)
+
+
+def cluster_lines(cluster: "Cluster") -> Iterator[str]:
+    yield from gauge("valkey_up", "1 if Valkey answers.").value(int(cluster.valkey.is_up))
+    if cluster.postgres is not None:
+        yield from gauge("postgres_up", "1 if PostgreSQL answers.").value(int(cluster.postgres.is_up))
+    yield from gauge("cluster_nodes", "The cluster's live processes, as last counted.").value(cluster.nodes)
 
 
 def cache_lines(tiers: Tiers) -> Iterator[str]:

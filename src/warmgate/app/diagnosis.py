@@ -10,16 +10,20 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from warmgate.app.lasting import Lasting
+from warmgate.app.workers.link import SupervisorLink
 from warmgate.core.config.schema import Config, ModelConfig
 from warmgate.core.config.section import overridden
 from warmgate.documents.library.extra import has_extra
+from warmgate.routing.reports import describe
 from warmgate.stores.documents.local import FOLDER_NAME
 from warmgate.telemetry.diagnosis.process_space import process_space
 
 
 class Diagnosis:
-    def __init__(self, lasting: Lasting) -> None:
-        self._lasting = lasting
+    def __init__(self, lasting: Lasting, supervisor: SupervisorLink | None) -> None:
+        self._lasting, self._supervisor = lasting, supervisor
+        if supervisor is not None:
+            supervisor.offer("diagnosis", self._view)
 
     async def open(self, config: Config) -> None:
         """It holds nothing."""
@@ -29,7 +33,7 @@ class Diagnosis:
             embedder = config.embedder
             return JSONResponse(
                 {
-                    "process": {"id": os.getpid(), "space": process_space()},
+                    **await self._processes(),
                     "has_metrics": config.metrics.enabled,
                     "models": {name: _settings_of(model, config) for name, model in config.models.items()},
                     "embedder": embedder
@@ -42,6 +46,17 @@ class Diagnosis:
 
     async def close(self) -> None:
         """It holds nothing."""
+
+    async def _view(self, _: None) -> dict[str, object]:
+        """What each worker learns for itself."""
+        now, pools = self._lasting.sweeper.clock.monotonic(), self._lasting.fleet.served
+        return {"routing": {name: describe(served, now) for name, served in pools.items()}}
+
+    async def _processes(self) -> dict[str, object]:
+        if self._supervisor is None:
+            return {"process": {"id": os.getpid(), "space": process_space()}}
+        host = await self._supervisor.gather("diagnosis")
+        return {"process": {"id": host["id"], "space": process_space()}, "workers": host["workers"]}
 
     async def _documents(self) -> dict[str, object] | None:
         if not ((self._lasting.folder.path / FOLDER_NAME).exists() and has_extra()):

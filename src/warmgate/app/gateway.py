@@ -16,10 +16,12 @@ from warmgate.app.lasting import Lasting, open_lasting
 from warmgate.app.settings import Origin
 from warmgate.app.upstreams import TlsContexts, Upstreams, tls_contexts
 from warmgate.app.watchers import Watcher, open_watchers
+from warmgate.app.workers.link import SupervisorLink
 from warmgate.core.body_budget import BodyBudget
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
+from warmgate.engines.local import LocalModel
 from warmgate.pipeline.embedder import Embedder
 
 logger = logging.getLogger("warmgate")
@@ -50,15 +52,24 @@ class _Retiring:
 
 
 class Gateway:
-    def __init__(self, config: Config, origin: Origin, lasting: Lasting, watchers: Sequence[Watcher]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        origin: Origin,
+        lasting: Lasting,
+        watchers: Sequence[Watcher],
+        supervisor: SupervisorLink | None,
+    ) -> None:
         self.sweeper, self.forwarder, self.folder = lasting.sweeper, lasting.forwarder, lasting.folder
         self.on_reload: Callable[[Config], None] = lambda config: None
         self._origin, self._lasting, self._watchers = origin, lasting, watchers
+        self._new_model = LocalModel if supervisor is None else supervisor.local_model
+        self._reload_all = self.reload if supervisor is None else supervisor.reload
         self._one_at_a_time = asyncio.Lock()
         self._retiring: list[_Retiring] = []
         self._watch = None if origin.file is None else FileWatch(origin.file, self.try_reload, lasting.tasks)
         admin_key = config.admin_key or self.folder.ensure_admin_key()
-        upstreams = Upstreams(config, origin.environ, self.sweeper, tls_contexts(config))
+        upstreams = Upstreams(config, origin.environ, self.sweeper, tls_contexts(config), self._new_model)
         self.edition = publish(config, admin_key, upstreams, lasting, self._own_routes(config), None)
         bodies = BodyBudget(config.limits.body, config.limits.body_memory)
         self.handler = Dispatcher(self.edition.wiring, lasting.relays.header_rules, lasting.responder, bodies)
@@ -116,7 +127,7 @@ class Gateway:
 
     def _own_routes(self, config: Config) -> list[Route]:
         watching = (route for watcher in self._watchers for route in watcher.configure(config))
-        return [reload_route(self.reload), *watching]
+        return [reload_route(self._reload_all), *watching]
 
     def _read(self) -> _Reading:
         config, needs_restart = self._origin.read_again(self.edition.config)
@@ -125,7 +136,9 @@ class Gateway:
 
     async def _swap(self, reading: _Reading) -> list[str]:
         old, config = self.edition, reading.config
-        upstreams = Upstreams(config, self._origin.environ, self.sweeper, reading.tls, old.upstreams)
+        upstreams = Upstreams(
+            config, self._origin.environ, self.sweeper, reading.tls, self._new_model, old.upstreams
+        )
         try:
             await upstreams.start(running=old.upstreams)
             await self._lasting.similar.prepare(config)
@@ -146,14 +159,16 @@ class Gateway:
 
 
 @asynccontextmanager
-async def open_gateway(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Gateway]:
+async def open_gateway(
+    config: Config, origin: Origin, clock: Clock, supervisor: SupervisorLink | None = None
+) -> AsyncIterator[Gateway]:
     """`config` has been read from `origin`. The caller starts the gateway."""
     async with (
         open_lasting(config, clock, origin.worker) as lasting,
-        open_watchers(config, lasting) as watchers,
+        open_watchers(config, lasting, supervisor) as watchers,
         AsyncExitStack() as cleanup,
     ):
-        gateway = Gateway(config, origin, lasting, watchers)
+        gateway = Gateway(config, origin, lasting, watchers, supervisor)
         cleanup.push_async_callback(gateway.close)
         cleanup.push_async_callback(lasting.tasks.close)
         cleanup.push_async_callback(gateway.stop_calls)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from warmgate.app.gateway import Gateway, open_gateway
 from warmgate.app.settings import Origin
+from warmgate.app.workers.link import SupervisorLink
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
@@ -29,20 +30,30 @@ def base_url(config: Config, address: Address) -> str:
 
 
 @asynccontextmanager
-async def serve(config: Config, origin: Origin, clock: Clock) -> AsyncIterator[Serving]:
-    """Leaving the block ends the replies still under way with an error; `server.drain` waits for them."""
+async def serve(
+    config: Config, origin: Origin, clock: Clock, supervisor: SupervisorLink | None = None
+) -> AsyncIterator[Serving]:
+    """Leaving the block ends the replies still under way with an error; `server.drain` waits for them.
+
+    Under a supervisor the caller starts the server, once that has agreed.
+    """
     server_class = _server_class(config)
-    async with open_gateway(config, origin, clock) as gateway:
-        server = server_class(config, gateway.handler, gateway.sweeper)
+    async with open_gateway(config, origin, clock, supervisor) as gateway:
+        server = server_class(
+            config, gateway.handler, gateway.sweeper, supervisor.port if supervisor else None
+        )
         gateway.on_reload = partial(setattr, server, "config")
         url = base_url(config, await server.bind())
         try:
             await gateway.start()
-            gateway.folder.write_address(url)
-            await server.start()
+            if origin.worker is None:  # or the folder is the supervisor's
+                gateway.folder.write_address(url)
+            if supervisor is None:
+                await server.start()
             yield Serving(gateway, server, url)
         finally:
-            gateway.folder.remove_address()
+            if origin.worker is None:
+                gateway.folder.remove_address()
             await gateway.stop_calls()
             await server.drain(_LAST_WORDS_SECONDS)
             await server.close()

@@ -1,7 +1,7 @@
 """Gives each configured upstream its transport."""
 
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -9,7 +9,7 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config, UpstreamConfig
 from warmgate.core.transport import Transport
 from warmgate.dialects.providers import LOCAL
-from warmgate.engines.kinds import local_choice
+from warmgate.engines.kinds import Kind, local_choice
 from warmgate.engines.local import LocalModel
 from warmgate.http.direct_transport import DirectTransport
 from warmgate.http.proxies import proxy_for
@@ -33,6 +33,7 @@ class Upstreams:
         environ: Mapping[str, str],
         sweeper: Sweeper,
         tls: TlsContexts,
+        new_model: Callable[[str, Kind], LocalModel] = LocalModel,
         earlier: "Upstreams | None" = None,
     ) -> None:
         """What has not changed since `earlier` is shared with it, connections and loaded models alike."""
@@ -46,7 +47,7 @@ class Upstreams:
             if each.provider == LOCAL:
                 choice, model = local_choice(each), earlier and earlier.local_models.get(name)
                 is_loaded = model and (model.source, model.kind) == choice
-                self.local_models[name] = model if model and is_loaded else LocalModel(*choice)
+                self.local_models[name] = model if model and is_loaded else new_model(*choice)
             known = earlier.by_name.get(name) if earlier and earlier._timeouts == self._timeouts else None
             # A file of authorities may have changed under the same name.
             is_same = known and known.config == each and each.ca_file is None

@@ -12,6 +12,7 @@ from warmgate.app.diagnosis import Diagnosis
 from warmgate.app.lasting import Lasting
 from warmgate.app.metrics import Metrics
 from warmgate.app.tracing import Tracing
+from warmgate.app.workers.link import SupervisorLink
 from warmgate.core.config.schema import Config
 
 
@@ -26,13 +27,15 @@ class Watcher(Protocol):
 
 
 @asynccontextmanager
-async def open_watchers(config: Config, lasting: Lasting) -> AsyncIterator[Sequence[Watcher]]:
+async def open_watchers(
+    config: Config, lasting: Lasting, supervisor: SupervisorLink | None
+) -> AsyncIterator[Sequence[Watcher]]:
     watchers: list[Watcher] = [
-        Metrics(lasting),
+        Metrics(lasting, supervisor),
         Tracing(lasting),
         Audit(lasting),
-        Dashboard(lasting),
-        Diagnosis(lasting),
+        Dashboard(lasting, supervisor),
+        Diagnosis(lasting, supervisor),
     ]
     async with AsyncExitStack() as cleanup:
         for watcher in watchers:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from warmgate.core.errors import SetupError
+from warmgate.core.units import format_duration
 
 _MAX_WAITING_LINES = 1000
 _STDERR = 2
@@ -22,12 +23,23 @@ def wants_json_logs(flag: str | None, environ: Mapping[str, str]) -> bool:
     return chosen == "json"
 
 
+def note_stopping(patience: float) -> None:
+    logging.getLogger("warmgate").info(
+        "Stopping. Replies under way get %s to finish; signal again to end them.", format_duration(patience)
+    )
+
+
 class _JsonLines(logging.Formatter):
+    def __init__(self, worker: int | None) -> None:
+        super().__init__()
+        self._source = {} if worker is None else {"worker": worker}
+
     def format(self, record: logging.LogRecord) -> str:
-        line = {
+        line: dict[str, object] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
+            **self._source,
             "message": record.getMessage(),
         }
         if record.exc_info:
@@ -61,10 +73,11 @@ class _QueuedLines(logging.Handler):
 
 
 @contextmanager
-def logging_to_stderr(as_json: bool = False) -> Iterator[None]:
+def logging_to_stderr(as_json: bool = False, worker: int | None = None) -> Iterator[None]:
     handler = _QueuedLines()
-    as_text = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
-    handler.setFormatter(_JsonLines() if as_json else as_text)
+    source = "" if worker is None else f"[worker {worker}] "
+    as_text = logging.Formatter(f"%(asctime)s %(levelname)s {source}%(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(_JsonLines(worker) if as_json else as_text)
     logging.captureWarnings(as_json)
     logging.getLogger().addHandler(handler)
     logging.getLogger("warmgate").setLevel(logging.INFO)

@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import resource
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from contextlib import suppress
 from warmgate.core.units import KB, MB
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_PR_SET_PDEATHSIG = 1
 
 
 def loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
@@ -38,6 +40,12 @@ def return_large_blocks() -> None:
     if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
         mallopt(_M_MMAP_THRESHOLD, 512 * KB)
         mallopt(_M_TRIM_THRESHOLD, 2 * MB)
+
+
+def end_with_parent() -> None:
+    """On Linux, even if this process is frozen. Elsewhere a worker ends when its channel closes."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
 
 def settle_interpreter() -> None:

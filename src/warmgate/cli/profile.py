@@ -44,14 +44,15 @@ def run(arguments: Namespace) -> int:
         raise SetupError(f"--rate must be from 1 to {_HIGHEST_RATE:,}.")
     if output.is_dir():
         raise SetupError(f"Cannot write {output}: it is a folder.")
-    command = [_py_spy(), "record", "--nonblocking", "--pid", str(pid := _local_pid(arguments))]
-    command += ["--duration", str(seconds), "--rate", str(arguments.rate)]
+    command = [_py_spy(), "record", "--nonblocking"]
+    pid, is_supervisor = _local_process(arguments)
+    command += ["--pid", str(pid), "--duration", str(seconds), "--rate", str(arguments.rate)]
     command += ["--format", "speedscope" if output.suffix.lower() == ".json" else "flamegraph"]
-    command += ["--subprocesses"] * arguments.workers + ["--idle"] * arguments.idle
+    command += ["--subprocesses"] * (arguments.workers or is_supervisor) + ["--idle"] * arguments.idle
     try:
         # A draft, so that a failure leaves an earlier profile as it was.
         with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-            print(f"Watching process {pid} for {seconds} s.", flush=True)
+            print(f"Watching process {pid}{' and its workers' * is_supervisor} for {seconds} s.", flush=True)
             _record(command, draft := Path(folder, "warmgate-profile"))
             draft.replace(output)
     except OSError as error:
@@ -73,14 +74,16 @@ def _py_spy() -> str:
     raise SetupError("A profile needs py-spy. Install it with: pip install py-spy")
 
 
-def _local_pid(arguments: Namespace) -> int:
+def _local_process(arguments: Namespace) -> tuple[int, bool]:
+    """Its id, and whether it is a supervisor."""
     client = admin_client(arguments)
-    process = client.json("GET", "/admin/diagnosis")["process"]
+    diagnosis = client.json("GET", "/admin/diagnosis")
+    process = diagnosis["process"]
     if process["space"] != process_space():
         raise SetupError(
             f"The gateway at {client.url} runs on another machine or in a container. Run this command there."
         )
-    return int(process["id"])
+    return int(process["id"]), bool(diagnosis.get("workers"))
 
 
 def _record(command: list[str], file: Path) -> None:

@@ -13,27 +13,34 @@ from msgspec.structs import replace
 from warmgate.app.serving import serve
 from warmgate.app.settings import Origin
 from warmgate.cli.banner import banner
-from warmgate.cli.logs import logging_to_stderr, wants_json_logs
+from warmgate.cli.logs import logging_to_stderr, note_stopping, wants_json_logs
 from warmgate.cli.options import config_file, with_data_dir
 from warmgate.cli.process import loop_factory, raise_open_file_limit, return_large_blocks, settle_interpreter
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
-from warmgate.core.units import format_duration
 
 logger = logging.getLogger("warmgate")
 
+MAX_WORKERS = 64
+
 
 def run(arguments: Namespace) -> int:
-    if arguments.workers != 1:
-        raise SetupError("This version runs as one process; leave out --workers.")
+    if not 1 <= arguments.workers <= MAX_WORKERS:
+        raise SetupError(f"--workers must be from 1 to {MAX_WORKERS}.")
     if arguments.port is not None and not 0 <= arguments.port <= 65535:
         raise SetupError("--port must be from 0 to 65535.")
     as_json = wants_json_logs(arguments.log_format, os.environ)
-    origin = Origin(config_file(arguments), os.environ, partial(_with_flags, arguments))
-    config = origin.read()
+    file, with_flags = config_file(arguments), partial(_with_flags, arguments)
     raise_open_file_limit()
+    if arguments.workers > 1:
+        from warmgate.cli.supervise import supervise
+
+        supervise(file, with_flags, arguments.workers, as_json)
+        return 0
+    origin = Origin(file, os.environ, with_flags)
+    config = origin.read()
     return_large_blocks()
     with (
         logging_to_stderr(as_json),
@@ -72,10 +79,7 @@ async def _serve_until_signalled(config: Config, origin: Origin, logs_json: bool
                 await serving.gateway.try_reload()
         task.uncancel()
         patience = serving.server.config.timeouts.shutdown
-        logger.info(
-            "Stopping. Replies under way get %s to finish; signal again to end them.",
-            format_duration(patience),
-        )
+        note_stopping(patience)
         try:
             await serving.server.drain(patience)
         except asyncio.CancelledError:

@@ -1,26 +1,29 @@
 """The listening socket, and the orderly end of its connections."""
 
 import asyncio
-import os
 import ssl
 import time
+from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 from wsgiref.handlers import format_date_time
 
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config, TlsConfig
-from warmgate.core.errors import ApiError, SetupError
+from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Handler
 from warmgate.http.outbox import Outbox
 from warmgate.http.server_connection import ServerConnection
+from warmgate.http.shared_port import BACKLOG, PortShare, cannot_listen
 from warmgate.http.tls import server_context
-
-_BACKLOG = 4096
 
 
 class Server:
-    def __init__(self, config: Config, handler: Handler, sweeper: Sweeper) -> None:
+    def __init__(
+        self, config: Config, handler: Handler, sweeper: Sweeper, share: PortShare | None = None
+    ) -> None:
+        """With a `share`, it listens on the sockets of a supervisor."""
         self.config = config
         self.handler = handler
         self.sweeper = sweeper
@@ -28,35 +31,55 @@ class Server:
         self.date_header = _date_header()
         self._connections: set[ServerConnection] = set()
         self._empty = asyncio.Event()
-        self._listener: asyncio.Server | None = None
+        self._share = share
+        self._tls: ssl.SSLContext | None = None
+        self._listeners: list[asyncio.Server] = []
+        self._stand_ins: dict[int, list[asyncio.Server]] = {}  # by the absent worker
+        self._is_accepting = False
+        self._changing_stand_ins = asyncio.Lock()
 
     async def bind(self) -> Address:
         """Take the port, so that a clash shows before anything slow. Nobody is served until `start`."""
-        address, tls = self.config.listen, self.config.tls
+        address, share = self.config.listen, self._share
+        self._tls = self._tls_context(self.config.tls) if self.config.tls else None
         try:
-            self._listener = await asyncio.get_running_loop().create_server(
-                self._accept,
-                address.host,
-                address.port,
-                backlog=_BACKLOG,
-                ssl=self._tls_context(tls) if tls else None,
-                ssl_handshake_timeout=self.config.timeouts.client_header if tls else None,
-                ssl_shutdown_timeout=self.config.timeouts.client_idle if tls else None,
-                start_serving=False,
-            )
+            if share is None:
+                self._listeners = [await self._listen(host=address.host, port=address.port)]
+            else:
+                self._listeners = [
+                    await self._listen(sock=each.dup()) for each in share.streams[share.worker]
+                ]
         except OSError as error:
             raise cannot_listen(str(address), error) from None
-        return address._replace(port=self._listener.sockets[0].getsockname()[1])
+        return address._replace(port=self._listeners[0].sockets[0].getsockname()[1])
 
     async def start(self) -> None:
-        assert self._listener is not None
+        self._is_accepting = True
         self.sweeper.watched.add(self)
-        await self._listener.start_serving()
+        for listener in self._listeners:
+            await listener.start_serving()
+
+    async def stand_in_for(self, workers: Collection[int]) -> None:
+        """Accept these other workers' connections too, and no longer those of any others."""
+        async with self._changing_stand_ins:
+            if self._share is None or not self._is_accepting:
+                return
+            for worker in self._stand_ins.keys() - workers:
+                _close_all(self._stand_ins.pop(worker))
+            for worker in {*workers} - {self._share.worker, *self._stand_ins}:
+                self._stand_ins[worker] = listeners = []
+                for lent in self._share.streams[worker]:
+                    if self._is_accepting:
+                        listeners.append(await self._listen(sock=lent.dup()))
+                        await listeners[-1].start_serving()
 
     async def drain(self, patience: float) -> None:
         """Stop accepting, and wait for the replies that are under way."""
-        if self._listener is not None:
-            self._listener.close()
+        self._is_accepting = False
+        for listeners in (self._listeners, *self._stand_ins.values()):
+            _close_all(listeners)
+        if self._share is not None:
+            self._share.close()
         for connection in tuple(self._connections):
             connection.close_when_idle()
         if self._connections:
@@ -88,6 +111,19 @@ class Server:
     def check_deadlines(self, now: float) -> None:
         self.date_header = _date_header()
 
+    async def _listen(self, **where: Any) -> asyncio.Server:
+        tls, timeouts = self._tls, self.config.timeouts
+        listener: asyncio.Server = await asyncio.get_running_loop().create_server(
+            self._accept,
+            **where,
+            backlog=BACKLOG,
+            ssl=tls,
+            ssl_handshake_timeout=timeouts.client_header if tls else None,
+            ssl_shutdown_timeout=timeouts.client_idle if tls else None,
+            start_serving=False,
+        )
+        return listener
+
     def _accept(self) -> ServerConnection:
         return ServerConnection(self)
 
@@ -95,9 +131,9 @@ class Server:
         return server_context(tls)
 
 
-def cannot_listen(place: str, error: OSError) -> SetupError:
-    cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-    return SetupError(f"Cannot listen on {place}: {cause}. Choose another --host or --port.")
+def _close_all(listeners: list[asyncio.Server]) -> None:
+    for listener in listeners:
+        listener.close()
 
 
 def _date_header() -> bytes:

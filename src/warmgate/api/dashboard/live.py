@@ -1,6 +1,7 @@
 """`/admin/live/`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 from msgspec import Struct
 from starlette.requests import Request
@@ -8,9 +9,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from warmgate.api.admin_requests import read_fields
-from warmgate.telemetry.live import LiveView
 from warmgate.telemetry.live.recent import Kind
 from warmgate.telemetry.live.view import Window
+
+
+class Figures(Protocol):
+    async def traffic(self, window: Window) -> object: ...
+
+    async def requests(self, kind: Kind) -> object: ...
 
 
 class _Traffic(Struct, forbid_unknown_fields=True):
@@ -21,16 +27,14 @@ class _Requests(Struct, forbid_unknown_fields=True):
     kind: Kind = "all"
 
 
-def live_routes(view: LiveView, flush: Callable[[], None], model_names: Sequence[str]) -> list[Route]:
+def live_routes(figures: Figures, model_names: Sequence[str]) -> list[Route]:
     async def traffic(request: Request) -> Response:
         asked = await read_fields(request, _Traffic)
-        flush()
-        return JSONResponse(view.traffic(asked.window))
+        return JSONResponse(await figures.traffic(asked.window))
 
     async def requests(request: Request) -> Response:
         asked = await read_fields(request, _Requests)
-        flush()
-        return JSONResponse({"requests": view.recent.describe(asked.kind)})
+        return JSONResponse({"requests": await figures.requests(asked.kind)})
 
     async def models(request: Request) -> Response:
         return JSONResponse({"models": model_names})

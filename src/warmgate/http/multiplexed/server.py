@@ -27,23 +27,25 @@ from warmgate.http.compressing_server import CompressingConnection, CompressingS
 from warmgate.http.multiplexed.http2 import Http2Connection
 from warmgate.http.multiplexed.http3 import Http3Connection
 from warmgate.http.multiplexed.streams import MAX_STREAMS, Streams
-from warmgate.http.server import cannot_listen
 from warmgate.http.server_connection import ServerConnection
+from warmgate.http.shared_port import PortShare, cannot_listen
 
 _PREFACE = b"PRI "
 
 
 class MultiplexingServer(CompressingServer):
-    def __init__(self, config: Config, handler: Handler, sweeper: Sweeper) -> None:
-        super().__init__(config, handler, sweeper)
+    def __init__(
+        self, config: Config, handler: Handler, sweeper: Sweeper, share: PortShare | None = None
+    ) -> None:
+        super().__init__(config, handler, sweeper, share)
         self.hypercorn, self.context = _hypercorn_config(), WorkerContext(None)
         self.streams_under_way = 0
         self._serves_http2 = config.http.http2
         self._seated: set[Streams] = set()
         self._vacant = asyncio.Event()
-        self._is_accepting = False
         self._datagrams: list[asyncio.DatagramTransport] = []
         self._alt_svc = b""
+        self._quic: QuicConfiguration | None = None
 
     async def application(self, scope: Scope, receive: Receive, send: Send) -> None:
         await serve_asgi(self.handler, scope, receive, self.compression.around(scope, send))
@@ -62,8 +64,10 @@ class MultiplexingServer(CompressingServer):
         return address
 
     async def start(self) -> None:
-        self._is_accepting = True
         await super().start()
+        # Not sooner: the datagrams that wait for a worker would be refused while it starts.
+        for udp in self._share.datagrams[self._share.worker] if self._share else ():
+            await self._serve_quic(udp.dup())
 
     async def drain(self, patience: float) -> None:
         self._is_accepting = False
@@ -113,15 +117,14 @@ class MultiplexingServer(CompressingServer):
         return context
 
     async def _bind_quic(self, tls: TlsConfig, address: Address) -> None:
-        assert self._listener is not None
-        quic = QuicConfiguration(
+        self._quic = QuicConfiguration(
             alpn_protocols=H3_ALPN,
             is_client=False,
             # A plain reply is silent until it is whole.
             idle_timeout=self.config.timeouts.first_byte + self.config.timeouts.client_idle,
         )
-        _load_certificate(quic, tls)
-        for listening in self._listener.sockets:
+        _load_certificate(self._quic, tls)
+        for listening in () if self._share else self._listeners[0].sockets:
             udp = socket.socket(listening.family, socket.SOCK_DGRAM)
             try:
                 if udp.family == socket.AF_INET6:
@@ -130,9 +133,13 @@ class MultiplexingServer(CompressingServer):
             except OSError as error:
                 udp.close()
                 raise cannot_listen(f"{address} (UDP, for `http.http3`)", error) from None
-            server = partial(QuicServer, configuration=quic, create_protocol=partial(Http3Connection, self))
-            transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(server, sock=udp)
-            self._datagrams.append(transport)
+            await self._serve_quic(udp)
+
+    async def _serve_quic(self, udp: socket.socket) -> None:
+        assert self._quic is not None
+        server = partial(QuicServer, configuration=self._quic, create_protocol=partial(Http3Connection, self))
+        transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(server, sock=udp)
+        self._datagrams.append(transport)
 
 
 class _UndecidedConnection(CompressingConnection):

@@ -4,11 +4,13 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from warmgate.telemetry.diagnosis.caching import of_caching
+from warmgate.telemetry.diagnosis.cluster import of_cluster
 from warmgate.telemetry.diagnosis.embedding import of_embedding
 from warmgate.telemetry.diagnosis.findings import LEAST_CALLS, Finding, Readings
 from warmgate.telemetry.diagnosis.process import of_process
 from warmgate.telemetry.diagnosis.retrieval import of_retrieval
 from warmgate.telemetry.diagnosis.routing import of_routing
+from warmgate.telemetry.diagnosis.workers import across_workers
 
 # Not `reply`, which overlaps an attempt.
 STAGES = MappingProxyType(
@@ -34,8 +36,8 @@ class Checkup(NamedTuple):
 
 
 def check_up(readings: Readings) -> Checkup:
-    metrics = readings.metrics
-    checks = (of_routing, of_embedding, of_caching, of_retrieval, of_process)
+    metrics, readings = readings.metrics, across_workers(readings)
+    checks = (of_cluster, of_routing, of_embedding, of_caching, of_retrieval, of_process)
     findings = [finding for check in checks for finding in check(readings)]
     return Checkup(
         int(readings.calls),

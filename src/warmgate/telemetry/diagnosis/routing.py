@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from warmgate.telemetry.diagnosis.findings import LEAST_CALLS, Finding, Json, Readings, counted, duration
 from warmgate.telemetry.diagnosis.samples import Samples
 
-_OUT_OF_SERVICE = ("unhealthy", "frozen", "open", "half-open", "cooling")
+OUT_OF_SERVICE = ("unhealthy", "frozen", "open", "half-open", "cooling")
 _LEAST_FAILURES, _FAILING_SHARE = 5, 0.02
 _QUEUED_SHARE = 0.1
 _SLOWER, _LEAST_GAP_SECONDS, _LEAST_CALLS_OF_A_TARGET = 2.0, 0.05, 10
@@ -23,7 +23,7 @@ def of_routing(readings: Readings) -> Iterator[Finding]:
 def _states(model: str, pool: Json) -> Iterator[Finding]:
     targets = pool["targets"]
     if out := [
-        f"`{each['upstream']}` ({each['state']})" for each in targets if each["state"] in _OUT_OF_SERVICE
+        f"`{each['upstream']}` ({each['state']})" for each in targets if each["state"] in OUT_OF_SERVICE
     ]:
         yield Finding(
             "targets-out",

@@ -29,6 +29,9 @@ class Samples:
                 if value >= (counted := before.get(labels, 0.0)):  # or else it has begun anew
                     values[labels] = value - counted
 
+    def has(self, name: str) -> bool:
+        return name in self._values
+
     def sum(self, name: str, **wanted: str) -> float:
         return sum(value for _, value in self._matching(name, wanted))
 

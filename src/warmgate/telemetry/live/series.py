@@ -15,6 +15,11 @@ class Series:
             held = self._ring[number % self._length] = number, Sums()
         held[1].merge(sums)
 
+    def pack(self, now: float) -> dict[str, object]:
+        """As JSON can carry it to another process."""
+        steps = [(number * self._step, sums.pack()) for number, sums in self._ring.values()]
+        return {"step": self._step, "length": self._length, "now": now, "steps": steps}
+
     def describe(self, now: float) -> dict[str, object]:
         """The oldest step comes first, and the last is still under way."""
         last, total, points = int(now // self._step), Sums(), []

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from math import ceil, inf
 from operator import attrgetter
+from typing import Any, Self
 
 from warmgate.core.records import Record, Stage
 
@@ -21,6 +22,9 @@ _likeness = attrgetter(
 _QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 _UPSTREAM_FAULTS = frozenset({0, 401, 402, 403, 408, 429, *range(500, 600)})
 _OUTCOMES = ("hit", "collapsed", "miss", "bypass", "failed")
+_COUNTERS = ("outcomes", "tiers", "bypasses", "attempts", "faults")
+_DURATIONS = ("hit", "upstream", "first_token")
+_AMOUNTS = ("cost", "saved_cost", "saved_seconds", "saved_tokens", "unpriced")
 
 
 def is_failure(record: Record) -> bool:
@@ -51,6 +55,12 @@ class Durations:
 
     def merge(self, other: "Durations") -> None:
         self._bins.update(other._bins)
+
+    def pack(self) -> list[tuple[int, int]]:
+        return list(self._bins.items())
+
+    def add_packed(self, bins: Iterable[tuple[int, int]]) -> None:
+        self._bins.update(dict(bins))
 
     def quantiles(self) -> dict[str, float] | None:
         total, seen, found = self._bins.total(), 0, {}
@@ -145,6 +155,22 @@ class Sums:
         self.saved_seconds += other.saved_seconds
         self.saved_tokens += other.saved_tokens
         self.unpriced += other.unpriced
+
+    def pack(self) -> dict[str, Any]:
+        """As JSON can carry it to another process."""
+        packed = {name: getattr(self, name) for name in (*_COUNTERS, *_AMOUNTS)}
+        return packed | {name: getattr(self, name).pack() for name in _DURATIONS}
+
+    @classmethod
+    def unpack(cls, packed: dict[str, Any]) -> Self:
+        sums = cls()
+        for name in _COUNTERS:
+            getattr(sums, name).update(packed[name])
+        for name in _DURATIONS:
+            getattr(sums, name).add_packed(packed[name])
+        for name in _AMOUNTS:
+            setattr(sums, name, packed[name])
+        return sums
 
     def describe(self) -> dict[str, object]:
         return {

@@ -34,3 +34,6 @@ class LiveView:
 
     def traffic(self, window: Window) -> dict[str, object]:
         return self._series[window].describe(self._wall())
+
+    def packed_traffic(self, window: Window) -> dict[str, object]:
+        return self._series[window].pack(self._wall())
