@@ -3,12 +3,16 @@ import json
 import pytest
 import yaml
 
+from tests import record_places
+from tests.record_places import in_a_folder, only_alone
 from tests.support.calling import ADMIN, HIT, MISS, bearer, request_bytes
 from tests.support.command import run
 from tests.support.samples import RESPONSES, ask
 from warmgate.access import keyring
 from warmgate.app.settings import Origin
 from warmgate.core.errors import SetupError
+
+place, start = record_places.place, record_places.start
 
 
 def status_with(gateway, key, text="Hello"):
@@ -26,6 +30,7 @@ def kept_alive(gateway, extra=""):
     return lambda: wire.send(request).reply()[0]
 
 
+@in_a_folder
 def test_a_key_is_shown_once_and_kept_as_a_hash(start, create, settings, caplog):
     gateway = start()
     key = create(gateway, name="测试", tenant="团队", rpm=5, models=["m"], expires="30d")
@@ -121,6 +126,7 @@ def test_a_stored_key_limits_which_models_need_prices(priced, start, settings, c
     ],
     ids=range(12),
 )
+@only_alone
 def test_bad_terms_make_no_key(gateway, body, complaint):
     assert complaint in gateway.post(body, "/admin/keys", ADMIN).message
     assert gateway.get("/admin/keys", ADMIN).json["keys"] == []
@@ -147,6 +153,7 @@ def test_a_full_ring_forgets_the_longest_revoked(gateway, create, monkeypatch):
     assert status_with(gateway, first) == 401
 
 
+@only_alone
 def test_a_failing_disk_makes_no_key_but_still_revokes(gateway, create, settings):
     key, path = create(gateway), settings["data_dir"] / "keys.sqlite"
     path.unlink()

@@ -39,6 +39,7 @@ class KeyDesk:
         self._wall = accounts.clock.wall
 
     async def overview(self) -> Description:
+        await self._keyring.refresh()
         config = self._config
         keys = [self._describe(id_of(key), tenant_of(key), key) for key in config.keys]
         tenants = [

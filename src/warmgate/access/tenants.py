@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from warmgate.core.config.access import KeyConfig
 from warmgate.core.config.schema import DEFAULT_TENANT, Config
+from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.key_store import StoredKey, read_keys
 
@@ -19,8 +20,15 @@ def tenant_of(key: KeyConfig) -> str:
 
 
 def stored_keys_of(config: Config) -> list[StoredKey]:
-    """Reads the data folder. Raises SetupError."""
-    return read_keys(DataFolder(config.data_dir))
+    """Blocks to read PostgreSQL, if there is one, or else the data folder. Raises SetupError."""
+    folder, cluster = DataFolder(config.data_dir), config.cluster
+    if cluster is None or cluster.postgres is None:
+        return read_keys(folder)
+    try:
+        from warmgate.stores.postgres.keys import fetch_keys
+    except ModuleNotFoundError:
+        raise SetupError("`cluster` needs the extra `cluster`: pip install 'warmgate[cluster]'") from None
+    return fetch_keys(cluster.postgres, cluster.name, folder)
 
 
 def needs_keys(config: Config, stored: Collection[StoredKey]) -> bool:

@@ -15,6 +15,7 @@ from warmgate.core.config.loading import ConfigSource, load_config, source_name
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
 from warmgate.routing.completion import complete
+from warmgate.stores.key_store import StoredKey
 
 # What is set up once, by section.
 _FIXED = (
@@ -28,14 +29,20 @@ _FIXED = (
 )
 
 
-def settle(config: Config, source: ConfigSource, environ: Mapping[str, str]) -> Config:
+def settle(
+    config: Config,
+    source: ConfigSource,
+    environ: Mapping[str, str],
+    keys_of: Callable[[Config], list[StoredKey]] = stored_keys_of,
+) -> Config:
     try:
         check_keys(config)
-        stored = stored_keys_of(config)
+        stored = keys_of(config)
         check_exposure(config, stored)
         config = with_embedder(complete(config, environ))
         check_similar(config)
-        check_structured(config)
+        # It reads the keys for itself, and only blocks need the cluster's.
+        check_structured(config if config.shaping.blocks else replace(config, cluster=None))
         check_quotas(config, stored)
         return config
     except BadValueError as error:
@@ -56,11 +63,12 @@ class Origin:
         self.worker = worker  # this process's number, under a supervisor
         self.file = None if source is None or isinstance(source, Mapping) else WatchedFile(Path(source))
         self._given_at_start: list[str] = []
+        self._stored: list[StoredKey] = []
 
     def read(self) -> Config:
         config = self._load()
         self._given_at_start = [name for name in ("upstreams", "models") if getattr(config, name)]
-        return settle(self.with_flags(config), self.source, self.environ)
+        return settle(self.with_flags(config), self.source, self.environ, self._read_keys)
 
     def read_again(self, running: Config) -> tuple[Config, list[str]]:
         """With the keys that only a restart can change, which keep their values. Raises SetupError."""
@@ -72,7 +80,20 @@ class Origin:
             if not getattr(config, section):
                 raise SetupError(f"{name}: it has no `{section}`; to run without that section, restart")
         config, changed = _with_fixed_keys(self.with_flags(config), running)
-        return settle(config, self.source, self.environ), changed
+        return settle(config, self.source, self.environ, self._latest_keys), changed
+
+    def _read_keys(self, config: Config) -> list[StoredKey]:
+        self._stored = stored_keys_of(config)
+        return self._stored
+
+    def _latest_keys(self, config: Config) -> list[StoredKey]:
+        """A configured key must be removable while PostgreSQL is down."""
+        try:
+            return self._read_keys(config)
+        except SetupError:
+            if config.cluster is None or config.cluster.postgres is None:
+                raise
+            return self._stored
 
     def _load(self) -> Config:
         if self.file is not None:

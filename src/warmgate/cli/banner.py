@@ -2,9 +2,11 @@
 
 import json
 import shlex
+from collections.abc import Collection
 from types import MappingProxyType
 
 from warmgate.access.tenants import needs_keys, stored_keys_of
+from warmgate.core.config.cluster import ClusterConfig
 from warmgate.core.config.schema import Api, Config
 from warmgate.core.units import format_duration, format_size
 from warmgate.dialects.providers import LOCAL
@@ -12,6 +14,7 @@ from warmgate.engines.kinds import DEFAULT_MODEL, local_choice
 from warmgate.routing.completion import provider_of
 from warmgate.routing.models import own_targets
 from warmgate.stores.data_folder import DataFolder
+from warmgate.stores.key_store import StoredKey
 
 _MAX_SHOWN = 30
 _CACHED = MappingProxyType(
@@ -25,26 +28,28 @@ _QUESTION = "What is the capital of France?"
 
 
 def banner(config: Config, url: str, folder: DataFolder) -> str:
+    stored = stored_keys_of(config)
     return "\n".join(
         (
             f"Warmgate is ready at {url}",
             f"  Base URL  {url}/v1 for OpenAI clients, {url} for Anthropic clients",
-            summary(config, folder),
+            summary(config, folder, stored),
             "",
             "Try it:",
-            f"  {_example_call(config, url)}",
+            f"  {_example_call(config, url, needs_keys(config, stored))}",
             "",
         )
     )
 
 
-def summary(config: Config, folder: DataFolder) -> str:
+def summary(config: Config, folder: DataFolder, stored: Collection[StoredKey]) -> str:
     return "\n".join(
         (
             "  Models    " + "\n            ".join(_model_lines(config)),
             f"  Cache     {_cache_line(config)}",
-            f"  Access    {_access_line(config)}",
+            f"  Access    {_access_line(config, stored)}",
             f"  Data      {folder.path}",
+            *(() if config.cluster is None else (f"  Cluster   {_cluster_line(config.cluster)}",)),
         )
     )
 
@@ -76,15 +81,24 @@ def _cache_line(config: Config) -> str:
     exceptions = " (some models have their own settings)" if differs else ""
     if cache.when == "never":
         return f"off{exceptions}"
-    disk = f" and on disk ({format_size(cache.disk)})" if cache.persist else ""
+    behind = f" and on disk ({format_size(cache.disk)})" if cache.persist else ""
+    if config.cluster is not None:
+        behind = " and in Valkey"
     return (
         f"{_CACHED[cache.when]}, for {format_duration(cache.ttl)}, in memory ({format_size(cache.memory)})"
-        f"{disk}{exceptions}; for a fresh answer send `Cache-Control: no-cache`"
+        f"{behind}{exceptions}; for a fresh answer send `Cache-Control: no-cache`"
     )
 
 
-def _access_line(config: Config) -> str:
-    if needs_keys(config, stored := stored_keys_of(config)):
+def _cluster_line(cluster: ClusterConfig) -> str:
+    """Without the URLs, which may hold passwords."""
+    if cluster.postgres is None:
+        return f"`{cluster.name}` on Valkey; keys and other records stay in this host's data folder"
+    return f"`{cluster.name}` on Valkey and PostgreSQL"
+
+
+def _access_line(config: Config, stored: Collection[StoredKey]) -> str:
+    if needs_keys(config, stored):
         count = len(config.keys) + sum(key.revoked is None for key in stored)
         tokens = f" and tokens from {config.jwt.issuer}" if config.jwt else ""
         return f"{count} key{'s' * (count != 1)}{tokens}, listening on {config.listen.host}"
@@ -93,7 +107,7 @@ def _access_line(config: Config) -> str:
     return "programs on this machine, with no key"
 
 
-def _example_call(config: Config, url: str) -> str:
+def _example_call(config: Config, url: str, needs_key: bool) -> str:
     model, apis = _example_model(config)
     conversation = {"messages": [{"role": "user", "content": _QUESTION}]}
     shapes: dict[Api, tuple[str, dict[str, object]]] = {
@@ -103,7 +117,7 @@ def _example_call(config: Config, url: str) -> str:
         "embeddings": ("embeddings", {"input": _QUESTION}),
     }
     path, fields = next(shape for api, shape in shapes.items() if api in apis)
-    key = ' -H "Authorization: Bearer $WARMGATE_KEY"' if needs_keys(config, stored_keys_of(config)) else ""
+    key = ' -H "Authorization: Bearer $WARMGATE_KEY"' if needs_key else ""
     body = shlex.quote(json.dumps({"model": model, **fields}, ensure_ascii=False))
     return f"curl -i {shlex.quote(f'{url}/v1/{path}')} -H 'Content-Type: application/json'{key} -d {body}"
 

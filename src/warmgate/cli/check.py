@@ -4,6 +4,8 @@ import asyncio
 import os
 from argparse import Namespace
 
+from warmgate.access.tenants import stored_keys_of
+from warmgate.app.cluster import require_cluster_extra
 from warmgate.app.serving import check_http_versions
 from warmgate.app.settings import settle
 from warmgate.app.tracing import check_tracing
@@ -29,11 +31,13 @@ def run(arguments: Namespace) -> int:
             raise SetupError(f"{source}: upstreams.{name}.url: the gateway is pointed at itself")
     check_http_versions(config)
     check_tracing(config)
+    if config.cluster is not None:
+        require_cluster_extra()
     if config.tls is not None:
         server_context(config.tls)
     upstreams = Upstreams(config, os.environ, Sweeper(Clock()), tls_contexts(config))
     print(f"{source} is valid." if source else "There is no configuration file, so these defaults apply.")
-    print(summary(config, DataFolder(config.data_dir)))
+    print(summary(config, DataFolder(config.data_dir), stored_keys_of(config)))
     return 0 if not arguments.connect or asyncio.run(_all_answer(upstreams)) else 1
 
 

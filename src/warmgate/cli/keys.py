@@ -1,4 +1,4 @@
-"""`warmgate keys`. It asks the running gateway or, if there is none, works on the data folder."""
+"""`warmgate keys`. It asks the running gateway or, if there is none, works on the stored keys itself."""
 
 import asyncio
 import json
@@ -13,6 +13,7 @@ from warmgate.access.accounts import Accounts
 from warmgate.access.key_desk import KeyDesk
 from warmgate.access.keyring import Keyring
 from warmgate.app.access_settings import check_new_key
+from warmgate.app.keys import keyring_without_a_gateway
 from warmgate.cli.arguments import add_admin_connection
 from warmgate.cli.client import admin_client
 from warmgate.cli.options import read_config
@@ -87,7 +88,7 @@ def _carry_out(arguments: Namespace) -> Any:
                 if DataFolder(config.data_dir).read_address() is None:
                     raise
             else:
-                return asyncio.run(_on_the_folder(arguments, config))
+                return asyncio.run(_without_a_gateway(arguments, config))
     client = admin_client(arguments)
     if arguments.action == "list":
         return client.json("GET", "/admin/keys")
@@ -96,8 +97,14 @@ def _carry_out(arguments: Namespace) -> Any:
     return client.json("POST", f"/admin/keys/{arguments.id}/{arguments.action}", {})
 
 
-async def _on_the_folder(arguments: Namespace, config: Config) -> object:
-    clock, folder = Clock(), DataFolder(config.data_dir)
+async def _without_a_gateway(arguments: Namespace, config: Config) -> object:
+    clock = Clock()
+    async with keyring_without_a_gateway(config, clock) as keyring:
+        return await _at_the_desk(arguments, config, keyring, clock)
+
+
+async def _at_the_desk(arguments: Namespace, config: Config, keyring: Keyring, clock: Clock) -> object:
+    folder = DataFolder(config.data_dir)
 
     async def check_terms(terms: KeyTerms) -> None:
         if terms.models is not None or terms.budget is not None:
@@ -105,7 +112,7 @@ async def _on_the_folder(arguments: Namespace, config: Config) -> object:
             prices.configure(completed)
             await check_new_key(completed, prices, terms)
 
-    desk = KeyDesk(config, Keyring(folder, clock.wall), Accounts(SpendingLedger(folder), clock), check_terms)
+    desk = KeyDesk(config, keyring, Accounts(SpendingLedger(folder), clock), check_terms)
     try:
         if arguments.action == "list":
             return await desk.overview()
