@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from warmgate.access.meters import CRUMB, FULL, Meter
 from warmgate.core.clock import Clock
@@ -15,6 +16,19 @@ from warmgate.dialects.prices import Price
 CHALLENGE = b"www-authenticate: Bearer\r\n"
 _NEVER = math.inf
 _MAX_TOKENS = 10**9  # whatever a caller writes as `max_tokens`, sums stay finite
+
+
+class Hold(Protocol):
+    def settle(self, tokens: Tokens, cost: float | None) -> None: ...
+
+
+class UnfundedError(ApiError):
+    """This node has leased too little for a call. Whoever can wait for more does so instead."""
+
+    def __init__(self, tokens: int, most: float) -> None:
+        message = "The gateway could not set this call's cost aside in time."
+        super().__init__(429, "budget_reserved", message, headers=b"retry-after: 1\r\n")
+        self.tokens, self.most = tokens, most
 
 
 class Caller:
@@ -49,6 +63,7 @@ class Allowance:
         "_wall",
         "is_metered",
         "key_id",
+        "leased",
         "restricts_models",
     )
 
@@ -65,6 +80,7 @@ class Allowance:
         self._metered = tuple(m for m in meters if m.quota.tpm or m.budget is not None)
         self._model_lists = [quota.models for quota in quotas if quota.models is not None]
         self._on_done = _releasing(self._limited)
+        self.leased = meters[0].leased_with(self._limited, self._metered) if meters else None
         self.is_metered = bool(self._metered)
         self.restricts_models = bool(self._model_lists)
 
@@ -87,7 +103,10 @@ class Allowance:
                 raise ApiError(403, "model_not_allowed", message, param="model")
 
     def take(self, exchange: Exchange) -> None:
-        """For every request, hits included. One that is refused counts against no limit."""
+        """For every request, hits included. One that is refused counts against no limit.
+
+        Where there is `leased`, that takes instead.
+        """
         if self._ends < _NEVER and self._wall() >= self._ends:
             raise invalid_key(self._refusal)
         if meters := self._limited:
@@ -108,7 +127,7 @@ class Allowance:
 
     def reserve(
         self, prices: Sequence[Price | None], input_tokens: int, max_output: int | None, choices: int = 1
-    ) -> "Reservation":
+    ) -> Hold:
         """Sets aside the most that a call may take at any of `prices`. The caller must settle it.
 
         A call that does not fit is still let in if it is alone and something is left, or else a large
@@ -125,16 +144,18 @@ class Allowance:
                 is_priced = False
             elif (cost := price.most(input_tokens, output)) > most:
                 most = cost
+        if self.leased is not None:
+            return self.leased.reserve_at_once(tokens, most, is_priced)
         now, wall, meters = self._now(), self._wall(), self._metered
         for meter in meters:
             if meter.budget is not None:
                 if not is_priced:
-                    raise _unpriced(meter)
+                    raise unpriced(meter)
                 if wall >= meter.day_ends:
                     meter.turn_day(wall)
                 left = meter.budget - meter.spent
                 if most and most + meter.reserved > left + CRUMB and (meter.reservations or left <= CRUMB):
-                    raise meter.refuse_spending(most, now, wall)
+                    raise meter.refuse_spending(most, meter.reserved, now, wall)
             if (
                 meter.tokens_full_at > now
                 and meter.tokens_full_at + tokens * meter.token_seconds > now + FULL
@@ -194,7 +215,7 @@ def is_among(name: str, patterns: Sequence[str]) -> bool:
     return any(name.startswith(each[:-1]) if each.endswith("*") else name == each for each in patterns)
 
 
-def _unpriced(meter: Meter) -> ApiError:
+def unpriced(meter: Meter) -> ApiError:
     message = (
         f"{meter.whose} has a budget, and the gateway knows no price for this model or for one of its"
         " fallbacks. Its operator can give one under `prices`."

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from warmgate.access.callers import Caller
+from warmgate.access.callers import Allowance, Caller
 from warmgate.access.gate import Gate
 from warmgate.api.openapi.encoded import encoded_document
 from warmgate.api.request_bodies import decompress
@@ -14,6 +15,7 @@ from warmgate.core.body_budget import BodyBudget
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange, Head
 from warmgate.dialects.endpoints import MODEL_ROUTES
+from warmgate.pipeline.accounts.funding import fundable
 from warmgate.pipeline.accounts.tab import Tab
 from warmgate.pipeline.call import Ticket
 from warmgate.pipeline.headers import HeaderRules
@@ -59,10 +61,15 @@ class Dispatcher:
         try:
             if ticket is None or ticket.generation != self._generation:
                 self._handle_new(exchange)
-            else:
-                if ticket.allowance is not None:
-                    ticket.allowance.take(exchange)
+            elif (allowance := ticket.allowance) is None:
                 self._model_calls.serve(exchange, ticket)
+            elif allowance.leased is None:
+                allowance.take(exchange)
+                self._model_calls.serve(exchange, ticket)
+            elif _takes_at_once(allowance, exchange):
+                self._serve_leased(exchange, ticket)
+            else:
+                self._after_lease(exchange, allowance, partial(self._serve_leased, exchange, ticket))
         except ApiError as error:
             self._refuse(exchange, error, ticket)
 
@@ -95,8 +102,27 @@ class Dispatcher:
     def _handle_new(self, exchange: Exchange) -> None:
         head = exchange.head
         hops, caller = self._header_rules.hops(head.headers), self._identify(head)
-        if caller is not None and caller.allowance is not None:
-            caller.allowance.take(exchange)
+        if caller is not None and (allowance := caller.allowance) is not None:
+            if allowance.leased is None:
+                allowance.take(exchange)
+            elif not _takes_at_once(allowance, exchange):
+                self._after_lease(exchange, allowance, partial(self._route, exchange, caller, hops))
+                return
+        self._route(exchange, caller, hops)
+
+    def _after_lease(self, exchange: Exchange, allowance: Allowance, go_on: Callable[[], None]) -> None:
+        async def work() -> None:
+            assert allowance.leased is not None
+            try:
+                if await allowance.leased.take(exchange):
+                    go_on()
+            except ApiError as error:
+                self._refuse(exchange, error, None)
+
+        self._responder.defer(exchange, work())
+
+    def _route(self, exchange: Exchange, caller: Caller | None, hops: bytes) -> None:
+        head = exchange.head
         if caller is None or (dialect := MODEL_ROUTES.get(head.path)) is None:
             self._responder.defer(exchange, self._serve_other(exchange, caller, hops))
             return
@@ -107,15 +133,35 @@ class Dispatcher:
                 exchange, self._serve_compressed(exchange, self._open_tab(exchange, ticket))
             )
         else:
-            head.ticket = ticket
+            head.ticket, allowance = ticket, caller.allowance
+            if allowance is None or allowance.leased is None:
+                self._model_calls.serve(exchange, ticket)
+            else:
+                self._serve_leased(exchange, ticket)
+
+    def _serve_leased(self, exchange: Exchange, ticket: Ticket) -> None:
+        exchange = self._fundable(exchange, ticket)
+        try:
             self._model_calls.serve(exchange, ticket)
+        except ApiError as error:
+            self._refuse(exchange, error, ticket)
+
+    def _fundable(self, exchange: Exchange, ticket: Ticket) -> Exchange:
+        allowance = ticket.allowance
+        if allowance is None or allowance.leased is None or not allowance.is_metered:
+            return exchange
+        return fundable(exchange, self._model_calls.read_and_serve, self._responder)
 
     async def _serve_compressed(self, exchange: Exchange, tab: Tab) -> None:
         keeps_prompt, tab.request = tab.request is not None, None
         await decompress(exchange, self.bodies)
         if not exchange.done:
             tab.request = exchange.body if keeps_prompt else None
-            self._model_calls.read_and_serve(exchange, tab)
+            exchange = self._fundable(exchange, tab.ticket)
+            try:
+                self._model_calls.read_and_serve(exchange, tab)
+            except ApiError as error:
+                self._responder.refuse(exchange, error)
 
     async def _serve_other(self, exchange: Exchange, caller: Caller | None, hops: bytes) -> None:
         head = exchange.head
@@ -129,6 +175,8 @@ class Dispatcher:
             _check_method(head, (b"GET",))
             exchange.respond(200, JSON, await asyncio.to_thread(encoded_document))
         else:
+            if head.path.startswith(b"/admin/keys"):
+                await self._gate._accounts.refresh()
             await self._other_routes(exchange, None if caller is None else caller.tenant)
 
     def _identify(self, head: Head) -> Caller | None:
@@ -142,6 +190,12 @@ class Dispatcher:
             self._gate.require_admin(head)
             return None
         return self._gate.identify(head)
+
+
+def _takes_at_once(allowance: Allowance, exchange: Exchange) -> bool:
+    assert allowance.leased is not None
+    allowance.check_valid()
+    return allowance.leased.take_at_once(exchange)
 
 
 def _is_open(path: bytes) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from warmgate.access.callers import Allowance, Reservation
+from warmgate.access.callers import Allowance, Hold, UnfundedError
 from warmgate.core.envelope import Envelope
+from warmgate.core.errors import ApiError
 from warmgate.core.records import NO_TOKENS, Stage
 from warmgate.dialects.prices import Price
 from warmgate.dialects.token_counts import added, estimate_input
@@ -53,9 +54,18 @@ class Bill:
         envelope, allowance, dialect = call.envelope, payer.ticket.allowance, call.ticket.dialect
         assert envelope is not None
         self.input_estimate = estimate_input(envelope.body())
-        self.reservation: Reservation | None = None
+        self.reservation: Hold | None = None
         if allowance is not None and allowance.is_metered and not dialect.counts_tokens:
-            self.reservation = _reserve(allowance, call, envelope, self.input_estimate, price_of)
+            if payer.funding is not None:
+                self.reservation = _fetched_for(payer)
+            else:
+                try:
+                    self.reservation = _reserve(allowance, call, envelope, self.input_estimate, price_of)
+                except UnfundedError as need:
+                    if not payer.ticket.errand or allowance.leased is None:
+                        payer.funding = need
+                        raise
+                    self.reservation = allowance.leased.reserve_on_credit(need)
         self.unseen_output = 0
         if dialect.api == "responses" and envelope.has("background"):
             self.unseen_output = _most_written(envelope, dialect.api) or _BACKGROUND_OUTPUT
@@ -114,9 +124,16 @@ class Bill:
         payer.release()
 
 
+def _fetched_for(payer: Tab) -> Hold | None:
+    if isinstance(funding := payer.funding, ApiError):
+        raise funding
+    payer.funding = None
+    return funding
+
+
 def _reserve(
     allowance: Allowance, call: "Call", envelope: Envelope, input_estimate: int, price_of: PriceOf
-) -> Reservation:
+) -> Hold:
     plan, checking, tries = call.plan, call.checking, 1
     prices = [price_of(plan.only)] if plan.only is not None else list(map(price_of, _reached_by(plan)))
     if checking is not None and not checking.is_live:

@@ -10,6 +10,8 @@ from warmgate.core.records import NO_TOKENS, Stage, StageName, Tokens, Trace
 from warmgate.routing.plans import Target
 
 if TYPE_CHECKING:
+    from warmgate.access.callers import Hold
+    from warmgate.core.errors import ApiError
     from warmgate.pipeline.accounts.bill import Bill
     from warmgate.pipeline.call import Ticket
 
@@ -51,6 +53,7 @@ class Tab(Struct, eq=False):
     tokens: Tokens = NO_TOKENS
     cost: float | None = 0.0
     saved: Tokens = NO_TOKENS
+    funding: "Hold | ApiError | None" = None  # what `funding` is to fetch, or has fetched
 
     def elapsed(self) -> float:
         return self.books.now() - self.arrived

@@ -1,0 +1,1 @@
+"""Limits that hold across the nodes of a cluster."""
