@@ -90,6 +90,7 @@ def test_real_requests_and_replies_fit_it(gateway, document):
         "/admin/cache/feedback": {"request_id": "req_1", "wrong": False},
         "/admin/routing/explain": {"body": ask()},
         "/admin/routing/canary": {"model": "m", "action": "rollback"},
+        "/admin/routing/weight": {"model": "m", "upstream": "main", "weight": 2},
         "/admin/keys": {"name": "ann", "tenant": "t", "rpm": 5, "expires": "30d", "models": ["m"]},
         "/admin/documents/search": {"tenant": "t", "store": store, "query": "tea"},
         "/admin/documents/delete": {"tenant": "t", "file": file},

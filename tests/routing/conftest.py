@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from warmgate.core.config.loading import load_config
+from warmgate.routing.decisions import Decisions
 from warmgate.routing.fleet import Fleet
 from warmgate.routing.journey import STREAM, Journey
 from warmgate.routing.lease import Outcome
@@ -18,7 +19,7 @@ class VirtualPool:
         upstreams = {name: {"url": f"http://{name}.example/v1"} for name in names}
         models = {"m": {"targets": [{"upstream": name} for name in names]}}
         config = load_config({"upstreams": upstreams, "models": models, "routing": routing}, {})
-        self.fleet = Fleet(random.Random(0).random, print, {})
+        self.fleet = Fleet(random.Random(0).random, print, Decisions(lambda: 0.0, {}))
         self.fleet.configure(
             config, {name: SimpleNamespace(name=name, config=each) for name, each in config.upstreams.items()}
         )

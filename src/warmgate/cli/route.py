@@ -5,6 +5,7 @@ import json
 import os
 import random
 import sys
+import time
 from argparse import Namespace
 from typing import Any
 
@@ -20,9 +21,11 @@ from warmgate.core.clock import Clock, Sweeper
 from warmgate.core.errors import ApiError, SetupError
 from warmgate.core.text_files import read_text_file
 from warmgate.core.units import MB
+from warmgate.routing.decisions import Decisions
 from warmgate.routing.explaining import Question, explain
 from warmgate.routing.fleet import Fleet
 from warmgate.routing.models import ModelTable
+from warmgate.stores.decisions import Weight
 
 _MAX_REQUEST_BYTES = 32 * MB
 
@@ -33,14 +36,31 @@ def run(arguments: Namespace) -> int:
     elif arguments.action == "status":
         result, show = admin_client(arguments).json("GET", "/admin/routing"), _print_status
     else:
-        fields = {"model": arguments.model, "action": arguments.action}
-        served = admin_client(arguments).json("POST", "/admin/routing/canary", fields)
-        result, show = {"models": {arguments.model: served}}, _print_status
+        result, show = {"models": {arguments.model: _change(arguments)}}, _print_status
     if arguments.json:
         print(json.dumps(result, ensure_ascii=False, indent=2))
     else:
         show(result)
     return 0
+
+
+def _change(arguments: Namespace) -> Any:
+    if arguments.action == "weight":
+        path, fields = "weight", {"upstream": arguments.upstream, "weight": _weight(arguments.weight)}
+    else:
+        path, fields = "canary", {"action": arguments.action}
+    fields["model"] = arguments.model
+    served = admin_client(arguments).json("POST", f"/admin/routing/{path}", fields)
+    if warning := served.get("warning"):
+        print(printable(warning), file=sys.stderr)
+    return served
+
+
+def _weight(text: str) -> float | None:
+    try:
+        return None if text == "reset" else msgspec.convert(float(text), Weight)
+    except (ValueError, msgspec.ValidationError):
+        raise SetupError("A weight is a number from 0 to 1000000, or `reset`.") from None
 
 
 def _explanation(arguments: Namespace) -> Any:
@@ -54,7 +74,7 @@ def _explanation(arguments: Namespace) -> Any:
     print("No gateway is running, so this follows from the configuration alone.", file=sys.stderr)
     config = settle(read_config(arguments), config_file(arguments), os.environ)
     upstreams = Upstreams(config, os.environ, Sweeper(Clock()), tls_contexts(config)).by_name
-    fleet = Fleet(random.random, lambda key: None, {})
+    fleet = Fleet(random.random, lambda key: None, Decisions(time.time, {}))
     fleet.configure(config, upstreams)
     try:
         models = ModelTable(config, upstreams, fleet)
@@ -123,6 +143,7 @@ def _print_status(result: Any) -> None:
         canary, shadow = model["canary"], model["shadow"]
         for label, pool in ((name, model), (f"{name} (canary)", canary)):
             rows += [[label, *_target_cells(each)] for each in (pool["targets"] if pool else ())]
+            notes += _weight_notes(label, pool["targets"] if pool else [])
         if counts := [
             f"{key} {model[key]:,}" for key in ("waiting", "retries", "hedges", "refused") if model[key]
         ]:
@@ -141,6 +162,14 @@ def _print_status(result: Any) -> None:
     print_table(("MODEL", "UPSTREAM", "STATE", "IN FLIGHT", "CALLS", "ERRORS", "P95 TO FIRST CONTENT"), rows)
     for note in notes:
         print(printable(note))
+
+
+def _weight_notes(label: str, targets: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"{label}: {each['upstream']} has weight {each['weight']:g}, set by an operator."
+        for each in targets
+        if each.get("weight") != each.get("configured_weight")
+    ]
 
 
 def _target_cells(target: dict[str, Any]) -> list[object]:

@@ -48,6 +48,8 @@ class Place:
         if self._is_in_line:
             for member in self.stage.targets:
                 member.replica.lines[line] = None
+                if member.replica.share is not None:
+                    member.replica.share.note_change()
         return self._is_in_line
 
     def leave(self) -> None:

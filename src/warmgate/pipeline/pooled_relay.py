@@ -3,6 +3,7 @@
 - Until an attempt commits, the call has attempts under way or a place in a queue, never both.
 - A second attempt races the first when that is slow (a hedge) or has stalled. The loser is cancelled.
 - An attempt that fails is dropped if the call can go on without it. Otherwise its failure is the reply.
+- In a cluster, a step may follow a round trip: for hints, or for a place at a target with a cap.
 """
 
 import asyncio
@@ -28,6 +29,7 @@ _TIMER_RESOLUTION = 0.001
 
 class PooledRelay(Relay):
     __slots__ = (
+        "_asked_at",
         "_hedge_at",
         "_is_decided",
         "_journey",
@@ -52,11 +54,16 @@ class PooledRelay(Relay):
         self._obstacle: ApiError | None = None  # why a target or a queue was passed over
         self._hedge_at: float | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._asked_at: Stage | None = None  # where it has asked for a place, since its last setback
         self._is_decided = False
         context.sweeper.watched.add(self)
 
     def start(self) -> None:
         now = self._reckoning.started
+        if not (self.call.plan.has_peers and self._consults_peers(now)):
+            self._set_out(now)
+
+    def _set_out(self, now: float) -> None:
         step = self._journey.first(now)
         if not (step is not None and self._begin(step)) and not self._go_on(now):
             self._fail_for_want_of_a_target()
@@ -67,7 +74,7 @@ class PooledRelay(Relay):
         if attempt not in self._reckoning.steps:
             return False
         now = self._now()
-        stage = self._reckoning.note_setback(attempt, setback, now)
+        stage, self._asked_at = self._reckoning.note_setback(attempt, setback, now), None
         if self._is_decided or not self._goes_on_after(setback, stage, now):
             return False
         attempt.transfer.cancel()
@@ -98,7 +105,7 @@ class PooledRelay(Relay):
             elif self._place is not None:
                 self._place.check_deadlines(now)
             elif self._reckoning.have_all_stalled(now):
-                self._take(lambda: self._journey.next(now))
+                self._race(now)
             else:
                 self._hedge_if_due(now)
         if self.flight.source is self:
@@ -109,7 +116,40 @@ class PooledRelay(Relay):
         is_stalled = not (self._is_decided or self._reckoning.has_a_live_attempt())
         super()._keep_alive(None if is_stalled else attempt)
 
+    # Other processes
+
+    def _consults_peers(self, now: float) -> bool:
+        """True if the call sets out once they have answered."""
+        stage = self._journey.likely_stage(now)
+        if (hints := stage.pool.hints) is not None and hints.consult(self._journey.prompt, self._after_peers):
+            return True
+        return self._asks_for_a_place(stage, now, self._after_peers)
+
+    def _after_peers(self) -> None:
+        if self._is_decided:
+            return
+        now = self._reckoning.started = self._now()  # the wait was no target's doing
+        stage = self._journey.likely_stage(now)
+        if self._asked_at is not None or not self._asks_for_a_place(stage, now, self._after_peers):
+            self._set_out(now)
+
+    def _asks_for_a_place(self, stage: Stage, now: float, then: Callable[[], None]) -> bool:
+        if stage.pool.places is None or stage is self._asked_at:
+            return False
+        self._asked_at = stage
+        return self._journey.ask_for_a_place(stage, now, then)
+
     # Steps
+
+    def _race(self, now: float) -> None:
+        stage = self._take(lambda: self._journey.next(now))
+        if isinstance(stage, Stage):
+            self._journey.ask_for_a_place(stage, now, self._race_if_stalled)
+
+    def _race_if_stalled(self) -> None:
+        now = self._now()
+        if not self._is_decided and self._reckoning.have_all_stalled(now):
+            self._take(lambda: self._journey.next(now))
 
     def _goes_on_after(self, setback: Setback, stage: Stage, now: float) -> bool:
         journey, plan, reckoning = self._journey, self.call.plan, self._reckoning
@@ -126,13 +166,18 @@ class PooledRelay(Relay):
             return bool(self._take(lambda: journey.next(now))) or setback is not Setback.TOO_LONG
         is_a_second_best = stage.is_on_trial or stage.is_fallback() or reckoning.has_met_an_outage
         if setback is Setback.DENIED and not is_a_second_best:
-            return self._take(lambda: journey.next(now, stage)) is True
+            outcome = self._take(lambda: journey.next(now, stage))
+            return outcome is True or (
+                outcome is stage and self._asks_for_a_place(stage, now, self._look_again)
+            )
         return self._go_on(now)
 
     def _go_on(self, now: float) -> bool:
         """Begin an attempt, or else wait for a place. False if neither is possible."""
         journey, ticket = self._journey, self.call.ticket
         while isinstance(stage := self._take(lambda: journey.next(now)), Stage):
+            if self._asks_for_a_place(stage, now, self._look_again):
+                return True
             place = Place(stage, ticket.tenant, self._leave_the_queue, self._give_up_waiting)
             if place.join(ticket.rank, journey.uncached_tokens(stage), journey.need(), now):
                 self._place, self._queued_at = place, now
@@ -210,7 +255,13 @@ class PooledRelay(Relay):
             self._timer = asyncio.get_running_loop().call_later(delay, self._hedge_if_due)
             return
         self._hedge_at = None
-        if len(self._reckoning.steps) == 1 and self._journey.stages:
+        stages = self._journey.stages
+        if not (stages and self._journey.ask_for_a_place(stages[0], at, self._hedge)):
+            self._hedge(at)
+
+    def _hedge(self, now: float | None = None) -> None:
+        at = self._now() if now is None else now
+        if len(self._reckoning.steps) == 1 and self._journey.stages and not self._is_decided:
             self._take(lambda: self._journey.hedge(at))
 
     # Endings

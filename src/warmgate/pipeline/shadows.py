@@ -15,7 +15,7 @@ from warmgate.routing.plans import Plan, Shadow, Target
 def send_copy(context: RelayContext, call: Call, shadow: Shadow, target: Target) -> None:
     if not call.may_be_copied or call.plan.stages[0].pool.chance() >= shadow.config.share:
         return
-    if shadow.in_flight >= shadow.config.concurrency:
+    if shadow.in_flight >= shadow.limit:
         shadow.skipped += 1
         return
     flight = Flight(context.sweeper.clock.monotonic, 0, False)

@@ -117,6 +117,8 @@ def sole_holder(pool: Pool, prompt: Prompt) -> Placement | None:
 
 def remember(pool: Pool, prompt: Prompt, placement: Placement) -> None:
     member, node = placement.member, placement.node
+    if pool.hints is not None:
+        pool.hints.note(prompt, placement)
     pool.prefixes.add(prompt.path, member.bit, placement.depth)
     if prompt.session:
         pool.sessions.put(prompt.session, member.number)

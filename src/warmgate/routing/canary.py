@@ -12,6 +12,7 @@ from statistics import median
 from xxhash import xxh3_64_intdigest
 
 from warmgate.routing.significance import chance_of_so_large, chance_of_so_many
+from warmgate.stores.decisions import Decision
 
 WINDOW_CALLS = 500
 MAX_ANSWERS_KEPT = 50_000
@@ -48,9 +49,12 @@ class Arm:
 
 class Trial:
     def __init__(
-        self, model: str, name: str, discard: Callable[[bytes], object], on_change: Callable[["Trial"], None]
+        self, model: str, name: str, discard: Callable[[bytes], object], stop: Callable[[str], object]
     ) -> None:
-        """`name` follows from the canary's configuration. `discard` removes a cached answer."""
+        """`name` follows from the canary's configuration. `discard` removes a cached answer.
+
+        `stop` is given the reason for a rollback, and has the trial `follow` that decision.
+        """
         self.model = model
         self.name = name
         self.share = 0.0
@@ -58,7 +62,8 @@ class Trial:
         self.salt = secrets.token_bytes(16)  # keeps its answers from any other trial
         self.canary, self.baseline = Arm(self._look), Arm()
         self._discard = discard
-        self._on_change = on_change
+        self._stop = stop
+        self._followed: Decision | None = None
         self._keys: dict[bytes, None] = {}
         self._is_over = False
 
@@ -77,18 +82,15 @@ class Trial:
         self._keys[key] = None
         return True
 
-    def roll_back(self, reason: str) -> None:
-        if self.rolled_back is None and not self._is_over:
-            self.rolled_back = reason
-            self._discard_answers()
-            self._on_change(self)
-
-    def resume(self) -> None:
-        if self.rolled_back is not None:
-            self.rolled_back = None
+    def follow(self, decision: Decision | None) -> None:
+        """A resume may be all that is heard of a rollback, so it too discards the answers."""
+        if decision == self._followed:
+            return
+        self._followed, self.rolled_back = decision, decision.reason if decision else None
+        self._discard_answers()
+        if self.rolled_back is None:
             self.canary.failures.clear()
             self.canary.seconds.clear()
-            self._on_change(self)
 
     def end(self) -> None:
         self._is_over = True
@@ -99,8 +101,10 @@ class Trial:
             self._discard(self._keys.popitem()[0])
 
     def _look(self, kind: str | None) -> None:
+        if self.rolled_back is not None or self._is_over:
+            return
         if reason := self._more_errors() if kind is None else self._slower(kind):
-            self.roll_back(reason)
+            self._stop(reason)
 
     def _more_errors(self) -> str | None:
         own, other = self.canary.failures, self.baseline.failures

@@ -74,7 +74,7 @@ def _stage(stage: Stage, prompt: Prompt, kind: str, now: float, *, is_next: bool
     pool, members = stage.pool, list(stage.targets)
     held = dict(zip(members, holdings_of(pool, members, prompt).tokens, strict=True))
     ready = [member for member in members if member.is_ready(now)]
-    ready = [member for member in ready if member.replica.in_flight < member.replica.limit] or ready
+    ready = [member for member in ready if not member.replica.is_full()] or ready
     costs, chosen = {}, None
     if ready:
         ready = of_best_rank(pool, ready, now)

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,12 +14,14 @@ from warmgate.core.config.routing import RoutingConfig, TargetConfig
 from warmgate.core.config.schema import Config, ModelConfig
 from warmgate.core.config.section import overridden
 from warmgate.routing.canary import Trial
+from warmgate.routing.decisions import Decisions
 from warmgate.routing.earlier_routes import EarlierRoutes
 from warmgate.routing.plans import Shadow
 from warmgate.routing.pool import Pool
 from warmgate.routing.pulse import Pulse
 from warmgate.routing.replica import Replica
 from warmgate.routing.upstream import Upstream
+from warmgate.stores.decisions import about_trial, about_weight
 
 logger = logging.getLogger("warmgate")
 
@@ -35,34 +38,43 @@ class Served(NamedTuple):
     trial: Trial | None
     shadow: Shadow | None
 
+    def pools(self) -> tuple[Pool, ...]:
+        return (self.pool,) if self.canary is None else (self.pool, self.canary)
+
+    def upstreams(self) -> list[str]:
+        return list(dict.fromkeys(each.config.upstream for pool in self.pools() for each in pool.members))
+
 
 class Fleet:
     def __init__(
         self,
         chance: Callable[[], float],
         discard: Callable[[bytes], object],
-        rollbacks: MutableMapping[str, str],
+        decisions: Decisions,
     ) -> None:
-        """`discard` removes a cached answer. `rollbacks` has the reason for each trial that was stopped."""
+        """`discard` removes a cached answer."""
         self.served: dict[str, Served] = {}
         self.earlier_routes = EarlierRoutes()
+        self.decisions = decisions
+        self.on_configured: Callable[[], None] = lambda: None
         self._chance = chance
         self._discard = discard
-        self._rollbacks = rollbacks
         self._pulses: dict[tuple[str, str | None], Pulse] = {}
-        self._replicas: dict[tuple[Pulse, str], Replica] = {}
+        self.replicas: dict[tuple[Pulse, str], Replica] = {}
         self._swept_at = self._aged_at = math.inf
+        decisions.watchers.append(self._follow_decisions)
 
     def configure(self, config: Config, upstreams: Mapping[str, Upstream]) -> None:
         pulses = self._adopt_upstreams(upstreams.values())
-        known, self._replicas = self._replicas, {}
+        known, self.replicas = self.replicas, {}
 
         def replica_of(name: str, target: TargetConfig) -> Replica:
             key = pulses[target.upstream], target.model if target.model not in (None, "*") else name
-            if (replica := self._replicas.get(key)) is None:
-                replica = self._replicas[key] = known.get(key) or Replica(key[0])
-                replica.limit = math.inf
-            replica.limit = min(replica.limit, target.concurrency or math.inf)
+            if (replica := self.replicas.get(key)) is None:
+                replica = self.replicas[key] = known.get(key) or Replica(key[0])
+                replica.cap = math.inf
+            replica.cap = min(replica.cap, target.concurrency or math.inf)
+            replica.limit = replica.cap if replica.share is None else min(replica.limit, replica.cap)
             return replica
 
         earlier, self.served = self.served, {}
@@ -74,8 +86,9 @@ class Fleet:
                 name not in self.served or self.served[name].trial is not old.trial
             ):
                 old.trial.end()
-        for name in self._rollbacks.keys() - {each.trial.name for each in self.served.values() if each.trial}:
-            del self._rollbacks[name]
+        self.decisions.forget_all_but(set(self._subjects()))
+        self._follow_decisions()
+        self.on_configured()
 
     def check_deadlines(self, now: float) -> None:
         fading = 0.5 ** (max(now - self._swept_at, 0) / _WORK_HALF_LIFE)
@@ -83,12 +96,11 @@ class Fleet:
         self._swept_at, self._aged_at = now, now if ages else min(now, self._aged_at)
         for pulse in self._pulses.values():
             pulse.check_deadlines(now)
-        for replica in self._replicas.values():
+        for replica in self.replicas.values():
             replica.recent_tokens *= fading
         for served in self.served.values():
-            for pool in (served.pool, served.canary):
-                if pool is not None:
-                    _tend(pool, now, ages)
+            for pool in served.pools():
+                _tend(pool, now, ages)
 
     def close(self) -> None:
         self._adopt_upstreams(())
@@ -123,8 +135,9 @@ class Fleet:
                 canary, trial = old.canary, old.trial
             else:
                 canary = Pool(f"{name} (canary)", settings, self._chance)
-                trial = Trial(name, trial_name, self._discard, self._note_change)
-                trial.rolled_back = self._rollbacks.get(trial_name)
+                subject = about_trial(trial_name)
+                trial = Trial(name, trial_name, self._discard, partial(self.decisions.make, subject))
+                trial.follow(self.decisions.known.get(subject))
             canary.configure(overridden(settings, model.canary.routing), targets)
             trial.share = model.canary.share
         if model.shadow is not None:
@@ -132,13 +145,27 @@ class Fleet:
             shadow = old.shadow if old and is_same else Shadow(model.shadow)
         return Served(pool, canary, trial, shadow)
 
-    def _note_change(self, trial: Trial) -> None:
-        if trial.rolled_back is None:
-            self._rollbacks.pop(trial.name, None)
-            logger.info("The canary of `%s` is resumed.", trial.model)
-        else:
-            self._rollbacks[trial.name] = trial.rolled_back
-            logger.warning("The canary of `%s` is rolled back: %s.", trial.model, trial.rolled_back)
+    def _subjects(self) -> Iterable[str]:
+        for name, served in self.served.items():
+            yield from (about_weight(name, upstream) for upstream in served.upstreams())
+            if served.trial is not None:
+                yield about_trial(served.trial.name)
+
+    def _follow_decisions(self) -> None:
+        for name, served in self.served.items():
+            for pool in served.pools():
+                pool.reweigh(partial(self._weight_of, name))
+            if (trial := served.trial) is not None:
+                was_running = trial.rolled_back is None
+                trial.follow(self.decisions.known.get(about_trial(trial.name)))
+                if was_running and trial.rolled_back is not None:
+                    logger.warning("The canary of `%s` is rolled back: %s.", name, trial.rolled_back)
+                elif not was_running and trial.rolled_back is None:
+                    logger.info("The canary of `%s` is resumed.", name)
+
+    def _weight_of(self, model: str, upstream: str) -> float | None:
+        decision = self.decisions.known.get(about_weight(model, upstream))
+        return None if decision is None else decision.weight
 
 
 def _trial_name(name: str, model: ModelConfig, replicas: list[Replica]) -> str:

@@ -5,7 +5,7 @@
 - Every try after the first is paid from the retry budget, but for one move to a healthy target in each pool.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from msgspec import Struct
 
@@ -39,10 +39,10 @@ class Journey:
         "_entered",
         "_home",
         "_is_retrying",
-        "_prompt",
         "_tried",
         "kind",
         "passed",
+        "prompt",
         "stages",
     )
 
@@ -50,7 +50,7 @@ class Journey:
         self.stages = plan.stages
         self.kind = kind
         self.passed: tuple[Stage, ...] = ()  # where it will wait no more
-        self._prompt = prompt
+        self.prompt = prompt
         self._tried: tuple[Hashable, ...] = ()
         self._is_retrying = False
         self._entered: tuple[Pool, ...] = ()  # by their free move
@@ -59,7 +59,7 @@ class Journey:
 
     def first(self, now: float) -> Step | None:
         """The first step as `next` would take it, for less work. None unless all is well."""
-        stage, pool, prompt = self.stages[0], self._home, self._prompt
+        stage, pool, prompt = self.stages[0], self._home, self.prompt
         if not pool.is_calm:
             return None
         speeds = pool.speeds_of(self.kind)
@@ -120,12 +120,24 @@ class Journey:
             left = plan.roomier
         return tuple(each for each in left if each.pool is not stage.pool)
 
+    def likely_stage(self, now: float) -> Stage:
+        """Where the next step will be, if there is room."""
+        if self._home.is_calm and not self._tried:
+            return self.stages[0]
+        return next((stage for stage in self.stages if self._ready(stage, now)), self.stages[0])
+
+    def ask_for_a_place(self, stage: Stage, now: float, then: Callable[[], None]) -> bool:
+        """True if the other processes are being asked for one. `then` may take the next step."""
+        places = stage.pool.places
+        members = self._ready(stage, now) or stage.targets
+        return places is not None and places.ask([member.replica for member in members], then)
+
     def need(self) -> Hashable:
         """Equal for calls that would take the same step."""
         return self.stages, self.passed, frozenset(self._tried), self._entered
 
     def uncached_tokens(self, stage: Stage) -> float:
-        prompt = self._prompt
+        prompt = self.prompt
         depth, _ = stage.pool.prefixes.deepest(prompt.path, sum(member.bit for member in stage.targets))
         return prompt.tokens - prompt.tokens_at(depth)
 
@@ -165,11 +177,11 @@ class Journey:
 
     def _lease(self, stage: Stage, members: Sequence[Member], now: float) -> Step:
         speeds = stage.pool.speeds_of(self.kind)
-        return self._step(stage, cheapest(stage.pool, members, self._prompt, speeds, now), speeds, now)
+        return self._step(stage, cheapest(stage.pool, members, self.prompt, speeds, now), speeds, now)
 
     def _step(self, stage: Stage, placement: Placement, speeds: Speeds, now: float) -> Step:
         self._tried += (placement.member.identity,)
-        lease = Lease(stage.pool, self._prompt, placement, speeds, self.kind == STREAM, now)
+        lease = Lease(stage.pool, self.prompt, placement, speeds, self.kind == STREAM, now)
         return Step(stage, stage.targets[placement.member], lease)
 
 

@@ -11,7 +11,7 @@ from warmgate.dialects.endpoints import CONVERSING_APIS
 from warmgate.routing.canary import Arm
 from warmgate.routing.plans import Passage, Plan, Shadow, Stage, Target
 
-_PREFIX_BLIND = ("weighted", "least_busy")
+PREFIX_BLIND = ("weighted", "least_busy")
 
 
 class Reach(NamedTuple):
@@ -68,6 +68,7 @@ class Planner:
             responses_ttl=responses_ttl,
             arm=arm,
             shadow=shadow,
+            has_peers=any(each.pool.hints or each.pool.places for each in (*stages, *roomier)),
         )
 
     def _fitted(self, stages: tuple[Stage, ...], dialect: Dialect) -> tuple[Stage, ...]:
@@ -106,6 +107,4 @@ def _has_limits(stage: Stage) -> bool:
 
 
 def _goes_by_prefix(stage: Stage) -> bool:
-    return _is_limited(stage) or (
-        len(stage.targets) > 1 and stage.pool.settings.strategy not in _PREFIX_BLIND
-    )
+    return _is_limited(stage) or (len(stage.targets) > 1 and stage.pool.settings.strategy not in PREFIX_BLIND)

@@ -51,6 +51,7 @@ class Shadow:
 
     def __init__(self, config: ShadowConfig) -> None:
         self.config = config
+        self.limit = config.concurrency  # or this process's part of it
         self.in_flight = self.skipped = 0
         self.calls = Arm()
 
@@ -68,6 +69,7 @@ class Plan(Struct, frozen=True, eq=False):
     responses_ttl: float = 0.0  # for which a translated answer's id can be continued, if at all
     arm: Arm | None = None  # where a trial or a shadow counts this call
     shadow: tuple[Shadow, Target] | None = None
+    has_peers: bool = False  # other processes have a say in its choices
 
     def narrowed(self, keeps: Callable[[Target], bool]) -> "Plan | None":
         """With only some of the targets, and no part in a trial. None if that leaves none."""

@@ -3,6 +3,10 @@
 import math
 from collections.abc import Callable, Hashable
 from itertools import count
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from warmgate.core.config.routing import RoutingConfig, TargetConfig
 from warmgate.routing.breaker import Breaker
@@ -12,6 +16,10 @@ from warmgate.routing.replica import Replica
 from warmgate.routing.speeds import Speeds
 from warmgate.routing.tally import HedgeBudget, Tally
 from warmgate.routing.waiting import WaitingLine
+
+if TYPE_CHECKING:
+    from warmgate.routing.hints import Hints
+    from warmgate.routing.places import Places
 
 _SESSIONS_PER_GENERATION = 20_000
 _FIRST_SHARE = 0.1
@@ -25,6 +33,7 @@ class Member:
         "breaker",
         "calls",
         "config",
+        "configured_weight",
         "errors",
         "identity",
         "number",
@@ -32,6 +41,7 @@ class Member:
         "rank",
         "replica",
         "size",
+        "tag",
         "turn",
         "unleased",
     )
@@ -40,7 +50,9 @@ class Member:
         self.number = number
         self.replica = replica
         self.identity: Hashable = replica  # a call tries each once, whichever pool it stands in
-        self.config = config
+        self.config = config  # with an operator's weight, if there is one
+        self.configured_weight = config.weight
+        self.tag = 0  # its name among the nodes of a cluster
         self.breaker = breaker
         self.bit = 0  # in the pool's prefixes
         self.size = 1.0  # its weight, over the heaviest
@@ -94,6 +106,9 @@ class Pool:
         self.prefixes = Prefixes()
         self.by_bit: dict[int, Member] = {}
         self.every_bit = 0
+        self.by_tag: dict[int, Member] = {}
+        self.hints: Hints | None = None
+        self.places: Places | None = None
         # Whether every member is in full health. It may lag by a sweep, but for a failure in this pool.
         self.is_calm = False
         self.sessions = Recent(_SESSIONS_PER_GENERATION)  # to a member's number
@@ -115,6 +130,8 @@ class Pool:
                 next(self._numbers), replica, config, Breaker(settings.breaker)
             )
             member.config, member.breaker.settings = config, settings.breaker
+            member.configured_weight = config.weight
+            member.tag = xxh3_64_intdigest(f"{config.upstream}\0{config.model or ''}".encode())
             member.rank = _rank(settings, config, position)
             is_repeat = any(each.replica is replica for each in self.members)
             member.identity = member if is_repeat else replica  # a target listed twice is tried twice
@@ -123,13 +140,22 @@ class Pool:
             self.forget_speed(member)
             self.prefixes.retire(member.bit)
             member.bit = 0  # calls that are under way may still use it
-        heaviest = max(member.config.weight for member in self.members)
         for member in self.members:
-            member.size = member.config.weight / heaviest if member.config.weight else 1.0
             member.bit = member.bit or self.prefixes.new_bit()
         self.prefixes.size_for(len(self.members))
+        self.by_tag = {member.tag: member for member in self.members}
         self._index_bits()
-        self.is_calm = False
+        self._size_members()
+
+    def reweigh(self, weight_of: Callable[[str], float | None]) -> None:
+        """`weight_of` an upstream is None where the configured weight holds."""
+        for member in self.members:
+            given = weight_of(member.config.upstream)
+            weight = member.configured_weight if given is None else given
+            if weight != member.config.weight:
+                member.config = replace(member.config, weight=weight)
+                member.turn = min(member.turn, self.turn + 1 / (weight or 1))
+        self._size_members()
 
     def take_stock(self, now: float) -> None:
         self.is_calm = all(
@@ -154,6 +180,12 @@ class Pool:
     def forget_speed(self, member: Member) -> None:
         for speeds in self.speeds.values():
             speeds.forget(member)
+
+    def _size_members(self) -> None:
+        heaviest = max(member.config.weight for member in self.members)
+        for member in self.members:
+            member.size = member.config.weight / heaviest if member.config.weight else 1.0
+        self.is_calm = False
 
     def _index_bits(self) -> None:
         self.by_bit = {member.bit: member for member in self.members}

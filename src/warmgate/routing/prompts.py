@@ -76,6 +76,11 @@ class Prompt(Struct, frozen=True, gc=False):
         return depth and self.tokens * _OFFSETS[depth] / self.size
 
 
+def depth_within(size: int) -> int:
+    """How many whole blocks this many bytes have."""
+    return bisect_right(_OFFSETS, size) - 1
+
+
 def session_in(headers: Headers) -> bytes | None:
     return next(filter(None, map(headers.get, SESSION_HEADERS)), None)
 

@@ -1,14 +1,19 @@
 """What is known of one model on one upstream, whichever model names lead to it."""
 
 import math
+from typing import TYPE_CHECKING
 
 from warmgate.routing.pulse import Pulse
 from warmgate.routing.waiting import WaitingLine
+
+if TYPE_CHECKING:
+    from warmgate.routing.places import Share
 
 
 class Replica:
     __slots__ = (
         "answered_at",
+        "cap",
         "cool_until",
         "in_flight",
         "limit",
@@ -17,12 +22,15 @@ class Replica:
         "pulse",
         "queued_tokens",
         "recent_tokens",
+        "share",
         "unanswered",
     )
 
     def __init__(self, pulse: Pulse) -> None:
         self.pulse = pulse
-        self.limit = math.inf
+        self.cap = math.inf  # as configured
+        self.limit = math.inf  # for this process: the cap, or the places that its share has been granted
+        self.share: Share | None = None
         self.in_flight = 0
         self.unanswered = 0  # of those in flight, the calls with no content yet
         self.queued_tokens = 0  # that it has yet to read for them
@@ -35,7 +43,21 @@ class Replica:
 
     @property
     def is_limited(self) -> bool:
-        return self.limit < math.inf
+        return self.cap < math.inf
+
+    def is_full(self) -> bool:
+        """Whether a call would have to wait, as far as is known here."""
+        could_get_more = self.share is not None and not self.share.is_short
+        return self.in_flight >= (self.cap if could_get_more else self.limit)
+
+    def offer_room(self) -> None:
+        """Its limit may have risen."""
+        for line in tuple(self.lines):
+            if self.in_flight < self.limit:
+                del self.lines[line]
+                line.serve()
+                if line:
+                    self.lines[line] = None
 
     def release(self) -> None:
         self.in_flight -= 1
@@ -47,3 +69,5 @@ class Replica:
                     self.lines[line] = None
                 if has_taken_the_place and self.in_flight >= self.limit:
                     break
+        if self.share is not None:
+            self.share.note_change()

@@ -19,7 +19,7 @@ def state_of(member: Member, now: float) -> str:
         return "cooling"
     if not member.config.weight:
         return "drained"
-    if replica.in_flight >= replica.limit:
+    if replica.is_full():
         return "full"
     return "ramping" if member.ramp(now) < 1 else "ready"
 
@@ -61,6 +61,8 @@ def _member(pool: Pool, member: Member, now: float) -> Json:
         "upstream": member.config.upstream,
         "model": member.config.model,
         "state": state_of(member, now),
+        "weight": member.config.weight,
+        "configured_weight": member.configured_weight,
         "back_in": round(max(member.due_at()[-1] - now, 0), 3),
         "in_flight": member.replica.in_flight + member.unleased,
         "calls": member.calls,
