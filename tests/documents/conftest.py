@@ -1,5 +1,6 @@
 import itertools
 import random
+import secrets
 import zlib
 from contextlib import ExitStack
 
@@ -14,6 +15,22 @@ from tests.support.upstream import Upstream
 from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
 
 _TENANTS = 100
+_HOMES = ("alone", "workers", "postgres")
+
+
+class Nodes:
+    """Gateways that take an SDK's requests in turns. Other calls go to the first."""
+
+    def __init__(self, *gateways):
+        self._gateways, self._turns = gateways, itertools.cycle(gateways)
+        self.url, self.get, self.post = gateways[0].url, gateways[0].get, gateways[0].post
+
+    def aim(self, request):
+        request.url = request.url.copy_with(port=int(next(self._turns).url.rpartition(":")[2]))
+
+    def advance(self, seconds):
+        for each in self._gateways:
+            each.advance(seconds)
 
 
 class Tenant:
@@ -21,7 +38,14 @@ class Tenant:
 
     def __init__(self, gateway, key="none"):
         self.gateway, self.headers = gateway, bearer(key)
-        self.sdk = openai.OpenAI(base_url=f"{gateway.url}/v1", api_key=key, max_retries=0, timeout=PATIENCE)
+        hooks = {"request": [gateway.aim]} if isinstance(gateway, Nodes) else {}
+        self.sdk = openai.OpenAI(
+            base_url=f"{gateway.url}/v1",
+            api_key=key,
+            max_retries=0,
+            timeout=PATIENCE,
+            http_client=openai.DefaultHttpxClient(event_hooks=hooks),
+        )
         self.files, self.stores = self.sdk.files, self.sdk.vector_stores
 
     def upload(self, content, name="notes.txt", purpose="assistants", **fields):
@@ -101,13 +125,25 @@ def _library_settings(folder, upstream, embeds):
 class SharedLibrary:
     """One gateway for many tests, since its workers take time to start. Each test is another tenant."""
 
-    def __init__(self, folder, embeds, stack):
+    def __init__(self, folder, embeds, stack, request):
         self.folder, self.upstream = folder, EmbeddingUpstream()
         stack.callback(self.upstream.close)
         keys = [{"key": f"key-of-tenant-{number}", "tenant": f"t{number}"} for number in range(_TENANTS)]
-        self.gateway = RunningGateway(_library_settings(folder, self.upstream, embeds) | {"keys": keys})
-        stack.callback(self.gateway.stop)
         self._keys, self._stack = (each["key"] for each in keys), stack
+        settings = _library_settings(folder, self.upstream, embeds) | {"keys": keys}
+        if request.param == "alone":
+            self.gateway = self._start(settings, None)
+            return
+        valkey = request.getfixturevalue("valkey")
+        cluster = {"valkey": valkey.url, "name": f"test_{secrets.token_hex(6)}", "deadline": "5s"}
+        if request.param == "postgres":
+            cluster["postgres"] = request.getfixturevalue("postgres").url
+        self.gateway = Nodes(*(self._start(settings | {"cluster": cluster}, worker) for worker in (0, 1)))
+
+    def _start(self, settings, worker):
+        gateway = RunningGateway(settings, worker=worker)
+        self._stack.callback(gateway.stop)
+        return gateway
 
     def tenant(self):
         tenant = Tenant(self.gateway, next(self._keys))
@@ -115,16 +151,16 @@ class SharedLibrary:
         return tenant
 
 
-@pytest.fixture(scope="module")
-def shared_library(tmp_path_factory):
+@pytest.fixture(scope="module", params=_HOMES)
+def shared_library(tmp_path_factory, request):
     with ExitStack() as stack:
-        yield SharedLibrary(tmp_path_factory.mktemp("library"), False, stack)
+        yield SharedLibrary(tmp_path_factory.mktemp("library"), False, stack, request)
 
 
-@pytest.fixture(scope="module")
-def embedding_library(tmp_path_factory):
+@pytest.fixture(scope="module", params=_HOMES)
+def embedding_library(tmp_path_factory, request):
     with ExitStack() as stack:
-        yield SharedLibrary(tmp_path_factory.mktemp("library"), True, stack)
+        yield SharedLibrary(tmp_path_factory.mktemp("library"), True, stack, request)
 
 
 @pytest.fixture

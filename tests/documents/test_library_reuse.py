@@ -66,19 +66,23 @@ def test_a_copy_outlives_its_original(tenant):
 
 
 def test_a_search_is_remembered_until_the_store_changes(tenant, embedding_library, monkeypatch):
-    from warmgate.documents.library import searches
+    from warmgate.documents.library.searches import Searches
 
-    made, best_chunks = [], searches.best_chunks
-    monkeypatch.setattr(searches, "best_chunks", lambda *given: made.append(1) or best_chunks(*given))
+    def on_each_node(query):
+        return [tenant.search(store, query) for _ in range(2)]
+
+    made, search = [], Searches._search
+    monkeypatch.setattr(Searches, "_search", lambda own, *given: made.append(own) or search(own, *given))
     store = tenant.store()
     embedded(tenant, store, "Red wine.")
-    assert tenant.search(store, "red wine") == tenant.search(store, " ＲＥＤ  Wine ")
-    assert len(made) == 1
+    assert on_each_node("red wine") == on_each_node(" ＲＥＤ  Wine ")
+    assert len(made) == (nodes := len(set(made)))
     embedded(tenant, store, "Red wine is sold out.")
-    assert len(tenant.search(store, "red wine")) == len(made) == 2
+    assert list(map(len, on_each_node("red wine"))) == [2, 2]
+    assert len(made) == 2 * nodes
     embedding_library.gateway.advance(301)
-    tenant.search(store, "red wine")
-    assert len(made) == 3
+    on_each_node("red wine")
+    assert len(made) == 3 * nodes
 
 
 @pytest.mark.parametrize("status", [400, 404])

@@ -13,6 +13,7 @@ from warmgate.dialects.endpoints import EMBEDDINGS
 from warmgate.dialects.vectors import as_float32, read_vectors
 from warmgate.documents.library import Library
 from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
+from warmgate.documents.library.home import Home
 from warmgate.pipeline.embedder import Embedder
 from warmgate.pipeline.errands import Errands
 from warmgate.similar.lengths import fitting_start
@@ -25,8 +26,9 @@ _HARMLESS_TEXT = "Hello."
 
 class Documents:
     def __init__(self, ground: Ground) -> None:
-        self._path = ground.folder.path / FOLDER_NAME
-        self.library = Library(ground.config.documents, LocalStorage(self._path), ground.clock)
+        in_database = ground.cluster is not None and ground.cluster.postgres is not None
+        self._place = "the documents in PostgreSQL" if in_database else ground.folder.path / FOLDER_NAME
+        self.library = Library(ground.config.documents, _home_of(ground), ground.clock)
         self._cleanup = AsyncExitStack()
         self._cleanup.push_async_callback(self.library.close)
 
@@ -42,7 +44,7 @@ class Documents:
         try:
             await self.library.resume()
         except ApiError as error:
-            raise SetupError(f"Cannot open {self._path}. {error.message}") from None
+            raise SetupError(f"Cannot open {self._place}. {error.message}") from None
 
     async def close(self) -> None:
         await self._cleanup.aclose()
@@ -55,6 +57,22 @@ class Documents:
         self.library.reranker = reranker = LocalReranker(source, self.library.config)
         self._cleanup.push_async_callback(reranker.scorer.model.stop)
         await reranker.scorer.model.start()
+
+
+def _home_of(ground: Ground) -> Home:
+    cluster, path = ground.cluster, ground.folder.path / FOLDER_NAME
+    if cluster is not None and cluster.postgres is not None:
+        from warmgate.stores.postgres.documents.storage import PostgresStorage
+        from warmgate.stores.postgres.documents.tables import Tables
+
+        storage = PostgresStorage(Tables(cluster.postgres), cluster.node)
+        return Home(storage, storage)
+    if cluster is not None and cluster.worker is not None:
+        from warmgate.stores.documents.shared_folder import SharedFolder
+
+        folder = SharedFolder(path, cluster.node)
+        return Home(folder, folder)
+    return Home(LocalStorage(path))
 
 
 class DocumentEmbedding:

@@ -1,6 +1,6 @@
 """`/admin/documents`: every tenant's files and vector stores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from itertools import islice
 from typing import Annotated
 
@@ -36,8 +36,10 @@ class _Deletion(Struct, forbid_unknown_fields=True):
 
 
 class DocumentsAdmin:
-    def __init__(self, library: Library, is_in_use: Callable[[], bool], wall: Callable[[], float]) -> None:
-        self._library, self._is_in_use, self._wall = library, is_in_use, wall
+    def __init__(
+        self, library: Library, has_folder: Callable[[], Awaitable[bool]], wall: Callable[[], float]
+    ) -> None:
+        self._library, self._has_folder, self._wall = library, has_folder, wall
 
     def routes(self) -> list[Route]:
         return [
@@ -79,7 +81,11 @@ class DocumentsAdmin:
 
     async def _tenants(self) -> Mapping[str, Holdings]:
         """A look at an unused library must not load it."""
-        return (await self._library.services()).catalog.tenants if self._is_in_use() else {}
+        if not (await self._has_folder() or await self._library.is_in_use()):
+            return {}
+        catalog = (await self._library.services()).catalog
+        await catalog.refresh_all()
+        return catalog.tenants
 
     async def _holdings(self, tenant: str) -> Holdings:
         if (held := (await self._tenants()).get(tenant)) is None:

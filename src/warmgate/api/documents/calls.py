@@ -58,7 +58,8 @@ Endpoints = dict[str, Mapping[str, Endpoint]]  # by path, and then by method
 
 def route(library: Library, path: str, by_method: Mapping[str, Endpoint]) -> Route:
     async def answer(request: Request) -> Response:
-        call = Call(request, request.scope["state"]["tenant"], library, await library.services())
+        tenant = request.scope["state"]["tenant"]
+        call = Call(request, tenant, library, await library.services_for(tenant))
         return await by_method["GET" if request.method == "HEAD" else request.method](call)
 
     return Route(path, answer, methods=list(by_method))

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.held import Store
 from warmgate.stores.documents.records import BatchRecord, Chunking, FileRecord, MemberRecord, MemberStatus
 
 Json = dict[str, Any]

@@ -21,7 +21,7 @@ from warmgate.api.documents.fields import (
 from warmgate.api.documents.objects import Json, batch_object, deleted_object, member_object
 from warmgate.api.documents.paging import Paging, page_reply
 from warmgate.documents.library.attachments import Attachment
-from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.held import Store
 from warmgate.documents.library.refusals import invalid, not_found
 from warmgate.documents.library.slices import slices_of
 from warmgate.stores.documents.records import BatchRecord, MemberRecord, MemberStatus

@@ -10,7 +10,7 @@ from warmgate.api.documents.fields import ChunkingStrategy, Fields, FileIds, Met
 from warmgate.api.documents.objects import deleted_object, store_object
 from warmgate.api.documents.paging import Paging, page_reply
 from warmgate.documents.library.attachments import Attachment
-from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.held import Store
 
 _Name = Annotated[str, Meta(max_length=256)]
 

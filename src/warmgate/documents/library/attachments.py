@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.held import Store
 from warmgate.stores.documents.records import Attributes, Chunking, MemberRecord
 
 

@@ -1,22 +1,28 @@
 """Every tenant's holdings. A change is written down first, and then shows at once and as a whole."""
 
-import asyncio
-from collections.abc import Callable, Iterable, Sequence
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from warmgate.core.clock import Clock
 from warmgate.core.errors import ApiError
 from warmgate.core.units import format_size
-from warmgate.documents.library.holdings import Holdings, Store
+from warmgate.documents.library.claims import Claims
+from warmgate.documents.library.held import Store
+from warmgate.documents.library.holdings import Holdings
 from warmgate.documents.library.refusals import not_found, over_quota, storage_failures
 from warmgate.documents.library.settings import Settings
-from warmgate.stores.documents.records import FileRecord, MemberRecord, PurgeOwed, Record
-from warmgate.stores.documents.storage import Storage
+from warmgate.stores.documents.records import FileRecord, PurgeOwed, Record
+from warmgate.stores.documents.storage import LeftoversError, Storage
 
 
 class Catalog:
+    purge_grace = 0  # seconds, before a purge that is owed may be done by any process
+
     def __init__(self, settings: Settings, storage: Storage, clock: Clock, held: Iterable[Holdings]) -> None:
         self.settings, self.storage, self.clock = settings, storage, clock
         self.tenants = {each.tenant: each for each in held}  # bounded by the configuration's keys
+        self.claims = Claims()
         self.on_change: Callable[[], None] = lambda: None
 
     def now(self) -> int:
@@ -49,44 +55,68 @@ class Catalog:
         if holdings.disk + size > (most := self.settings.config.per_tenant.disk):
             raise over_quota("disk", f"{format_size(most)} of files and indexes")
 
+    async def refresh(self, tenant: str) -> None:
+        """Take in all that other processes have committed until now."""
+
+    async def refresh_all(self) -> None:
+        """The same for every tenant."""
+
+    async def follow(self) -> None:
+        """Keep doing so, to learn of work that others leave."""
+
+    async def settle(self, tenant: str) -> None:
+        """For one who finds a part gone: the commit that took it shows after this."""
+        await self.refresh(tenant)
+        async with self.of(tenant).lock:
+            pass
+
+    @asynccontextmanager
+    async def changing(self, holdings: Holdings) -> AsyncIterator[None]:
+        """Within it the holdings are current, and nobody else writes. A commit is the last thing written."""
+        async with holdings.lock, self._held(holdings):
+            yield
+
     async def commit(self, holdings: Holdings, put: Sequence[Record], drop: Sequence[Record] = ()) -> None:
-        """The caller holds the lock. Parts that nothing uses any more are erased."""
+        """Parts that nothing uses any more are erased."""
         with storage_failures():
-            await self.storage.commit(holdings.tenant, put, drop)
-            files = map(holdings.files.get, {_file_id(each) for each in (*put, *drop)})
-            contents = {file.content for file in files if file is not None}
-            before = {content: _parts(holdings, content) for content in contents}
-            holdings.apply(put, drop)
-            self.on_change()
-            for content, parts in before.items():
-                if parts - (kept := _parts(holdings, content)):
-                    await self.storage.keep_only(holdings.tenant, content, kept)
+            try:
+                kept = holdings.kept_after(put, drop)
+                holdings.revision = await self.storage.commit(holdings.tenant, put, drop, kept)
+            except LeftoversError:
+                self._show(holdings, put, drop)
+                raise
+        self._show(holdings, put, drop)
 
-    async def remove(self, holdings: Holdings, records: Sequence[Record]) -> None:
-        """The caller holds the lock. Returns once no cached answer can quote what is removed."""
-        await self.commit(holdings, [PurgeOwed()], records)
-        await self.purge_answers(holdings)
+    async def remove(self, holdings: Holdings, choose: Callable[[], Sequence[Record]]) -> None:
+        """Returns once no cached answer can quote what is removed."""
+        async with holdings.lock:
+            owed = PurgeOwed(f"purge-{secrets.token_hex(8)}", self.now() + self.purge_grace)
+            async with self._held(holdings):
+                if not (records := choose()):
+                    return
+                await self.commit(holdings, [owed], records)
+            await self._purge_answers(holdings)
 
-    async def purge_answers(self, holdings: Holdings) -> None:
-        """The caller holds the lock."""
+    async def purge_owed(self, holdings: Holdings) -> None:
+        async with holdings.lock:
+            if holdings.purges:
+                await self._purge_answers(holdings)
+
+    def _held(self, holdings: Holdings) -> AbstractAsyncContextManager[None]:
+        """Keeps other processes from writing."""
+        return nullcontext()
+
+    def _show(self, holdings: Holdings, put: Sequence[Record], drop: Sequence[Record]) -> None:
+        holdings.apply(put, drop)
+        self.on_change()
+
+    async def _purge_answers(self, holdings: Holdings) -> None:
+        owed = list(holdings.purges.values())  # those that others add meanwhile are not covered
         try:
             if self.settings.on_removed is not None:
                 await self.settings.on_removed(holdings.tenant)
         except OSError as error:
             message = f"It is deleted, but the cached answers will be purged only later: {error}."
             raise ApiError(503, "purge_not_durable", message) from None
-        await self.commit(holdings, (), [PurgeOwed()])
-
-
-async def open_catalog(settings: Settings, storage: Storage, clock: Clock) -> Catalog:
-    records = await storage.load()
-    held = await asyncio.to_thread(lambda: [Holdings.of(*each) for each in records.items()])
-    return Catalog(settings, storage, clock, held)
-
-
-def _file_id(record: Record) -> str:
-    return record.file_id if isinstance(record, MemberRecord) else record.key
-
-
-def _parts(holdings: Holdings, content: str) -> set[str]:
-    return set(holdings.contents[content].users) if content in holdings.contents else set()
+        async with self._held(holdings):
+            await self.commit(holdings, (), [each for each in owed if each.key in holdings.purges])

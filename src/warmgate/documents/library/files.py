@@ -23,7 +23,7 @@ class Files:
     ) -> FileRecord:
         catalog, holdings = self._catalog, self._catalog.of(tenant)
         content = await content_name(tenant, data)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             if len(holdings.files) >= (most := catalog.settings.config.per_tenant.files):
                 raise over_quota("files", f"{most:,} files")
             now = catalog.now()
@@ -47,9 +47,9 @@ class Files:
 
     async def delete(self, tenant: str, file_id: str) -> None:
         holdings = self._catalog.of(tenant)
-        async with holdings.lock:
-            file = self._catalog.file(tenant, file_id)
-            await self._catalog.remove(holdings, [*holdings.members_of(file_id), file])
+        await self._catalog.remove(
+            holdings, lambda: [*holdings.members_of(file_id), self._catalog.file(tenant, file_id)]
+        )
 
     def _as_far_as_known(self, holdings: Holdings, file: FileRecord) -> FileRecord:
         content, name = holdings.contents.get(file.content), self._names.parsed(file.filename)

@@ -1,4 +1,7 @@
-"""Fills in the vectors of files that can already be searched by their words, one file at a time."""
+"""Fills in the vectors of files that can already be searched by their words, one file at a time.
+
+One process at a time does so for a tenant, since its files may have chunks in common.
+"""
 
 import asyncio
 import logging
@@ -10,6 +13,7 @@ from warmgate.core.errors import ApiError
 from warmgate.core.tasks import Tasks
 from warmgate.documents.chunking import indexed_text
 from warmgate.documents.library.catalog import Catalog
+from warmgate.documents.library.claims import IsOurs
 from warmgate.documents.library.holdings import Holdings
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.vectors import Vectors
@@ -19,6 +23,7 @@ from warmgate.stores.documents.records import MemberRecord
 logger = logging.getLogger("warmgate")
 
 _RETRY_SECONDS = 30.0
+_TAKEN_SECONDS = 0.25
 
 
 class Filling:
@@ -54,8 +59,8 @@ class Filling:
     async def _run(self) -> None:
         try:
             while turns := self._round():
-                for holdings, member in turns:
-                    await self._fill(holdings, member)
+                if not any([await self._fill_if_ours(*turn) for turn in turns]):
+                    await asyncio.sleep(_TAKEN_SECONDS)
             self._is_failing = False
         except (ApiError, DocumentError) as error:
             if not self._is_failing:
@@ -67,12 +72,20 @@ class Filling:
             if self._round():
                 self._not_before = max(self._not_before, self._catalog.clock.monotonic() + _RETRY_SECONDS)
 
-    async def _fill(self, holdings: Holdings, member: MemberRecord) -> None:
+    async def _fill_if_ours(self, holdings: Holdings, member: MemberRecord) -> bool:
+        async with self._catalog.claims.on(f"vectors {holdings.tenant!a}") as is_ours:
+            if not is_ours():
+                return False
+            await self._catalog.refresh(holdings.tenant)
+            await self._fill(holdings, member, is_ours)
+        return True
+
+    async def _fill(self, holdings: Holdings, member: MemberRecord, is_ours: IsOurs) -> None:
         space = holdings.space
 
         def is_wanted() -> bool:
             is_current = member.key in holdings.unembedded and holdings.current(member) is not None
-            return is_current and space == holdings.space
+            return is_current and space == holdings.space and is_ours()
 
         if not is_wanted():
             return
@@ -93,7 +106,7 @@ class Filling:
             return indexed_text(Document(text, []), replace(place.chunk, start=0, end=len(text)))
 
         await self._vectors.fill(origin.part(member.index), outline, text_of, is_wanted)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             if is_wanted():
                 await self._catalog.commit(
                     holdings, [replace(holdings.unembedded[member.key], embedded_in=space)]

@@ -1,11 +1,11 @@
 """One tenant's records in memory, with the sums and queues that follow from them."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 
-from warmgate.documents.library.ids import Ids
+from warmgate.documents.library.held import Content, Store
+from warmgate.documents.library.ids import BATCH, Ids
 from warmgate.stores.documents.records import (
     BatchRecord,
     FileRecord,
@@ -18,41 +18,6 @@ from warmgate.stores.documents.storage import ORIGINAL
 
 # A client that deletes each item of a page then asks for the page after one that is gone.
 _DEPARTED_KEPT = 128
-
-
-class Store:
-    def __init__(self, record: StoreRecord) -> None:
-        self.record = record
-        self.written_activity = record.last_active_at
-        self.members: dict[str, MemberRecord] = {}  # by file id
-        self.batches: dict[str, BatchRecord] = {}
-        self.departed: dict[str, str] = {}  # positions, by file id
-        self.counts: Counter[tuple[str | None, str]] = Counter()  # by batch, or None for all, and status
-        self.usage = 0
-        self.version = 0  # goes up with every change that a search can see
-
-    def count(self, member: MemberRecord, change: int) -> None:
-        for key in {(None, member.status), (member.batch_id, member.status)}:
-            self.counts[key] += change
-            if not self.counts[key]:
-                del self.counts[key]
-        self.usage += change * member.index_size
-        self.version += member.status == "completed"
-
-    def is_expired(self, now: float) -> bool:
-        return (self.record.expires_at or inf) <= now
-
-
-class Content:
-    """Uploaded bytes, which any number of the tenant's files may share."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, None] = {}
-        self.users: dict[str, dict[str, Record]] = {}  # for each part, by key
-        self.sizes: dict[str, int] = {}
-
-    def user_of(self, part: str) -> Record | None:
-        return next(iter(self.users.get(part, {}).values()), None)
 
 
 class Holdings:
@@ -68,7 +33,9 @@ class Holdings:
         self.space = ""  # the one that `unembedded` is about
         self.member_count = self.disk = 0
         self.next_expiry = inf
-        self.owes_purge = False
+        self.purges: dict[str, PurgeOwed] = {}
+        self.revision = -1  # the last that a shared storage gave
+        self.has_given_way = False  # to another node's embedder
 
     @classmethod
     def of(cls, tenant: str, records: list[Record]) -> "Holdings":
@@ -87,6 +54,45 @@ class Holdings:
         for record in put:
             self._put(record)
 
+    def sort(self) -> None:
+        self.files, self.stores = dict(sorted(self.files.items())), dict(sorted(self.stores.items()))
+        for store in self.stores.values():
+            store.members = dict(sorted(store.members.items(), key=lambda each: each[1].position))
+
+    def records(self) -> Iterator[Record]:
+        yield from self.files.values()
+        yield from self.purges.values()
+        for store in self.stores.values():
+            yield store.record
+            yield from store.batches.values()
+            yield from store.members.values()
+
+    def record(self, key: str) -> Record | None:
+        store_id, _, file_id = key.partition("/")
+        if (store := self.stores.get(store_id)) is not None:
+            return store.members.get(file_id) if file_id else store.record
+        if key.startswith(BATCH):
+            return next((each.batches[key] for each in self.stores.values() if key in each.batches), None)
+        return self.files.get(key) or self.purges.get(key)
+
+    def kept_after(self, put: Sequence[Record], drop: Sequence[Record]) -> dict[str, set[str]]:
+        """For each content that this change would take parts from, those that would stay."""
+        changed = {each.key for each in (*put, *drop)}
+        kept = {
+            name: self.contents[name].parts_without(changed)
+            for name in map(self.content_name, (*put, *drop))
+            if name in self.contents
+        }
+        for record in put:
+            if (parts := kept.get(self.content_name(record))) is not None:
+                parts.update(filter(None, _parts_named_by(record)))
+        return {name: parts for name, parts in kept.items() if self.contents[name].users.keys() - parts}
+
+    def content_name(self, record: Record) -> str:
+        if isinstance(record, MemberRecord):
+            record = self.files[record.file_id]
+        return record.content if isinstance(record, FileRecord) else ""
+
     def members_of(self, file_id: str) -> list[MemberRecord]:
         return [store.members[file_id] for store in self.stores.values() if file_id in store.members]
 
@@ -97,7 +103,7 @@ class Holdings:
         return found if found is not None and found.position == member.position else None
 
     def embed_in(self, space: str) -> None:
-        self.space = space
+        self.space, self.has_given_way = space, False
         members = (each for store in self.stores.values() for each in store.members.values())
         self.unembedded = {each.key: each for each in members if self._lacks_vectors(each)} if space else {}
 
@@ -117,7 +123,7 @@ class Holdings:
             case BatchRecord():
                 self.stores[record.store_id].batches[record.id] = record
             case PurgeOwed():
-                self.owes_purge = True
+                self.purges[record.key] = record
 
     def _drop(self, record: Record) -> None:
         match record:
@@ -130,7 +136,7 @@ class Holdings:
             case BatchRecord():
                 del self.stores[record.store_id].batches[record.id]
             case PurgeOwed():
-                self.owes_purge = False
+                del self.purges[record.key]
 
     def _put_file(self, file: FileRecord) -> None:
         content = self.contents.setdefault(file.content, Content())
@@ -202,3 +208,9 @@ class Holdings:
         if not content.users[part]:
             del content.users[part]
             self.disk -= content.sizes.pop(part)
+
+
+def _parts_named_by(record: Record) -> tuple[str, ...]:
+    if isinstance(record, FileRecord):
+        return ORIGINAL, record.parsed
+    return (record.index,) if isinstance(record, MemberRecord) else ()

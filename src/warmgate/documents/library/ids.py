@@ -23,4 +23,11 @@ class Ids:
         return f"{prefix}{self._latest:0{_TIME_DIGITS}x}{secrets.token_hex(6)}"
 
     def saw(self, name: str) -> None:
-        self._latest = max(self._latest, int(name[-26:][:_TIME_DIGITS], 16))
+        self._latest = max(self._latest, _time_of(name))
+
+    def is_newest(self, name: str) -> bool:
+        return _time_of(name) > self._latest
+
+
+def _time_of(name: str) -> int:
+    return int(name[-26:][:_TIME_DIGITS], 16)

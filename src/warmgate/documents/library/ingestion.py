@@ -2,8 +2,10 @@
 
 The queue is the records themselves, so a restart goes on where the last run stopped. A part is written before
 the record that names it, and one commit makes a file searchable and takes out the one that it replaces.
+A job is claimed by its content, so copies of a file wait for one another and are read once.
 """
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from math import inf
@@ -27,6 +29,7 @@ logger = logging.getLogger("warmgate")
 MAX_WARNINGS = 20
 _MAX_MESSAGE = 1000
 _RETRY_SECONDS = 10.0
+_TAKEN_SECONDS = 0.1
 
 
 class Ingestion:
@@ -41,7 +44,7 @@ class Ingestion:
             tasks,
         )
         self._free_lanes = catalog.settings.config.workers
-        self._busy: set[str] = set()
+        self._busy: set[str] = set()  # contents that are being worked on, here or elsewhere
         self._last_served: dict[str, int] = {}
         self._not_before = -inf
 
@@ -62,8 +65,8 @@ class Ingestion:
             and (turn := self._next())
         ):
             self._free_lanes -= 1
-            self._busy.add(turn[1].key)
-            self._tasks.spawn(self._take(*turn))
+            self._busy.add(content := turn[0].content_name(turn[1]))
+            self._tasks.spawn(self._take(*turn, content))
 
     def stop(self) -> None:
         self._not_before = inf
@@ -71,34 +74,50 @@ class Ingestion:
     def _next(self) -> tuple[Holdings, FileRecord | MemberRecord] | None:
         waiting = (each for each in self._catalog.tenants.values() if each.unread)
         for holdings in sorted(waiting, key=lambda each: self._last_served.get(each.tenant, 0)):
-            if record := next((each for key, each in holdings.unread.items() if key not in self._busy), None):
+            free = (
+                each for each in holdings.unread.values() if holdings.content_name(each) not in self._busy
+            )
+            if record := next(free, None):
                 self._last_served[holdings.tenant] = max(self._last_served.values(), default=0) + 1
                 return holdings, record
         return None
 
-    async def _take(self, holdings: Holdings, record: FileRecord | MemberRecord) -> None:
-        earlier, has_ended = self._not_before, False
+    async def _take(self, holdings: Holdings, record: FileRecord | MemberRecord, content: str) -> None:
+        earlier, has_ended, is_taken = self._not_before, False, False
         try:
-            if isinstance(record, FileRecord):
-                await self._read(holdings, record)
-            else:
-                await self._index(holdings, record)
+            is_taken = not await self._do_if_ours(holdings, record, content)
             has_ended = True
         except ApiError as error:
             if earlier == self._not_before:
                 logger.error("Documents cannot be read for now. %s", error.message)
         finally:
             self._free_lanes += 1
-            self._busy.remove(record.key)
+            if not is_taken:
+                self._busy.remove(content)
             if not has_ended:
                 self._not_before = max(self._not_before, self._catalog.clock.monotonic() + _RETRY_SECONDS)
         self.wake()
+        if is_taken:
+            await asyncio.sleep(_TAKEN_SECONDS)
+            self._busy.remove(content)
+            self.wake()
+
+    async def _do_if_ours(self, holdings: Holdings, record: FileRecord | MemberRecord, content: str) -> bool:
+        async with self._catalog.claims.on(content) as is_ours:
+            if not is_ours():
+                return False
+            await self._catalog.refresh(holdings.tenant)  # whoever had it before may have done it
+            if isinstance(record, MemberRecord):
+                await self._index(holdings, record)
+            elif record.key in holdings.unread:
+                await self._read(holdings, record)
+        return True
 
     async def _read(self, holdings: Holdings, file: FileRecord) -> Failure | None:
         origin, name = Origin.of(holdings.tenant, file), self._names.parsed(file.filename)
         try:
             parsed = await self._parts.parsed(origin)
-            async with holdings.lock:
+            async with self._catalog.changing(holdings):
                 if (now := holdings.files.get(file.id)) is not None and now.parsed != name:
                     await self._write(holdings, origin, name, parsed.data)
                     warnings = _shortened(parsed.warnings)
@@ -107,7 +126,7 @@ class Ingestion:
                         holdings, [replace(now, parsed=name, parsed_size=len(parsed.data))]
                     )
         except DocumentError as error:
-            async with holdings.lock:
+            async with self._catalog.changing(holdings):
                 if (now := holdings.files.get(file.id)) is not None:
                     failed = replace(now, status="error", failure=_failure(error), parsed="", parsed_size=0)
                     await self._catalog.commit(holdings, [failed])
@@ -126,7 +145,7 @@ class Ingestion:
             try:
                 index = await self._parts.index(origin, member.chunking)
                 await self._vectors.take_over(origin.part(name), index.outline)
-                async with holdings.lock:
+                async with self._catalog.changing(holdings):
                     if _is_due(holdings, member):
                         await self._write(holdings, origin, name, index.data)
                         made = {"index": name, "index_size": len(index.data), "chunks": index.outline.chunks}
@@ -134,7 +153,7 @@ class Ingestion:
             except DocumentError as error:
                 failure = _failure(error)
         if failure is not None:
-            async with holdings.lock:
+            async with self._catalog.changing(holdings):
                 if _is_due(holdings, member):
                     await self._end(
                         holdings, member, status="failed", failure=failure, index="", index_size=0

@@ -79,7 +79,7 @@ class Parts:
         if (data := await self._read(part)) is not None and await asyncio.to_thread(is_intact, data):
             return data
         data = await make()
-        async with self._catalog.of(part.tenant).lock:
+        async with self._catalog.changing(self._catalog.of(part.tenant)):
             if self._is_stored(part):
                 logger.warning("The stored %s of %s was damaged, and is made anew.", part.name, part.content)
                 with storage_failures():
@@ -92,7 +92,10 @@ class Parts:
 
     async def _read(self, part: Part) -> bytes | None:
         with storage_failures():
-            return await self._catalog.storage.read(part)
+            data = await self._catalog.storage.read(part)
+        if data is None:
+            await self._catalog.settle(part.tenant)
+        return data
 
     async def _parse(self, origin: Origin) -> bytes:
         data = await self._read(origin.part(ORIGINAL)) if origin.data is None else origin.data

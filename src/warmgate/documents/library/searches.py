@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.filters import Filter
-from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.held import Store
 from warmgate.documents.library.ids import is_own_id
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.ranking import Ranked, best_chunks
@@ -55,6 +55,7 @@ class Searches:
         _check_count(names)
         problem = "they keep changing"
         for _ in range(_ATTEMPTS):
+            await self._catalog.refresh(tenant)
             stores = [self._store(tenant, name) for name in dict.fromkeys(names)]
             try:
                 found = await self._in_stores(tenant, stores, request, patience)

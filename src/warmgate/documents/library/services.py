@@ -4,21 +4,23 @@ import asyncio
 
 from warmgate.core.clock import Clock
 from warmgate.core.tasks import Tasks
-from warmgate.documents.library.catalog import Catalog, open_catalog
+from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.files import Files
 from warmgate.documents.library.filling import Filling
+from warmgate.documents.library.holdings import Holdings
+from warmgate.documents.library.home import Home
 from warmgate.documents.library.ingestion import Ingestion
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.parts import Parts
 from warmgate.documents.library.searches import Searches
 from warmgate.documents.library.settings import Settings
+from warmgate.documents.library.shared_catalog import SharedCatalog
 from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.upkeep import Upkeep
 from warmgate.documents.library.vector_stores import VectorStores
 from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.library.views import Views
 from warmgate.documents.workers.pool import Workers
-from warmgate.stores.documents.storage import Storage
 
 
 class Services:
@@ -35,6 +37,10 @@ class Services:
         self._filling = Filling(catalog, parts, vectors, tasks)
         self.upkeep = Upkeep(catalog, tasks, self.wake)
         catalog.on_change = self.wake
+
+    def start(self) -> None:
+        self._tasks.spawn(self.catalog.follow())
+        self.wake()
 
     def expect_files(self) -> None:
         self._workers.warm()
@@ -56,9 +62,16 @@ class Services:
         await self.upkeep.note_activity()
 
 
-async def open_services(settings: Settings, storage: Storage, clock: Clock, workers: Workers) -> Services:
-    catalog = await open_catalog(settings, storage, clock)
+async def open_services(
+    settings: Settings, home: Home, clock: Clock, workers: Workers, loads: bool
+) -> Services:
+    records = await home.storage.load() if loads else {}
+    held = await asyncio.to_thread(lambda: [Holdings.of(*each) for each in records.items()])
+    if home.shared is None:
+        catalog = Catalog(settings, home.storage, clock, held)
+    else:
+        catalog = SharedCatalog(settings, home.shared, clock, held)
     services = Services(catalog, await asyncio.to_thread(PartNames), workers)
     await asyncio.to_thread(services.ingestion.queue_outdated)
-    services.wake()
+    services.start()
     return services

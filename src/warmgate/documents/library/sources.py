@@ -1,5 +1,6 @@
 """The text of a file that is named by its id, or that came inside a request."""
 
+import asyncio
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +16,10 @@ from warmgate.documents.library.results import Extracted, Source
 from warmgate.documents.library.slices import slices_of
 from warmgate.documents.packed import Parsed
 from warmgate.documents.structure import DocumentError
+from warmgate.stores.documents.records import FileRecord
 
 _MEMORY_SHARE = 8
+_PAUSE_SECONDS = 0.05
 
 
 class Sources:
@@ -26,7 +29,7 @@ class Sources:
 
     async def origin(self, tenant: str, source: Source) -> Origin:
         if isinstance(source, str):
-            return Origin.of(tenant, self._catalog.file(tenant, source))
+            return Origin.of(tenant, await self._file(tenant, source))
         content = await content_name(tenant, source.data) + ("-text" if source.is_text else "")
         return Origin(tenant, content, source.filename, None, source.data, source.is_text)
 
@@ -58,6 +61,15 @@ class Sources:
         except DocumentError as error:
             self.check_present(origin)
             raise unreadable(origin.filename, error.code, error.message) from None
+
+    async def _file(self, tenant: str, file_id: str) -> FileRecord:
+        """If another process is parsing it, this one waits for that."""
+        while True:
+            await self._catalog.refresh(tenant)
+            file = self._catalog.file(tenant, file_id)
+            if file.status != "uploaded" or not await self._catalog.claims.is_taken(file.content):
+                return file
+            await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _parsed(self, origin: Origin) -> Parsed:
         with self.reading(origin):

@@ -31,7 +31,7 @@ class Upkeep:
         if now < self._not_before or (self._running is not None and not self._running.done()):
             return
         wall, tenants = self._catalog.clock.wall(), self._catalog.tenants.values()
-        if now >= self._activity_due or any(each.owes_purge or each.next_expiry <= wall for each in tenants):
+        if now >= self._activity_due or any(_next_due(each) <= wall for each in tenants):
             self._activity_due = now + _ACTIVITY_SECONDS
             self._running = self._tasks.spawn(self._for_each_tenant(self._tend))
 
@@ -41,8 +41,7 @@ class Upkeep:
     async def _for_each_tenant(self, work: Callable[[Holdings], Awaitable[None]]) -> None:
         for holdings in list(self._catalog.tenants.values()):
             try:
-                async with holdings.lock:
-                    await work(holdings)
+                await work(holdings)
             except ApiError as error:
                 logger.error("The upkeep of documents failed, and will be tried again. %s", error.message)
                 self._not_before = self._catalog.clock.monotonic() + _RETRY_SECONDS
@@ -50,21 +49,40 @@ class Upkeep:
     async def _tend(self, holdings: Holdings) -> None:
         if holdings.next_expiry <= self._catalog.clock.wall():
             await self._expire(holdings)
-        if holdings.owes_purge:
-            await self._catalog.purge_answers(holdings)
+        if _next_purge(holdings) <= self._catalog.clock.wall():
+            await self._catalog.purge_owed(holdings)
         await self._note_activity(holdings)
 
     async def _note_activity(self, holdings: Holdings) -> None:
-        stores = holdings.stores.values()
-        if used := [each.record for each in stores if each.record.last_active_at != each.written_activity]:
-            await self._catalog.commit(holdings, used)
+        if _used_stores(holdings):
+            async with self._catalog.changing(holdings):
+                if used := _used_stores(holdings):
+                    await self._catalog.commit(holdings, used)
 
     async def _expire(self, holdings: Holdings) -> None:
-        now = self._catalog.clock.wall()
-        expired = [each for each in holdings.files.values() if (each.expires_at or inf) <= now]
-        records: list[Record] = []
-        for file in expired[:_EXPIRED_AT_ONCE]:
-            records += [*holdings.members_of(file.id), file]
-        if records:
-            await self._catalog.remove(holdings, records)
+        def records() -> list[Record]:
+            found: list[Record] = []
+            now = self._catalog.clock.wall()
+            expired = [each for each in holdings.files.values() if (each.expires_at or inf) <= now]
+            for file in expired[:_EXPIRED_AT_ONCE]:
+                found += [*holdings.members_of(file.id), file]
+            return found
+
+        await self._catalog.remove(holdings, records)
         holdings.next_expiry = min((each.expires_at or inf for each in holdings.files.values()), default=inf)
+
+
+def _used_stores(holdings: Holdings) -> list[Record]:
+    return [
+        each.record
+        for each in holdings.stores.values()
+        if each.record.last_active_at != each.written_activity
+    ]
+
+
+def _next_purge(holdings: Holdings) -> float:
+    return min((each.due_at for each in holdings.purges.values()), default=inf)
+
+
+def _next_due(holdings: Holdings) -> float:
+    return min(holdings.next_expiry, _next_purge(holdings))

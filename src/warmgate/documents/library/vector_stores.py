@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from warmgate.documents.library import ids
 from warmgate.documents.library.attachments import Attachment, superseded_by
 from warmgate.documents.library.catalog import Catalog
-from warmgate.documents.library.holdings import Holdings, Store
+from warmgate.documents.library.held import Store
+from warmgate.documents.library.holdings import Holdings
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.refusals import invalid, not_found, over_quota
 from warmgate.stores.documents.records import (
@@ -29,7 +30,7 @@ class VectorStores:
     async def create(self, tenant: str, files: Sequence[Attachment], **fields: Any) -> Store:
         """`fields` are those of a StoreRecord."""
         catalog, holdings = self._catalog, self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             if len(holdings.stores) >= (most := catalog.settings.config.per_tenant.stores):
                 raise over_quota("stores", f"{most:,} vector stores")
             store_id, now = holdings.ids.new(ids.STORE, catalog.clock.wall()), catalog.now()
@@ -39,28 +40,28 @@ class VectorStores:
 
     async def update(self, tenant: str, store_id: str, **fields: Any) -> Store:
         catalog, holdings = self._catalog, self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             store = catalog.live_store(tenant, store_id)
             await catalog.commit(holdings, [replace(store.record, last_active_at=catalog.now(), **fields)])
             return store
 
     async def delete(self, tenant: str, store_id: str) -> None:
-        holdings = self._catalog.of(tenant)
-        async with holdings.lock:
+        def records() -> list[Record]:
             store = self._catalog.store(tenant, store_id)
-            records: list[Record] = [*store.members.values(), *store.batches.values(), store.record]
-            await self._catalog.remove(holdings, records)
+            return [*store.members.values(), *store.batches.values(), store.record]
+
+        await self._catalog.remove(self._catalog.of(tenant), records)
 
     async def attach(self, tenant: str, store_id: str, file: Attachment) -> MemberRecord:
         holdings = self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             store = self._catalog.live_store(tenant, store_id)
             await self._admit(holdings, store, [file], None, [])
             return store.members[file.file_id]
 
     async def attach_batch(self, tenant: str, store_id: str, files: Sequence[Attachment]) -> BatchRecord:
         catalog, holdings = self._catalog, self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             store = catalog.live_store(tenant, store_id)
             batch = BatchRecord(holdings.ids.new(ids.BATCH, catalog.clock.wall()), store_id, catalog.now())
             ended = [each for each in store.batches.values() if not store.counts[each.id, "in_progress"]]
@@ -69,7 +70,7 @@ class VectorStores:
 
     async def cancel_batch(self, tenant: str, store_id: str, batch_id: str) -> BatchRecord:
         holdings = self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             batch, store = self.batch(tenant, store_id, batch_id), self._catalog.store(tenant, store_id)
             stopped = [
                 replace(each, status="cancelled")
@@ -85,14 +86,14 @@ class VectorStores:
         self, tenant: str, store_id: str, file_id: str, attributes: Attributes
     ) -> MemberRecord:
         holdings = self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             member = replace(self.member(tenant, store_id, file_id), attributes=attributes)
             await self._catalog.commit(holdings, [member])
             return member
 
     async def detach(self, tenant: str, store_id: str, file_id: str) -> None:
         holdings = self._catalog.of(tenant)
-        async with holdings.lock:
+        async with self._catalog.changing(holdings):
             await self._catalog.commit(holdings, (), [self.member(tenant, store_id, file_id)])
 
     def member(self, tenant: str, store_id: str, file_id: str) -> MemberRecord:

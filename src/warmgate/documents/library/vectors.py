@@ -123,7 +123,7 @@ class Vectors:
     async def _keep(self, part: Part, embedding: Embedding, vectors: Mapping[bytes, bytes]) -> None:
         holdings = self._catalog.of(part.tenant)
         if vectors:
-            async with holdings.lock:
+            async with self._catalog.changing(holdings):
                 if part.content in holdings.contents:
                     with storage_failures():
                         await self._catalog.storage.add_vectors(part, embedding.space, vectors)

@@ -8,7 +8,7 @@ from blake3 import blake3
 from msgspec import Struct, json
 
 from warmgate.documents.library.catalog import Catalog
-from warmgate.documents.library.holdings import Store
+from warmgate.documents.library.held import Store
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.recent import Recent

@@ -14,13 +14,14 @@ from typing import TypeVar
 import msgspec
 
 from warmgate.stores.documents.part_files import PartFiles, make_folder, sync_folder
-from warmgate.stores.documents.records import FileRecord, Record
-from warmgate.stores.documents.storage import Part, StorageError
+from warmgate.stores.documents.records import FileRecord, Record, decode_record
+from warmgate.stores.documents.storage import Kept, LeftoversError, Part, StorageError
 from warmgate.stores.versioned import open_database
 
 T = TypeVar("T")
 
 FOLDER_NAME = "documents"
+CATALOG_NAME, CONTENTS_NAME = "catalog.sqlite", "contents"
 FORMAT_VERSION = 1
 _KEYS_AT_ONCE = 500
 
@@ -39,19 +40,19 @@ COMMIT;
 
 class LocalStorage:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "catalog.sqlite"
-        self._parts = PartFiles(folder / "contents")
+        self._path = folder / CATALOG_NAME
+        self._parts = PartFiles(folder / CONTENTS_NAME)
         self._thread = ThreadPoolExecutor(1, "warmgate-documents")
         self._database: sqlite3.Connection | None = None
 
-    def is_in_use(self) -> bool:
-        return self._path.exists()
+    async def is_in_use(self) -> bool:
+        return self._exists()
 
     async def load(self) -> dict[str, list[Record]]:
         return await self._ask(self._load)
 
-    async def commit(self, tenant: str, put: Sequence[Record], drop: Sequence[Record]) -> None:
-        await self._ask(lambda: self._commit(tenant, put, drop))
+    async def commit(self, tenant: str, put: Sequence[Record], drop: Sequence[Record], kept: Kept) -> int:
+        return await self._ask(lambda: self._commit(tenant, put, drop, kept))
 
     async def read(self, part: Part) -> bytes | None:
         try:
@@ -61,9 +62,6 @@ class LocalStorage:
 
     async def write(self, part: Part, data: bytes | memoryview) -> None:
         await self._ask(lambda: self._write(part, data))
-
-    async def keep_only(self, tenant: str, content: str, names: Collection[str]) -> None:
-        await self._ask(lambda: self._keep_only(content, names))
 
     async def vectors(self, tenant: str, space: str, keys: Sequence[bytes]) -> list[bytes | None]:
         return await self._ask(lambda: self._vectors(tenant, space, keys))
@@ -85,29 +83,40 @@ class LocalStorage:
     def _failure(self, error: Exception) -> StorageError:
         return StorageError(getattr(error, "strerror", None) or str(error))
 
+    def _exists(self) -> bool:
+        return self._database is not None or self._path.exists()
+
     # On the thread
 
     def _load(self) -> dict[str, list[Record]]:
-        if not self.is_in_use():
+        if not self._exists():
             return {}
-        records: dict[str, list[Record]] = {}
-        decoder = msgspec.json.Decoder(Record)
-        for tenant, value in self._connection().execute("SELECT tenant, value FROM records"):
-            records.setdefault(tenant, []).append(decoder.decode(value))
+        records = records_in(self._connection())
         used = {each.content for held in records.values() for each in held if isinstance(each, FileRecord)}
         for content in set(self._parts.contents()) - used:
             self._keep_only(content, ())
         self._empty_log()
         return records
 
-    def _commit(self, tenant: str, put: Sequence[Record], drop: Sequence[Record]) -> None:
+    def _commit(self, tenant: str, put: Sequence[Record], drop: Sequence[Record], kept: Kept) -> int:
         with self._connection() as database:
             keys = [(tenant, each.key) for each in drop]
             database.executemany("DELETE FROM records WHERE tenant = ? AND key = ?", keys)
             rows = [(tenant, each.key, msgspec.json.encode(each)) for each in put]
             database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", rows)
-        if drop:
-            self._empty_log()
+            revision = self._note(tenant, put, drop)
+        try:
+            if drop:
+                self._empty_log()
+            for content, names in kept.items():
+                self._keep_only(content, names)
+        except (OSError, sqlite3.Error) as error:
+            raise LeftoversError(str(self._failure(error))) from None
+        return revision
+
+    def _note(self, tenant: str, put: Sequence[Record], drop: Sequence[Record]) -> int:
+        """A process that is alone has nobody to tell."""
+        return 0
 
     def _write(self, part: Part, data: bytes | memoryview) -> None:
         self._connection()  # its file is the sign that there are contents to look after
@@ -123,7 +132,7 @@ class LocalStorage:
         self._parts.keep_only(content, names)
 
     def _vectors(self, tenant: str, space: str, keys: Sequence[bytes]) -> list[bytes | None]:
-        if not self.is_in_use():
+        if not self._exists():
             return [None] * len(keys)
         found: dict[bytes, bytes] = {}
         for start in range(0, len(keys), _KEYS_AT_ONCE):
@@ -148,10 +157,20 @@ class LocalStorage:
     def _connection(self) -> sqlite3.Connection:
         if self._database is None:
             make_folder(self._path.parent)
-            os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
-            database = open_database(self._path, FORMAT_VERSION, _SCHEMA)
-            database.execute("PRAGMA synchronous = FULL")
-            database.execute("PRAGMA secure_delete = ON")
-            self._database = database
+            self._database = self._open()
             sync_folder(self._path.parent)
         return self._database
+
+    def _open(self) -> sqlite3.Connection:
+        os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+        database = open_database(self._path, FORMAT_VERSION, _SCHEMA)
+        database.execute("PRAGMA synchronous = FULL")
+        database.execute("PRAGMA secure_delete = ON")
+        return database
+
+
+def records_in(database: sqlite3.Connection) -> dict[str, list[Record]]:
+    records: dict[str, list[Record]] = {}
+    for tenant, value in database.execute("SELECT tenant, value FROM records"):
+        records.setdefault(tenant, []).append(decode_record(value))
+    return records

@@ -50,7 +50,7 @@ class PartFiles:
 
 def make_folder(path: Path) -> None:
     if not path.is_dir():
-        path.mkdir(mode=0o700)
+        path.mkdir(mode=0o700, exist_ok=True)
         sync_folder(path.parent)
 
 

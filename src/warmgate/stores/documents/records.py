@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 Attributes = dict[str, str | int | float | bool]
 FileStatus = Literal["uploaded", "processed", "error"]
@@ -97,6 +97,13 @@ class PurgeOwed(Struct, frozen=True, tag="purge", gc=False):
     """Written with a deletion, and removed once the answers that may quote it are gone too."""
 
     key: str = "purge"
+    due_at: int = 0  # until then it is left to the process that wrote it
 
 
 Record = FileRecord | StoreRecord | MemberRecord | BatchRecord | PurgeOwed
+_DECODER = json.Decoder(Record)
+
+
+def decode_record(value: bytes) -> Record:
+    record: Record = _DECODER.decode(value)
+    return record

@@ -12,9 +12,16 @@ from warmgate.stores.documents.records import Record
 
 ORIGINAL = "original"
 
+# For each content that loses parts, the names of those that stay.
+Kept = Mapping[str, Collection[str]]
+
 
 class StorageError(Exception):
     """The message names the cause."""
+
+
+class LeftoversError(StorageError):
+    """The records are committed, but parts that should have gone with them remain."""
 
 
 class Part(NamedTuple):
@@ -26,21 +33,18 @@ class Part(NamedTuple):
 class Storage(Protocol):
     """Every method may raise StorageError."""
 
-    def is_in_use(self) -> bool:
+    async def is_in_use(self) -> bool:
         """Whether anything may have been written. Nothing is created before that."""
 
     async def load(self) -> dict[str, list[Record]]:
-        """Each tenant's records. Also removes the contents that no file refers to."""
+        """Each tenant's records. No content remains that no file refers to."""
 
-    async def commit(self, tenant: str, put: Sequence[Record], drop: Sequence[Record]) -> None:
-        """All or nothing."""
+    async def commit(self, tenant: str, put: Sequence[Record], drop: Sequence[Record], kept: Kept) -> int:
+        """All of the records or none. Gives the tenant's new revision, or 0 if it keeps none."""
 
     async def read(self, part: Part) -> bytes | None: ...
 
     async def write(self, part: Part, data: bytes | memoryview) -> None: ...
-
-    async def keep_only(self, tenant: str, content: str, names: Collection[str]) -> None:
-        """Remove a content's other parts."""
 
     async def vectors(self, tenant: str, space: str, keys: Sequence[bytes]) -> list[bytes | None]:
         """From any of the tenant's parts."""

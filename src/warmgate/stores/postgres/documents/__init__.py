@@ -1,0 +1,1 @@
+"""Files, vector stores and their indexes in PostgreSQL."""
