@@ -182,13 +182,15 @@ def test_the_checks_of_a_configuration_read_the_keys_in_postgres(new_node, lasti
 
 
 def test_the_commands_work_on_postgres_from_a_host_with_no_gateway(new_node, lasting, settings, home):
+    settings["prices"] = {"m": {"input": 1000, "output": 1000}}
     node, file = new_node(lasting), home / "warmgate.yaml"
-    sections = {name: settings[name] for name in ("upstreams", "models")}
+    sections = {name: settings[name] for name in ("upstreams", "models", "prices")}
     file.write_text(yaml.safe_dump(sections | {"cluster": lasting}))
     flags = "--config", str(file), "--data-dir", str(home / "elsewhere")
-    key = json.loads(run("keys", "create", "--json", *flags).stdout)
+    key = json.loads(run("keys", "create", "--budget", "100", "--json", *flags).stdout)
     assert (status(node, key), node.post(ask()).status) == (200, 401)
     assert "Access    1 key" in run("check", *flags).stdout
-    assert run("keys", "revoke", key["id"], *flags).returncode == 0
-    assert status(node, key) == 401
+    node.stop()
+    revoked = json.loads(run("keys", "revoke", key["id"], "--json", *flags).stdout)
+    assert (revoked["spent"] > 0, status(new_node(lasting), key)) == (True, 401)
     assert not (home / "elsewhere" / "keys.sqlite").exists()

@@ -10,7 +10,7 @@ import pytest
 
 from tests.crossing.scripts import model, response_of, send
 from tests.support import samples
-from tests.support.calling import ADMIN, HIT, bearer
+from tests.support.calling import ADMIN, HIT, bearer, request_bytes
 from tests.support.samples import RESPONSES, ask
 from tests.support.waiting import eventually
 from warmgate.pipeline import held_flight
@@ -142,6 +142,23 @@ def test_a_silent_postgres_holds_a_reply_only_for_a_while(new_node, lasting, cab
     assert b.get(path, A).status == 404
     cable.mend()
     eventually(lambda: b.get(path, A).status == 200)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_caller_may_leave_while_its_reply_is_held(new_node, lasting, cable, upstream, monkeypatch, stream):
+    monkeypatch.setattr(held_flight, "PATIENCE_SECONDS", 60)
+    node, body = (
+        new_node(lasting | {"postgres": cable.url}),
+        {"model": "chat", "input": "Hi", "stream": stream},
+    )
+    cable.freeze()
+    node.wire().send(request_bytes(body, RESPONSES, extra="Authorization: Bearer a\r\n"))
+    eventually(lambda: upstream.calls == 1)
+    node.settle()
+    node.hang_up()
+    cable.mend()
+    eventually(lambda: not node.serving.gateway.forwarder.flights)
+    assert say(node, "More", response_of(node.post(body, RESPONSES, A))["id"]).status == 200
 
 
 def test_the_backlog_is_bounded(new_node, lasting, cable, monkeypatch, caplog):

@@ -40,6 +40,7 @@ class KeyDesk:
 
     async def overview(self) -> Description:
         await self._keyring.refresh()
+        await self._accounts.refresh()
         config = self._config
         keys = [self._describe(id_of(key), tenant_of(key), key) for key in config.keys]
         tenants = [

@@ -5,7 +5,9 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from warmgate.access.accounts import Accounts
 from warmgate.access.keyring import Keyring, keyring_in
+from warmgate.access.meters import day_of
 from warmgate.access.shared_keyring import SharedKeyring
 from warmgate.app.cluster import require_cluster_extra
 from warmgate.app.ground import Ground
@@ -13,6 +15,7 @@ from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.key_store import KeyStore, SqliteKeys
+from warmgate.stores.spending import SpendingLedger
 
 logger = logging.getLogger("warmgate")
 
@@ -34,15 +37,16 @@ async def open_keyring(ground: Ground) -> Keyring:
 
 
 @asynccontextmanager
-async def keyring_without_a_gateway(config: Config, clock: Clock) -> AsyncIterator[Keyring]:
+async def keys_without_a_gateway(config: Config, clock: Clock) -> AsyncIterator[tuple[Keyring, Accounts]]:
     """For a command that holds the data folder. Other hosts may be running. Raises SetupError."""
     folder, cluster = DataFolder(config.data_dir), config.cluster
     if cluster is None or cluster.postgres is None:
-        yield keyring_in(folder, clock.wall)
+        yield keyring_in(folder, clock.wall), Accounts(SpendingLedger(folder), clock)
         return
     require_cluster_extra()
     from warmgate.stores.postgres.database import Database
     from warmgate.stores.postgres.keys import PostgresKeys
+    from warmgate.stores.postgres.spending import PostgresLedger
 
     database = Database(cluster.postgres, cluster.name)
     try:
@@ -52,7 +56,9 @@ async def keyring_without_a_gateway(config: Config, clock: Clock) -> AsyncIterat
         keyring = SharedKeyring(store, clock.wall)
         await keyring.load()
         await _check_folder(folder, keyring)
-        yield keyring
+        spending = PostgresLedger(database)
+        await spending.open(day_of(clock.wall()))
+        yield keyring, Accounts(spending, clock)
     finally:
         await database.close()
 

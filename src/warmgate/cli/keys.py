@@ -9,11 +9,9 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from typing import Any
 
-from warmgate.access.accounts import Accounts
 from warmgate.access.key_desk import KeyDesk
-from warmgate.access.keyring import Keyring
 from warmgate.app.access_settings import check_new_key
-from warmgate.app.keys import keyring_without_a_gateway
+from warmgate.app.keys import keys_without_a_gateway
 from warmgate.cli.arguments import add_admin_connection
 from warmgate.cli.client import admin_client
 from warmgate.cli.options import read_config
@@ -25,7 +23,6 @@ from warmgate.core.errors import ApiError, SetupError
 from warmgate.dialects.prices import Prices
 from warmgate.routing.completion import complete
 from warmgate.stores.data_folder import DataFolder
-from warmgate.stores.spending import SpendingLedger
 
 _TERMS = (
     ("name", "NAME", "what the key is for"),
@@ -99,12 +96,6 @@ def _carry_out(arguments: Namespace) -> Any:
 
 async def _without_a_gateway(arguments: Namespace, config: Config) -> object:
     clock = Clock()
-    async with keyring_without_a_gateway(config, clock) as keyring:
-        return await _at_the_desk(arguments, config, keyring, clock)
-
-
-async def _at_the_desk(arguments: Namespace, config: Config, keyring: Keyring, clock: Clock) -> object:
-    folder = DataFolder(config.data_dir)
 
     async def check_terms(terms: KeyTerms) -> None:
         if terms.models is not None or terms.budget is not None:
@@ -112,7 +103,11 @@ async def _at_the_desk(arguments: Namespace, config: Config, keyring: Keyring, c
             prices.configure(completed)
             await check_new_key(completed, prices, terms)
 
-    desk = KeyDesk(config, keyring, Accounts(SpendingLedger(folder), clock), check_terms)
+    async with keys_without_a_gateway(config, clock) as (keyring, accounts):
+        return await _at_the_desk(arguments, KeyDesk(config, keyring, accounts, check_terms))
+
+
+async def _at_the_desk(arguments: Namespace, desk: KeyDesk) -> object:
     try:
         if arguments.action == "list":
             return await desk.overview()
