@@ -91,10 +91,12 @@ class CacheAdmin:
         tiers, prewarmer = self._tiers, self._prewarmer
         selector = (await read_fields(request, _Selection)).selector()._replace(key=None)
         branches = tiers.memory.usage(selector, _BRANCHES_SHOWN)
+        shared = tiers.shared_stats()
         return JSONResponse(
             {
                 "memory": tiers.memory.stats()._asdict(),
                 "disk": tiers.disk and {**tiers.disk.stats()._asdict(), "hits": tiers.disk_hits},
+                **({} if shared is None else {"shared": shared}),
                 "prewarm": prewarmer
                 and {"calls": prewarmer.calls, "tokens_left": int(prewarmer.tokens_left())},
                 "largest": [{**branch._asdict(), "prefix": branch.prefix.hex()} for branch in branches],
@@ -132,5 +134,5 @@ class CacheAdmin:
             "tokens": int(listed.cost),
             "expires_in": round(listed.expires_at - self._wall()),
             "pinned": listed.pinned,
-            "tier": "memory" if in_memory else "disk",
+            "tier": "memory" if in_memory else self._tiers.second_tier,
         }

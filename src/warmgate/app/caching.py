@@ -3,16 +3,24 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from warmgate.app.ground import Ground
 from warmgate.cache import Cache
 from warmgate.cache.tiers import Tiers
 from warmgate.cache.upkeep import Upkeep
-from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import CacheConfig
 from warmgate.core.labels import Selector
 from warmgate.core.tasks import Tasks
 from warmgate.core.units import MB
+from warmgate.pipeline.attempt import RelayContext
+from warmgate.pipeline.cached_calls import CachedCalls
+from warmgate.pipeline.forwarder import Forwarder
+from warmgate.pipeline.keeper import Keeper
+from warmgate.pipeline.prewarming import Prewarmer
+from warmgate.pipeline.purging import PurgeQuestions, Purger
+from warmgate.pipeline.responder import Responder
+from warmgate.pipeline.stored_answers import StoredAnswers
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.disk_cache import DiskCache, has_files
 
@@ -23,41 +31,81 @@ class MemoryShares(NamedTuple):
     entries: int
 
     @classmethod
-    def of(cls, config: CacheConfig) -> "MemoryShares":
-        requests = min(config.memory // 32, 16 * MB)
-        buffers = min(config.memory // 8, 48 * MB) if config.persist else 0
+    def of(cls, config: CacheConfig, is_in_cluster: bool = False) -> "MemoryShares":
+        requests, has_disk = min(config.memory // 32, 16 * MB), config.persist and not is_in_cluster
+        buffers = min(config.memory // 8, 48 * MB) if has_disk else 0
         # The Bloom filter takes about a hundredth of a disk that is full of small replies.
-        key_filter = min(config.disk // 100, config.memory // 8) if config.persist else 0
+        key_filter = min(config.disk // 100, config.memory // 8) if has_disk else 0
         return cls(requests, buffers, config.memory - requests - buffers - key_filter)
 
 
+class Caching(Protocol):
+    """The parts in which a cluster's cache differs from that of one process."""
+
+    @property
+    def tiers(self) -> Tiers: ...
+
+    @property
+    def forwarder(self) -> Forwarder: ...
+
+    answers: StoredAnswers
+    keeper: Keeper
+    calls_type: type[CachedCalls]
+
+    async def open_purger(self, purge_questions: PurgeQuestions, prewarmer: Prewarmer | None) -> Purger: ...
+
+
+class LoneCaching:
+    def __init__(self, ground: Ground, memory: Cache, relays: RelayContext, responder: Responder) -> None:
+        config, clock, disk = ground.config.cache, ground.clock, None
+        if config.persist:
+            buffers = MemoryShares.of(config).disk_buffers
+            disk = DiskCache(ground.folder.path, config.disk, clock.wall, buffers)
+            disk.start()
+        self.tiers = Tiers(memory, disk, clock.wall)
+        self.answers = StoredAnswers(self.tiers, responder, clock)
+        self.forwarder = Forwarder(relays, responder, config.max_entry)
+        self.keeper = Keeper(self.tiers, clock.wall)
+        self.calls_type: type[CachedCalls] = CachedCalls
+        self._purge_stored = StoredPurge(self.tiers, config, ground.folder)
+
+    async def open_purger(self, purge_questions: PurgeQuestions, prewarmer: Prewarmer | None) -> Purger:
+        return Purger(self._purge_stored, purge_questions, self.forwarder, prewarmer)
+
+
 @asynccontextmanager
-async def open_tiers(config: CacheConfig, folder: DataFolder, sweeper: Sweeper) -> AsyncIterator[Tiers]:
-    shares, clock, tasks = MemoryShares.of(config), sweeper.clock, Tasks()
+async def open_caching(ground: Ground, relays: RelayContext, responder: Responder) -> AsyncIterator[Caching]:
+    config, sweeper, tasks = ground.config.cache, ground.sweeper, Tasks()
     memory = Cache(
-        shares.entries,
+        MemoryShares.of(config, ground.cluster is not None).entries,
         policy=config.policy,
         growth=config.slab_growth,
         compress=config.compress,
         prune_idle=config.prune_idle,
-        clock=clock.wall,
+        clock=ground.clock.wall,
     )
-    disk = DiskCache(folder.path, config.disk, clock.wall, shares.disk_buffers) if config.persist else None
-    if disk is not None:
-        disk.start()
-    tiers = Tiers(memory, disk, clock.wall)
-    upkeep = Upkeep(tiers, tasks, config.checkpoint, clock.monotonic())
+    caching: Caching
+    if ground.cluster is None:
+        caching = LoneCaching(ground, memory, relays, responder)
+    else:
+        from warmgate.app.shared_caching import SharedCaching, remove_disk_cache
+
+        await remove_disk_cache(ground.folder)
+        caching = SharedCaching(ground, ground.cluster, memory, relays, responder, tasks)
+    tiers = caching.tiers
+    upkeep = Upkeep(tiers, tasks, config.checkpoint, ground.clock.monotonic())
     sweeper.watched.add(upkeep)
     try:
-        yield tiers
+        yield caching
     finally:
         sweeper.watched.discard(upkeep)
         await tasks.close()
         tiers.settle()
-        if disk is not None:
+        if tiers.disk is not None:
             await upkeep.checkpoint()
-            await asyncio.to_thread(disk.close)
-        memory.close()
+            await asyncio.to_thread(tiers.disk.close)
+        if ground.cluster is None:  # in a cluster, Valkey's last replies may still reach it
+            memory.close()
 
 
 class StoredPurge:

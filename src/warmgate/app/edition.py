@@ -31,7 +31,6 @@ from warmgate.pipeline.documents.grounder import Grounder
 from warmgate.pipeline.errands import Errands
 from warmgate.pipeline.examples import Examples
 from warmgate.pipeline.model_calls import ModelCalls
-from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.stored_objects import StoredObjects
 from warmgate.pipeline.structured.terms import Terms
 from warmgate.pipeline.warming import Warmer
@@ -63,8 +62,8 @@ def publish(
     _adjust(lasting, config, upstreams)
 
     models = ModelTable(config, upstreams.by_name, lasting.fleet)
-    shortcuts = Shortcuts[Repeat](MemoryShares.of(config.cache).requests)
-    purger = Purger(lasting.purge_stored, lasting.similar.purge, lasting.forwarder, shortcuts, prewarmer)
+    purger = lasting.purger
+    shortcuts = purger.shortcuts = Shortcuts[Repeat](MemoryShares.of(config.cache).requests)
     lasting.documents.library.on_removed = purger.purge_quoting
     model_calls = ModelCalls(
         earlier.wiring.model_calls.generation + 1 if earlier else 1,

@@ -9,7 +9,7 @@ from warmgate.access.issuer import Issuer
 from warmgate.access.keyring import Keyring
 from warmgate.access.owners import Owners
 from warmgate.app.access import open_access
-from warmgate.app.caching import MemoryShares, StoredPurge, open_tiers
+from warmgate.app.caching import MemoryShares, open_caching
 from warmgate.app.cluster import join_cluster
 from warmgate.app.conversations import open_conversations
 from warmgate.app.documents import Documents
@@ -29,10 +29,9 @@ from warmgate.pipeline.embedding_batches import EmbeddingBatches
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.histories import Histories
-from warmgate.pipeline.keeper import Keeper
 from warmgate.pipeline.prewarming import Prewarmer
+from warmgate.pipeline.purging import Purger
 from warmgate.pipeline.responder import Responder
-from warmgate.pipeline.stored_answers import StoredAnswers
 from warmgate.routing.fleet import Fleet
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.response_store import ResponseStore
@@ -50,7 +49,7 @@ class Lasting(NamedTuple):
     responses: ResponseStore
     histories: Histories
     tiers: Tiers
-    purge_stored: StoredPurge
+    purger: Purger
     fleet: Fleet
     relays: RelayContext
     responder: Responder
@@ -77,17 +76,16 @@ async def open_lasting(config: Config, clock: Clock, worker: int | None) -> Asyn
         ground = Ground(config, folder, cluster, sweeper, tasks, cleanup)
         keyring, issuer, accounts = await open_access(ground)
         owners, responses, histories = await open_conversations(ground)
-        tiers = await cleanup.enter_async_context(open_tiers(cache, folder, sweeper))
-        fleet = await open_fleet(ground, tiers)
         recorder, prices, responder = Recorder(), Prices(clock.wall), Responder(tasks)
         sweeper.watched.update((recorder, prices))
 
         relays = RelayContext(
             sweeper, HeaderRules(), owners.record, histories.keep, Books(recorder, prices, clock)
         )
-        forwarder, keeper = Forwarder(relays, responder, cache.max_entry), Keeper(tiers, clock.wall)
+        caching = await cleanup.enter_async_context(open_caching(ground, relays, responder))
+        tiers, answers, forwarder, keeper = caching.tiers, caching.answers, caching.forwarder, caching.keeper
+        fleet = await open_fleet(ground, tiers)
         batches = EmbeddingBatches(tiers, forwarder, keeper, responder, clock)
-        answers = StoredAnswers(tiers, responder, clock)
         similar = Similar(ground, tiers, answers, keeper, responder)
         cleanup.push_async_callback(similar.close)
         sweeper.watched.add(similar)
@@ -97,8 +95,19 @@ async def open_lasting(config: Config, clock: Clock, worker: int | None) -> Asyn
         if cache.prewarm is not None:
             shortest_ttl = min(model.cache.ttl or cache.ttl for model in config.models.values())
             room = MemoryShares.of(cache).requests
-            prewarmer = Prewarmer(cache.prewarm, shortest_ttl, room, tiers, forwarder, keeper, tasks, clock)
+            prewarmer = Prewarmer(
+                cache.prewarm,
+                shortest_ttl,
+                room,
+                tiers,
+                forwarder,
+                keeper,
+                tasks,
+                clock,
+                lambda: cluster.nodes if cluster else 1,
+            )
             sweeper.watched.add(prewarmer)
+        purger = await caching.open_purger(similar.purge, prewarmer)
         yield Lasting(
             folder,
             cluster,
@@ -108,12 +117,14 @@ async def open_lasting(config: Config, clock: Clock, worker: int | None) -> Asyn
             responses,
             histories,
             tiers,
-            StoredPurge(tiers, cache, folder),
+            purger,
             fleet,
             relays,
             responder,
             forwarder,
-            CachedCalls(tiers, forwarder, keeper, batches.take, answers, similar.calls, responder, clock),
+            caching.calls_type(
+                tiers, forwarder, keeper, batches.take, answers, similar.calls, responder, clock
+            ),
             prewarmer,
             similar,
             documents,

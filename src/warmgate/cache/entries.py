@@ -1,6 +1,6 @@
 """A stored reply as bytes: a fixed header, the reply's own headers, then its body.
 
-The disk tier keeps these bytes, so a change here needs a new format version there.
+The disk tier and the shared tier keep these bytes, so a change here needs a new format version in both.
 """
 
 import struct
@@ -35,3 +35,10 @@ def unpack_entry(packed: bytes) -> Entry:
     stored_at, fresh_until, model_ttl, status, body_start = ENTRY_HEADER.unpack_from(packed)
     headers = packed[ENTRY_HEADER.size : body_start]
     return Entry(stored_at, fresh_until, model_ttl, status, headers, packed[body_start:])
+
+
+def retimed(packed: memoryview, shift: float, now: float) -> bytes:
+    """An entry on this node's clock, which is `shift` ahead of its writer's."""
+    stored_at, fresh_until, *rest = ENTRY_HEADER.unpack_from(packed)
+    fixed = ENTRY_HEADER.pack(min(stored_at + shift, now), fresh_until + shift, *rest)
+    return b"".join((fixed, packed[ENTRY_HEADER.size :]))

@@ -25,8 +25,11 @@ _FULL_ENOUGH = 0.9
 
 
 class Tiers:
+    second_tier = "disk"
+
     def __init__(self, memory: Cache, disk: DiskCache | None, wall: Callable[[], float]) -> None:
         self.memory = memory
+        self.get: Callable[[bytes], bytes | None] = memory.get  # what may be served from memory
         self.disk = disk
         self.unsettled: dict[bytes, Record] = {}
         self.purges = 0
@@ -95,13 +98,9 @@ class Tiers:
 
     async def purge(self, selector: Selector) -> int:
         """Raises OSError if the purge could not be made durable."""
-        self.settle()
-        self.purges += 1
-        self._recent_purges.append(selector)
+        self._begin_purge(selector)
         on_disk = None if self.disk is None else self.disk.purge(selector)
-        count = 0
-        async for keys in self._scan(selector):
-            count += sum(map(self.memory.delete, keys))
+        count = await self._purge_memory(selector)
         return count if on_disk is None else max(count, await asyncio.wrap_future(on_disk))
 
     async def set_pinned(self, selector: Selector, pinned: bool) -> int:
@@ -140,6 +139,20 @@ class Tiers:
             for listed in await asyncio.wrap_future(self.disk.list(selector, limit)):
                 found.setdefault(listed.key, (listed, False))
         return list(found.values())[:limit]
+
+    def shared_stats(self) -> dict[str, object] | None:
+        return None
+
+    def _begin_purge(self, selector: Selector) -> None:
+        self.settle()
+        self.purges += 1
+        self._recent_purges.append(selector)
+
+    async def _purge_memory(self, selector: Selector) -> int:
+        count = 0
+        async for keys in self._scan(selector):
+            count += sum(map(self.memory.delete, keys))
+        return count
 
     def _promote(self, record: Record) -> None:
         key, value, expires_at, cost, label, frequency, pinned = record

@@ -44,7 +44,7 @@ class CachedCalls:
         clock: Clock,
     ) -> None:
         self._tiers = tiers
-        self._get = tiers.memory.get
+        self._get = tiers.get
         self._forwarder = forwarder
         self._note_repeat = forwarder.books.note_repeat
         self._keep = keeper.keep
@@ -110,8 +110,7 @@ class CachedCalls:
             if -left < settings.stale_while_revalidate:
                 self._send(exchange, keyed, entry, _REVALIDATING % (left // 1))
                 if not controls.only_if_cached and self._forwarder.may_refresh(keyed.key):
-                    with suppress(ApiError):  # it is left to a key that can afford it
-                        self._forwarder.refresh(keyed, self._keep)
+                    self._forwarder.when_due(keyed, partial(self._refresh, keyed))
                 return False
             if -left < settings.stale_if_error:
                 rescue = partial(self._rescue, keyed)
@@ -126,6 +125,11 @@ class CachedCalls:
                 exchange, keyed, may_hit, partial(self._after_search, exchange, keyed, rescue)
             )
         return False
+
+    def _refresh(self, keyed: KeyedCall) -> None:
+        if self._forwarder.may_refresh(keyed.key):
+            with suppress(ApiError):  # it is left to a key that can afford it
+                self._forwarder.refresh(keyed, self._keep)
 
     def _after_search(self, exchange: Exchange, keyed: KeyedCall, rescue: Rescue | None, keep: Keep) -> None:
         """The same call may have been answered meanwhile."""

@@ -122,12 +122,15 @@ class EmbeddingBatches:
         if keyed.controls.only_if_cached or exchange.done:
             raise not_cached()
         reply, purges = Collector(exchange.head, b""), self._tiers.purges
-        self._forwarder.share(reply, keyed, status, self._keep_whole if keyed.request_bytes else None)
+        self._forwarder.share(reply, keyed, status, self._keep_whole)
         body = await reply.collect(on_behalf_of=exchange)
         is_own = reply.status == 200 and reply.header(b"x-warmgate-fallback") is None
         vectors = read_vectors(body, inputs) if is_own else None
         upstream = reply.header(b"x-warmgate-upstream") or b""
-        for at, vector in enumerate(vectors or ()):
+        is_stored = (
+            bool(self._keeper.handover_seconds) and reply.header(b"age") is not None
+        )  # by the node that made the call
+        for at, vector in enumerate(() if is_stored else vectors or ()):
             if at % _VECTORS_PER_SLICE == _VECTORS_PER_SLICE - 1:
                 await asyncio.sleep(0)
             label = Label(keyed.call.ticket.tenant, keyed.route.name, text_chain(inputs[at]))
@@ -138,8 +141,10 @@ class EmbeddingBatches:
         return reply, body, vectors
 
     def _keep_whole(self, keyed: KeyedCall, label: Label, answer: Answer) -> None:
-        if len(answer.body) <= _MAX_KEPT_WHOLE:
+        if keyed.request_bytes and len(answer.body) <= _MAX_KEPT_WHOLE:
             self._keeper.keep(keyed, label, answer)
+        elif (seconds := self._keeper.handover_seconds) and answer.status == 200:
+            self._keeper.keep(keyed, label, answer, seconds)
 
     def _hit_headers(self, keyed: KeyedCall, entries: list[Entry]) -> bytes:
         oldest = min(entries, key=lambda entry: entry.stored_at)

@@ -61,6 +61,10 @@ class Flight:
         self.size = 0
         self.bill: Bill | None = None
 
+    @property
+    def has_callers(self) -> bool:
+        return bool(self._followers)
+
     def join(self, exchange: Exchange, headers: bytes, arrived: float, rescue: Rescue | None = None) -> None:
         follower = exchange.watcher = Follower(self, exchange, headers, arrived, self._now())
         self._followers[follower] = rescue

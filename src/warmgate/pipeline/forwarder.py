@@ -74,6 +74,10 @@ class Forwarder:
     def may_refresh(self, key: bytes) -> bool:
         return key not in self.flights and self._refreshes < MAX_REFRESHES
 
+    def when_due(self, keyed: KeyedCall, refresh: Callable[[], None]) -> None:
+        """At once. In a cluster it is later, and not at all if another node sees to it."""
+        refresh()
+
     def refresh(
         self, keyed: KeyedCall, keep: Keep, account: Account | None = None, errand: str = "refresh"
     ) -> None:

@@ -15,12 +15,15 @@ from warmgate.stores.disk_cache import Record
 
 
 class Keeper:
+    # For so long, an answer that is not worth keeping is still kept for the other nodes that wait for it.
+    handover_seconds = 0.0
+
     def __init__(self, tiers: Tiers, wall: Callable[[], float]) -> None:
         self._tiers = tiers
         self._wall = wall
         self._random = random.Random().random
 
-    def keep(self, keyed: KeyedCall, label: Label, answer: Answer) -> float | None:
+    def keep(self, keyed: KeyedCall, label: Label, answer: Answer, longest: float = math.inf) -> float | None:
         """When it expires, if it is an answer and was stored."""
         if answer.status != 200:
             self._keep_refusal(keyed, label, answer)
@@ -29,7 +32,7 @@ class Keeper:
             return None
         cost = answer.tokens or estimate_tokens(keyed, answer.body)
         # A hit hands out a Response's id, which must not outlive the gateway's record of it.
-        longest = (keyed.call.leaves_turn and keyed.call.plan.responses_ttl) or math.inf
+        longest = (keyed.call.leaves_turn and keyed.call.plan.responses_ttl) or longest
         headers = answer.headers + keyed.key_header
         return self.store(keyed, keyed.key, label, headers, answer.body, cost, longest)
 

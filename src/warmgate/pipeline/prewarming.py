@@ -1,6 +1,8 @@
 """Asks again for the answers that are most in demand, shortly before they expire."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -45,6 +47,7 @@ class Prewarmer:
         keeper: Keeper,
         tasks: Tasks,
         clock: Clock,
+        count_nodes: Callable[[], int],
     ) -> None:
         self.calls = 0
         self._tiers = tiers
@@ -54,6 +57,7 @@ class Prewarmer:
         self._clock = clock
         self._graph = DemandGraph(half_life=_HALF_LIFE_IN_TTLS * ttl)
         self._budget = HourlyBudget(config.tokens_per_hour)
+        self._tokens_per_hour, self._count_nodes = config.tokens_per_hour, count_nodes
         self._max_multiplier = config.max_ttl_factor
         self._requests: dict[bytes, _Request] = {}  # least recently asked first
         self._room = max_bytes
@@ -111,6 +115,7 @@ class Prewarmer:
             route = self._requests[key].keyed.route
             return (held[key].expires_at or 0) - route.grace + to_monotonic, route.cache.ttl
 
+        self._budget.limit = self._tokens_per_hour / self._count_nodes()
         calls_per_hour = self._budget.limit * len(held) / sum(info.cost for info in held.values())
         lead = _LEAD_IN_ROUNDS * self._round_seconds
         plan = plan_refreshes(
@@ -122,7 +127,9 @@ class Prewarmer:
             max_multiplier=self._max_multiplier,
         )
         for refresh in plan:
-            self._refresh(refresh, held[refresh.key].cost, now)
+            cost = held[refresh.key].cost
+            if (request := self._requests.get(refresh.key)) and cost <= self._budget.remaining(now):
+                self._forwarder.when_due(request.keyed, partial(self._refresh, refresh, cost))
 
     async def _rank(self) -> list[Ranked]:
         slices = self._graph.rank(self._clock.monotonic())
@@ -134,8 +141,11 @@ class Prewarmer:
                 return ranking
             await asyncio.sleep(0)
 
-    def _refresh(self, refresh: Refresh, estimate: float, now: float) -> None:
-        if not (self._forwarder.may_refresh(refresh.key) and self._budget.try_spend(estimate, now)):
+    def _refresh(self, refresh: Refresh, estimate: float) -> None:
+        now, is_wanted = self._clock.monotonic(), refresh.key in self._requests
+        if not (
+            is_wanted and self._forwarder.may_refresh(refresh.key) and self._budget.try_spend(estimate, now)
+        ):
             return
 
         def account(tokens: int, ended_well: bool) -> None:

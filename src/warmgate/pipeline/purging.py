@@ -11,20 +11,21 @@ from warmgate.pipeline.accounts.repeats import Repeat
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.prewarming import Prewarmer
 
+PurgeQuestions = Callable[[Selector], Awaitable[None]]
+
 
 class Purger:
     def __init__(
         self,
         purge_stored: Callable[[Selector], Awaitable[int]],
-        purge_questions: Callable[[Selector], Awaitable[None]],
+        purge_questions: PurgeQuestions,
         forwarder: Forwarder,
-        shortcuts: Shortcuts[Repeat],
         prewarmer: Prewarmer | None,
     ) -> None:
+        self.shortcuts = Shortcuts[Repeat](0)  # each configuration brings its own
         self._purge_stored = purge_stored
         self._purge_questions = purge_questions
         self._forwarder = forwarder
-        self._shortcuts = shortcuts
         self._prewarmer = prewarmer
 
     async def purge_quoting(self, tenant: str) -> None:
@@ -33,21 +34,32 @@ class Purger:
 
     async def purge(self, selector: Selector) -> int:
         """Returns once no restart can undo it."""
-        selectors = [selector]
-        if len(selector.prefix) == LINK_BYTES:  # it may name an input of embeddings
-            selectors.append(selector._replace(prefix=BATCH_CHAIN))
-        if selector.prefix not in (b"", QUOTING_CHAIN):
-            selectors.append(selector._replace(prefix=QUOTING_CHAIN))
-        for each in selectors:
+        self._void(selector)
+        return await self._remove(selector)
+
+    def _void(self, selector: Selector) -> None:
+        for each in widened(selector):
             self._forwarder.void(each)
             if self._prewarmer is not None:
                 self._prewarmer.forget(each)
+
+    async def _remove(self, selector: Selector) -> int:
         try:
-            stored = asyncio.gather(*map(self._purge_stored, selectors))
+            stored = asyncio.gather(*map(self._purge_stored, widened(selector)))
             counts, _ = await asyncio.gather(stored, self._purge_questions(selector))
         except OSError as error:
             raise ApiError(503, "purge_not_durable", f"Memory is purged, but {error}.") from None
         finally:
             if selector.key is None:
-                self._shortcuts.clear()  # they hold prompts
+                self.shortcuts.clear()  # they hold prompts
         return sum(counts)
+
+
+def widened(selector: Selector) -> list[Selector]:
+    """With the entries whose labels do not show that they hold what it selects."""
+    selectors = [selector]
+    if len(selector.prefix) == LINK_BYTES:  # it may name an input of embeddings
+        selectors.append(selector._replace(prefix=BATCH_CHAIN))
+    if selector.prefix not in (b"", QUOTING_CHAIN):
+        selectors.append(selector._replace(prefix=QUOTING_CHAIN))
+    return selectors

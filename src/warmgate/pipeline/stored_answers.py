@@ -29,7 +29,7 @@ class StoredAnswers:
         """The result is not stored, so it lasts exactly as long as the answer that it was made from."""
         api, shape = keyed.call.ticket.dialect.api, keyed.key[-1:]
         for packed in twins:
-            if (fresh := self._fresh(keyed, packed)) and (entry := await reshaped(api, fresh, shape)):
+            if (fresh := self.fresh(keyed, packed)) and (entry := await reshaped(api, fresh, shape)):
                 return entry
         return None
 
@@ -37,16 +37,15 @@ class StoredAnswers:
         """If memory holds a fresh one."""
         if keyed.key in self._tiers.unsettled:
             self._tiers.settle()
-        memory = self._tiers.memory
-        return self._fresh(keyed, memory.get(keyed.key)) if keyed.key in memory else None
+        return self.fresh(keyed, self._tiers.get(keyed.key)) if keyed.key in self._tiers.memory else None
 
     async def of_another(self, keyed: KeyedCall, stem: bytes) -> Entry | None:
         """The fresh answer to another question, in the shape that this call asks for."""
         key = stem + keyed.key[-1:]
-        if (entry := self._fresh(keyed, self._tiers.memory.get(key))) is not None:
+        if (entry := self.fresh(keyed, self._tiers.get(key))) is not None:
             return entry
         packed, *twins = await self._tiers.load([key, *twins_of(key)])
-        return self._fresh(keyed, packed) or await self.reshaped(keyed, twins)
+        return self.fresh(keyed, packed) or await self.reshaped(keyed, twins)
 
     def send(self, exchange: Exchange, keyed: KeyedCall, entry: Entry, status: bytes) -> int:
         """Returns the request's id."""
@@ -56,6 +55,6 @@ class StoredAnswers:
         exchange.respond(entry.status, entry.headers + status + REPLAYED % (age, took, request), entry.body)
         return request
 
-    def _fresh(self, keyed: KeyedCall, packed: bytes | None) -> Entry | None:
+    def fresh(self, keyed: KeyedCall, packed: bytes | None) -> Entry | None:
         found = None if packed is None else self.read(keyed, packed)
         return found[0] if found and found[1] > 0 and found[0].status == 200 else None

@@ -1,0 +1,1 @@
+"""The cache of a cluster: memory, with Valkey behind it."""

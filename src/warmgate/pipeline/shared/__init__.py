@@ -1,0 +1,1 @@
+"""The request path of a cluster: leases across nodes, and purges that reach them all."""
