@@ -62,11 +62,13 @@ class Documents:
 def _home_of(ground: Ground) -> Home:
     cluster, path = ground.cluster, ground.folder.path / FOLDER_NAME
     if cluster is not None and cluster.postgres is not None:
+        from warmgate.stores.postgres.documents.search_tables import SearchTables
         from warmgate.stores.postgres.documents.storage import PostgresStorage
         from warmgate.stores.postgres.documents.tables import Tables
 
-        storage = PostgresStorage(Tables(cluster.postgres), cluster.node)
-        return Home(storage, storage)
+        tables = Tables(cluster.postgres)
+        storage = PostgresStorage(tables, cluster.node)
+        return Home(storage, storage, SearchTables(tables))
     if cluster is not None and cluster.worker is not None:
         from warmgate.stores.documents.shared_folder import SharedFolder
 

@@ -93,6 +93,9 @@ class Outline(Struct, gc=False):
     def nbytes(self) -> int:
         return 2048 + len(self.keys) + len(self._sections) + len(self._places) + len(self._offsets)
 
+    def without_places(self) -> "Outline":
+        return Outline(self.title, self.keywords, self.keys, self._sections, b"", b"")
+
     def key(self, chunk: int) -> bytes:
         return self.keys[chunk * KEY_BYTES : (chunk + 1) * KEY_BYTES]
 

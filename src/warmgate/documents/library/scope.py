@@ -1,5 +1,6 @@
 """The chunks of a view that a filter lets by. A file's attributes come before its light record."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warmgate.documents.library.filters import Filter, Scalar, keys_of, matches
-from warmgate.documents.library.views import Entry, View
+from warmgate.documents.library.recent import Recent
+from warmgate.documents.library.settings import Settings
+from warmgate.documents.library.views import Entry
 from warmgate.documents.search import Hit, Section
 
 _OF_SECTIONS = frozenset({"section", "section_keywords"})
+_MEMORY_SHARE = 16
 
 
 class Scope(NamedTuple):
@@ -36,14 +40,27 @@ class Scope(NamedTuple):
             depth *= 8
 
 
-def scope_of(view: View, chosen: Filter | None) -> Scope:
-    if chosen is None:
-        return Scope(None, {})
+class Scopes:
+    """Remembers those of recent filters."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._recent: Recent[Scope] = Recent(lambda: settings.config.memory // _MEMORY_SHARE)
+
+    async def of(self, entries: Sequence[Entry], order: bytes, chosen: Filter | None) -> Scope:
+        if chosen is None:
+            return Scope(None, {})
+        if (scope := self._recent.get(key := (order, chosen))) is None:
+            scope = await asyncio.to_thread(_scope_of, entries, chosen)
+            self._recent.put(key, scope, scope.nbytes + 4 * len(repr(chosen)))
+        return scope
+
+
+def _scope_of(entries: Sequence[Entry], chosen: Filter) -> Scope:
     if _OF_SECTIONS.isdisjoint(keys_of(chosen)):
-        passing = (matches(chosen, partial(_values, entry, None)) for entry in view.entries)
+        passing = (matches(chosen, partial(_values, entry, None)) for entry in entries)
         return Scope([position for position, passes in enumerate(passing) if passes], {})
     files, chunks = [], {}
-    for position, entry in enumerate(view.entries):
+    for position, entry in enumerate(entries):
         mask = np.zeros(entry.outline.chunks, np.bool_)
         for section in entry.outline.sections():
             mask[section.first_chunk : section.end_chunk] = matches(chosen, partial(_values, entry, section))

@@ -10,12 +10,16 @@ from warmgate.documents.library.filling import Filling
 from warmgate.documents.library.holdings import Holdings
 from warmgate.documents.library.home import Home
 from warmgate.documents.library.ingestion import Ingestion
+from warmgate.documents.library.memory_index import MemoryIndex
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.parts import Parts
+from warmgate.documents.library.reader import Reader
+from warmgate.documents.library.scope import Scopes
 from warmgate.documents.library.searches import Searches
 from warmgate.documents.library.settings import Settings
 from warmgate.documents.library.shared_catalog import SharedCatalog
 from warmgate.documents.library.sources import Sources
+from warmgate.documents.library.store_index import StoreIndex
 from warmgate.documents.library.upkeep import Upkeep
 from warmgate.documents.library.vector_stores import VectorStores
 from warmgate.documents.library.vectors import Vectors
@@ -24,16 +28,23 @@ from warmgate.documents.workers.pool import Workers
 
 
 class Services:
-    def __init__(self, catalog: Catalog, names: PartNames, workers: Workers) -> None:
+    def __init__(self, catalog: Catalog, names: PartNames, workers: Workers, home: Home) -> None:
         vectors = Vectors(catalog)
         self._tasks = tasks = Tasks()
         self._workers = workers
         self._parts = parts = Parts(catalog, names, self._workers, vectors)
         self.catalog, self.files, self.stores = catalog, Files(catalog, names), VectorStores(catalog, names)
         self.sources = Sources(catalog, names, parts)
-        self._views = Views(catalog, names, parts, vectors, self.sources)
-        self.searches = Searches(catalog, self._views, parts, vectors, self.sources)
-        self.ingestion = Ingestion(catalog, names, parts, vectors, tasks)
+        scopes, views = Scopes(catalog.settings), Views(catalog, names, parts, vectors, self.sources)
+        self._in_memory = MemoryIndex(views, scopes, parts, self.sources)
+        self._index: StoreIndex = self._in_memory
+        if home.search_tables is not None:
+            from warmgate.documents.library.database_index import DatabaseIndex
+
+            self._index = DatabaseIndex(catalog, names, parts, scopes, home.search_tables)
+        self.searches = Searches(catalog, self._index, self._in_memory, vectors, self.sources)
+        self.reader = Reader(catalog, names, parts, vectors, self._index)
+        self.ingestion = Ingestion(catalog, self.reader, tasks)
         self._filling = Filling(catalog, parts, vectors, tasks)
         self.upkeep = Upkeep(catalog, tasks, self.wake)
         catalog.on_change = self.wake
@@ -56,7 +67,7 @@ class Services:
 
     async def close(self) -> None:
         await self.stop()
-        for each in (self.searches, self._views, self._parts):
+        for each in (self.searches, self._index, self._in_memory, self._parts):
             await each.close()
         await self._workers.close()
         await self.upkeep.note_activity()
@@ -71,7 +82,7 @@ async def open_services(
         catalog = Catalog(settings, home.storage, clock, held)
     else:
         catalog = SharedCatalog(settings, home.shared, clock, held)
-    services = Services(catalog, await asyncio.to_thread(PartNames), workers)
-    await asyncio.to_thread(services.ingestion.queue_outdated)
+    services = Services(catalog, await asyncio.to_thread(PartNames), workers, home)
+    await asyncio.to_thread(services.reader.queue_outdated)
     services.start()
     return services

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from blake3 import blake3
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.held import Store
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.recent import Recent
+from warmgate.documents.library.results import Passage
 from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.vectors import Vectors
@@ -33,6 +35,18 @@ class Entry(Struct, frozen=True, gc=False):
     @property
     def attributes(self) -> Attributes:
         return {} if self.member is None else self.member.attributes
+
+    def own(self, passage: Passage, score: float) -> Passage:
+        """The passage as one of this file's."""
+        _, content, filename, file_id, *_ = self.origin
+        return replace(
+            passage,
+            file_id=file_id,
+            filename=filename,
+            attributes=self.attributes,
+            score=score,
+            content=content,
+        )
 
 
 class View(NamedTuple):
@@ -109,8 +123,7 @@ class Views:
         self, tenant: str, file: FileRecord, member: MemberRecord, outline: Outline, space: str
     ) -> Entry:
         await asyncio.sleep(0)
-        name = self._names.index(file.filename, member.chunking)
-        mark = _hashed(file.id, name, member.attributes, member.embedded_in, space)
+        mark = mark_of(member, self._names.index(file.filename, member.chunking), space)
         matrix = await self._vectors.matrix(tenant, outline)
         return Entry(Origin.of(tenant, file), outline, mark, member, file.created_at, matrix)
 
@@ -138,10 +151,17 @@ def _view(entries: list[Entry], corpus: Corpus) -> View:
     if width := next(widths, 0):
         matrices = (entry.matrix for entry in entries)
         dense = DenseCorpus([each if each and each.rows.shape[1] == width else None for each in matrices])
-    marks = [entry.mark for entry in entries]
-    revision, order = (blake3(b"".join(each)).digest(16) for each in (sorted(marks), marks))
     size = corpus.nbytes + (2 * dense.nbytes if dense else 0) + sum(entry.outline.nbytes for entry in entries)
-    return View(entries, corpus, dense, revision, order, size)
+    return View(entries, corpus, dense, *revision_and_order(entries), size)
+
+
+def mark_of(member: MemberRecord, index: str, space: str) -> bytes:
+    return _hashed(member.file_id, index, member.attributes, member.embedded_in, space)
+
+
+def revision_and_order(entries: Sequence[Entry]) -> tuple[bytes, bytes]:
+    marks = [entry.mark for entry in entries]
+    return blake3(b"".join(sorted(marks))).digest(16), blake3(b"".join(marks)).digest(16)
 
 
 def _hashed(*parts: object) -> bytes:

@@ -5,17 +5,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from warmgate.documents.search.hits import Hit, Layout, Rows
+from warmgate.documents.search.bm25 import Bm25, affordable
+from warmgate.documents.search.hits import Hit, Rows
 from warmgate.documents.search.query import weighted_terms
-from warmgate.documents.search.scoring import Matches, Scorer
+from warmgate.documents.search.scoring import Matches
 from warmgate.documents.search.segment import COUNT_BITS, COUNT_MASK, PLACE_MASK, TERM_MASK
 from warmgate.documents.search.shards import Shard, compacted, shards_of, without
 from warmgate.documents.search.terms import Codes
-
-# The rarest terms are read first, and the common ones, which say least, only while these last.
-_MOST_TERMS = 96
-_MOST_POSTINGS = 200_000
-_STEEPNESS = 2  # so a chunk that has every term once scores about 0.86, and half of them 0.63
 
 
 class Corpus:
@@ -26,11 +22,11 @@ class Corpus:
     def _adopt(self, shards: list[Shard]) -> None:
         self._shards = shards
         self._first_rows = [0, *accumulate(len(shard.lengths) for shard in shards)][:-1]
-        self._layout = Layout(np.concatenate([np.empty(0, np.int64), *(shard.counts for shard in shards)]))
+        counts = np.concatenate([np.empty(0, np.int64), *(shard.counts for shard in shards)])
         lengths = np.concatenate([np.empty(0, np.float32), *(shard.lengths for shard in shards)])
         continues = np.concatenate([np.empty(0, np.float32), *(shard.continues for shard in shards)])
-        self._scorer = Scorer(lengths, continues)
-        self.files, self.chunks = len(self._layout.counts), len(lengths)
+        self._bm25 = Bm25(counts, lengths, continues)
+        self.files, self.chunks = len(counts), len(lengths)
         self.nbytes = sum(shard.nbytes for shard in shards) + 8 * self.chunks + 16 * self.files
 
     def with_changes(self, removed: Collection[int] = (), added: Iterable[bytes] = ()) -> "Corpus":
@@ -53,16 +49,10 @@ class Corpus:
         terms, weights = weighted_terms(query, self._frequencies)
         starts, ends = self._ranges(terms)
         frequencies = (ends - starts).sum(axis=0)
-        # A term that no chunk has counts against them all, as if it were the rarest.
-        weights *= np.log((self.chunks + 1) / (np.maximum(frequencies, 1) + 0.5))
-        read = _affordable(frequencies)
-        if not len(read):
+        if not len(read := affordable(frequencies)):
             return []
-        mask = None if allowed is None else self._layout.mask(allowed)
         matches = self._matches(starts[:, read], ends[:, read])
-        rows, scores = self._scorer.best(matches, weights[read].astype(np.float32), count, mask)
-        whole = float(weights[read].sum() + weights[frequencies == 0].sum())
-        return self._layout.hits(rows, -np.expm1(-_STEEPNESS * scores / whole))
+        return self._bm25.hits(weights, frequencies, matches, count, allowed)
 
     def _ranges(self, terms: Codes) -> tuple[Rows, Rows]:
         """Where the postings lie, with a row for each shard and a column for each term."""
@@ -98,9 +88,3 @@ class Corpus:
         postings += np.repeat(self._first_rows, sizes.sum(axis=1))
         terms = np.repeat(np.tile(np.arange(sizes.shape[1], dtype=np.uint8), len(sizes)), sizes.ravel())
         return Matches(postings, terms, counts)
-
-
-def _affordable(frequencies: Rows) -> Rows:
-    order = np.argsort(frequencies, kind="stable")
-    order = order[frequencies[order] > 0][:_MOST_TERMS]
-    return order[: max(int(np.cumsum(frequencies[order]).searchsorted(_MOST_POSTINGS, "right")), 1)]
