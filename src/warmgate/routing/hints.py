@@ -18,7 +18,6 @@ from warmgate.routing.prompts import Prompt, depth_within
 from warmgate.stores.valkey.hints import HintBoard
 
 _RUNG = 8
-_LAST_NODES = 16
 # A first turn's prefix is worth a round trip only if this many blocks of it are unknown here: 2 KB or more.
 _LEAST_UNKNOWN = 16
 _FRESH_SECONDS = 1.0
@@ -109,11 +108,13 @@ def _last_node(prompt: Prompt) -> int:
 
 def _depths_to_ask(prompt: Prompt, held: int) -> list[int]:
     """From `held` itself, since the conversation may have moved to a member that now holds as much."""
-    top, least = len(prompt.path), max(held, 1)
-    depths = {*range(top // _RUNG * _RUNG, least - 1, -_RUNG), *range(max(top - _LAST_NODES, least), top + 1)}
-    if (opening := depth_within(prompt.opening_size)) >= least:
-        depths.add(opening)
-    return sorted(depths, reverse=True)
+    top, below = len(prompt.path), max(held - 1, 0)
+    last_rung = (top - _RUNG) // _RUNG * _RUNG
+    depths = [*range(top, max(top - _RUNG, below), -1), *range(last_rung, below, -_RUNG)]
+    if below < (opening := depth_within(prompt.opening_size)) <= top - _RUNG:
+        depths.append(opening)
+        depths.sort(reverse=True)
+    return depths
 
 
 def _learn(pool: Pool, question: _Question, tags: Sequence[int]) -> None:
