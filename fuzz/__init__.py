@@ -1,0 +1,1 @@
+"""Fuzzing of the gateway's own parsers. See README.md."""
