@@ -204,6 +204,13 @@ def test_postgres_keeps_only_the_newest_records_of_all_chains(in_postgres, verif
     assert (found["problems"], len(found["chains"])) == ([], 2)
 
 
+def test_verify_needs_only_the_right_to_read(in_postgres, postgres, cluster, tmp_path, verified):
+    in_postgres.start(0).stop()
+    postgres.query(f"CREATE ROLE {cluster['name']} LOGIN IN ROLE pg_read_all_data")
+    section = cluster | {"postgres": postgres.url.replace("warmgate@", f"{cluster['name']}@")}
+    assert verified(InPostgres(None, section, postgres, tmp_path))["records"] == 3
+
+
 async def test_a_write_counts_once_whether_it_or_its_receipt_was_lost(postgres, cluster):
     chance, entries = random.Random(4), [event_entry("admin", 1e9, number=each) for each in range(60)]
 

@@ -97,7 +97,7 @@ def test_a_cluster_node_on_an_empty_folder_serves_all_that_a_single_node_had(ser
     for line in ("Keys: 2", "Stored responses: 1", "vector stores: 1", "usage: 1"):
         assert f"{line} moved" in first.stdout
     assert "The cache" in first.stdout
-    assert (second.returncode, second.stdout.count("nothing new"), " moved" in second.stdout) == (0, 7, False)
+    assert (second.returncode, second.stdout.count("nothing new"), " moved" in second.stdout) == (0, 8, False)
     assert contents(home / "old") == before
 
     node = serve(*new)
@@ -146,6 +146,17 @@ def test_a_run_that_was_interrupted_is_finished_by_the_next(start, command, monk
     assert "cut off" in command("audit", "verify")[1]
     assert command("migrate")[0] == 0
     assert totals(command) == (10, 13)
+
+
+def test_a_changed_weight_holds_in_the_cluster(start, command, new_node, section):
+    single = start()
+    assert (
+        single.post({"model": "m", "upstream": "main", "weight": 7}, "/admin/routing/weight", ADMIN).status
+        == 200
+    )
+    single.stop()
+    assert "weights: 1 moved" in command("migrate")[1]
+    assert new_node(section).targets("weight") == [7]
 
 
 DAMAGE = {

@@ -6,7 +6,7 @@ from functools import partial
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
-from warmgate.stores.postgres import ids, keys, responses, spending, usage_moving
+from warmgate.stores.postgres import decisions_moving, ids, keys, responses, spending, usage_moving
 from warmgate.stores.postgres.database import Database
 from warmgate.stores.postgres.documents import moving as documents_moving
 from warmgate.stores.postgres.errors import PostgresError
@@ -37,6 +37,7 @@ def _parts(config: Config) -> dict[str, _Mover]:
         "Owners of ids": ids.move_in,
         "Stored responses": responses.move_in,
         "Files, with their vector stores": documents_moving.move_in,
+        "Canary rollbacks and changed weights": decisions_moving.move_in,
         "Rows of usage": usage_moving.move_in,
         "Audit records": partial(audit_moving.move_in, log_folder=config.audit.folder),
     }

@@ -11,9 +11,8 @@ from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
 
 _LEFT_BEHIND = """
-The folder is as it was. These stay behind:
-  The cache and its similar questions, which Valkey would be free to evict. They fill again with use.
-  Canary rollbacks. Take a canary that was rolled back out of the configuration.
+The folder keeps all its data. These stay behind:
+  The cache and its similar questions. A cluster's are in Valkey, and fill again with use.
   A generated admin key. Give every node the same `admin_key`."""
 
 
