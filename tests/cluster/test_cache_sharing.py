@@ -242,7 +242,7 @@ def test_it_works_where_keys_must_share_a_slot(new_node, new_valkey, cluster):
     server = new_valkey("cluster-enabled yes", f"cluster-port {free_port()}", "cluster-announce-ip 127.0.0.1")
     server.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
     eventually(lambda: b"cluster_state:ok" in server.client.execute_command("CLUSTER", "INFO"))
-    cluster["valkey"] = server.url.replace("redis:", "redis+cluster:")
+    cluster["valkey"] = server.url
     a, b = new_node(), new_node()
     a.post(ask())
     stored(server, cluster)
