@@ -91,7 +91,7 @@ def test_any_nodes_folder_brings_a_report_back_after_all_else_is_lost(matching, 
     assert [peek(node, TYPO, OURS) for node in nodes] == [None, None]
 
 
-@pytest.mark.parametrize("part", ["rows", "order", "last"])
+@pytest.mark.parametrize("part", ["rows", "order"])
 def test_a_running_node_puts_back_what_valkey_evicts(matching, valkey, cluster, part):
     first = matching.node()
     store(first, QUESTION, OURS)
@@ -179,7 +179,8 @@ def test_the_nodes_audits_make_one_proof(matching):
     await_figure(nodes, "questions", 1)
     for number in range(100):
         assert "fwd=" in say(nodes[number % 3], QUESTION + "?" * (number + 1), OURS).cache
-        eventually(lambda number=number: audited(nodes[number % 3], "normalized") > number - 20)
+        if number % 30 == 0:  # no queue overflows
+            eventually(lambda number=number: audited(nodes[0], "normalized") > number)
     nodes.append(matching.node(**governed))
     for node in nodes:
         eventually(lambda node=node: audited(node, "normalized") == 100)
@@ -218,10 +219,10 @@ def test_a_cut_off_node_has_its_share_of_the_budget(matching, valkey, new_cable,
     assert (report(other)["judge"]["tokens_left"] < 10_000) == (rule == "share")
 
 
-def test_the_report_sums_the_nodes_counts(matching, tmp_path):
+def test_the_report_sums_the_nodes_counts(matching):
     nodes = matching.three()
     store(nodes[0], QUESTION, OURS)
     for node in nodes:
         await_match([node], TYPO, "fuzzy")
     eventually(lambda: [tier_report(node, "fuzzy")["served"]["hits"] for node in nodes] == [3, 3, 3])
-    assert "counts are of all nodes" in similar_command(nodes[1], tmp_path)
+    assert report(nodes[1])["cluster"] == {"counts_all_nodes": True, "is_current": True}

@@ -52,6 +52,16 @@ def test_a_node_that_was_cut_off_serves_alone_and_then_exchanges_questions(match
     await_match([lone], TYPO, "fuzzy")
 
 
+def test_a_frozen_valkey_fails_no_call_and_matching_spreads_again(matching, new_valkey):
+    server = new_valkey()
+    first, second = (matching.node(cluster={"valkey": server.url, "deadline": "1s"}) for _ in range(2))
+    server.freeze()
+    store(first, QUESTION, OURS)
+    assert (peek(first, TYPO, OURS), peek(second, TYPO, OURS)) == ("fuzzy", None)
+    server.thaw()
+    await_figure([second], "questions", 1)
+
+
 def test_valkey_and_each_node_keep_only_max_questions(matching):
     first, second = (matching.node(similar={"max_questions": 3}) for _ in range(2))
     for number in range(8):
@@ -64,11 +74,11 @@ def test_valkey_and_each_node_keep_only_max_questions(matching):
 def test_a_question_leaves_valkey_when_its_answer_expires(matching, valkey, cluster):
     first, second = matching.node(), matching.node()
     store(first, OTHER, OURS)
-    store(first, QUESTION, OURS | {"x-warmgate-ttl": "2"})
+    store(first, QUESTION, OURS | {"x-warmgate-ttl": "3"})
     eventually(lambda: QUESTION in everything_in(valkey, cluster))
     eventually(lambda: QUESTION not in everything_in(valkey, cluster))
     assert OTHER in everything_in(valkey, cluster)
-    second.advance(3)
+    second.advance(4)
     await_figure([second], "questions", 1)
 
 
@@ -100,7 +110,7 @@ def test_a_purge_while_cut_off_covers_valkey_and_what_was_never_sent(matching, v
     eventually(lambda: QUESTION in everything_in(valkey, cluster))
     cable.cut()
     store(node, OTHER, OURS)
-    node.post({}, "/admin/cache/purge", ADMIN)
+    assert node.post({}, "/admin/cache/purge", ADMIN).status == 503
     cable.mend()
     eventually(lambda: QUESTION not in everything_in(valkey, cluster))
     store(node, "What is a later question?", OURS)

@@ -20,7 +20,7 @@ _LENGTHS = struct.Struct(">III")
 _REST = msgspec.msgpack.Decoder(tuple[bytes, str, int, float, bytes | None, bytes | None])
 
 # Every node repeats every purge. They share one mark for each selector, of how far the table is free of
-# it, so each row is looked at once however many nodes there are.
+# it, so a large table is scanned once however many nodes there are.
 _PURGE = Script(
     OPENING
     + """

@@ -1,7 +1,7 @@
 """The judge's hourly budget, held for the whole cluster."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from warmgate.pipeline.similar.judge import Spending
 from warmgate.stores.cluster import Cluster
@@ -21,6 +21,12 @@ class SharedSpending(Spending):
 
     def left(self) -> float:
         return max(self._ceiling() - self._used(), 0)
+
+    @asynccontextmanager
+    async def set_aside(self, tokens: int) -> AsyncIterator[None]:
+        async with super().set_aside(tokens):
+            yield
+        await self.refresh()
 
     async def refresh(self) -> None:
         """Tells the others what has been charged, or has passed out of the hour."""
