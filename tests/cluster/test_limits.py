@@ -1,6 +1,8 @@
 import gzip
 import json
 import select
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,6 +55,25 @@ def test_most_requests_need_no_round_trip(three, monkeypatch):
     assert {call(nodes[at % 3], str(at % 150)).status for at in range(600)} == {200}
     assert 3 <= len(claims) < 150
     eventually(lambda: [spent(node) for node in nodes] == [pytest.approx(15)] * 3)
+
+
+def test_a_leased_rate_is_used_up_and_hardly_overshot(three):
+    nodes, began = three(keys=[{"key": "a", "rpm": 300, "concurrency": 50}]), time.monotonic()
+    with ThreadPoolExecutor(9) as pool:
+        # The first two nodes fall idle with leases in hand.
+        statuses = list(pool.map(lambda at: call(nodes[at % 3 if at < 240 else 2]).status, range(450)))
+    refilled = (time.monotonic() - began) * 5
+    assert 300 <= statuses.count(200) <= (300 + refilled) * 1.05
+    assert set(statuses[:290]) == {200}
+
+
+def test_identical_calls_on_three_nodes_are_paid_for_once(three, upstream):
+    nodes = three(keys=[{"key": "a", "budget": 100, "tpm": 10**6}])
+    upstream.hold()
+    replies = [begin(nodes[at % 3]) for at in range(60)]
+    upstream.next_turn().reply(ANSWER)
+    assert ([each.status for each in replies], upstream.calls) == ([200] * 60, 1)
+    eventually(lambda: [spent(node) for node in nodes] == [0.1] * 3)
 
 
 def test_concurrency_is_exact_though_other_nodes_have_leased(three, upstream):
@@ -150,12 +171,27 @@ def test_streams_and_compressed_bodies_wait_for_their_reservation(new_node, upst
     assert spent(node) > before > 0
 
 
+def test_a_caller_who_leaves_a_stream_frees_its_slot_and_its_reservation(new_node, upstream):
+    nodes = [new_node(keys=[{"key": "a", "concurrency": 1, "budget": 0.15}]) for _ in range(2)]
+    upstream.hold()
+    reply, turn = begin(nodes[0], stream=True), upstream.next_turn()
+    reply.close()
+    assert turn.was_hung_up_on()
+    upstream.script = lambda turn: turn.reply(ANSWER)
+    eventually(lambda: call(nodes[1], "next").status == 200)
+
+
 def test_a_stale_answer_is_renewed_at_its_keys_expense(new_node, upstream):
-    node = new_node(keys=[{"key": "a", "budget": 100}], cache={"ttl": "1m", "stale_while_revalidate": "1h"})
+    node = new_node(keys=[{"key": "a", "budget": 100}], cache={"ttl": "1s", "stale_while_revalidate": "1h"})
     assert call(node).status == 200
-    node.advance(120)
-    assert "stale-while-revalidate" in call(node).cache
-    eventually(lambda: spent(node) == pytest.approx(0.2))
+
+    def is_renewed():
+        node.advance(4)  # past its lease too; Valkey's copy of the answer ages in real time
+        assert "hit" in call(node).cache
+        return spent(node) > 0.1
+
+    eventually(is_renewed)
+    eventually(lambda: spent(node) == pytest.approx(upstream.calls / 10))
 
 
 def test_what_a_silent_node_holds_expires(new_node, cluster, valkey, new_cable, upstream):

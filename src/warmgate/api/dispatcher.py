@@ -175,8 +175,6 @@ class Dispatcher:
             _check_method(head, (b"GET",))
             exchange.respond(200, JSON, await asyncio.to_thread(encoded_document))
         else:
-            if head.path.startswith(b"/admin/keys"):
-                await self._gate._accounts.refresh()
             await self._other_routes(exchange, None if caller is None else caller.tenant)
 
     def _identify(self, head: Head) -> Caller | None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from warmgate.access.leases.allowance import LeasedAllowance
 from warmgate.access.leases.demand import Demand
+from warmgate.access.leases.spender import Spender
 from warmgate.access.meters import CRUMB, MINUTE, Meter
 from warmgate.core.clock import Clock
 from warmgate.core.config.access import Quota
@@ -44,7 +45,7 @@ class Waiting(Protocol):
     done: bool
 
 
-class LeasedMeter(Meter):
+class LeasedMeter(Spender):
     def __init__(
         self,
         account: str,
@@ -60,17 +61,14 @@ class LeasedMeter(Meter):
         self.has_news = self._may_keep = self._has_freed = False
         self.owed_requests = self.owed_tokens = 0.0
         self._good_until = -math.inf
-        self._requests = self._tokens = self._most_tokens = self._slots = self._dollars = 0.0
-        self._own_today = self._own_this_month = self._charged_since_report = 0.0
+        self._requests = self._tokens = self._most_tokens = 0.0  # spare
+        self._slots = self._dollars = 0.0  # held, whether in use or spare
+        self._charged_since_report = 0.0
         self._heard_full_at = 0.0, 0.0
         self._reported_on: tuple[Quota, Period] | None = None  # while a report is under way
         self._reported_at, self._is_in_debt = 0.0, False
         self.quota = Quota()
-        super().__init__(account, whose, unsaved, today, *spent)
-
-    @property
-    def period(self) -> Period:
-        return Period.of(self.today, self.quota.budget_per == "day")
+        super().__init__(account, whose, unsaved, today, spent)
 
     @property
     def is_at_rest(self) -> bool:
@@ -88,25 +86,8 @@ class LeasedMeter(Meter):
             self.end_lease()
         super().limit_to(quota, now)
 
-    def turn_day(self, wall: float) -> None:
-        before = self.today
-        super().turn_day(wall)
-        if self.today != before:
-            self._own_today, self._good_until = 0.0, -math.inf
-            if self.today.replace(day=1) != before.replace(day=1):
-                self._own_this_month = 0.0
-
     def end_lease(self) -> None:
         self._good_until = -math.inf
-
-    def note_spent(self, today: float, this_month: float) -> None:
-        """The cluster has spent at least this."""
-        self.spent_today = max(self.spent_today, today)
-        self.spent_this_month = max(self.spent_this_month, this_month, today)
-        self.spent = self.spent_today if self.quota.budget_per == "day" else self.spent_this_month
-
-    def note_spent_in_period(self, dollars: float) -> None:
-        self.note_spent(dollars if self.quota.budget_per == "day" else 0.0, dollars)
 
     # Callers
 
@@ -187,8 +168,6 @@ class LeasedMeter(Meter):
 
     def charge(self, cost: float, wall: float) -> None:
         super().charge(cost, wall)
-        self._own_today += cost
-        self._own_this_month += cost
         self._charged_since_report += cost
         self._dollars -= cost
         self.has_news = self.budget is not None
@@ -213,7 +192,7 @@ class LeasedMeter(Meter):
             True,
             slots,
             dollars,
-            self._own_today if quota.budget_per == "day" else self._own_this_month,
+            self.own_spent,
             self.spent,
             self.owed_requests - self._requests,
             self.owed_tokens - self._tokens,
