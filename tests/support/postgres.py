@@ -17,11 +17,22 @@ from tests.support.ports import free_port
 _SETTINGS = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=200"]
 
 
+def _programs_with_pgvector():
+    """A machine may have several PostgreSQLs."""
+    if not find_spec("asyncpg"):
+        missing("the extra `cluster` is not installed")
+    for initdb in filter(None, (shutil.which("initdb", path=folder) for folder in os.get_exec_path())):
+        programs = Path(initdb).resolve().parent
+        if (programs / "pg_config").exists():
+            shared = subprocess.check_output([programs / "pg_config", "--sharedir"], text=True).strip()
+            if Path(shared, "extension", "vector.control").exists():
+                return programs
+    missing("no initdb on PATH belongs to a PostgreSQL with pgvector")
+
+
 class PostgresServer:
     def __init__(self):
-        if (initdb := shutil.which("initdb")) is None or not find_spec("asyncpg"):
-            missing("PostgreSQL's initdb is not on PATH, or the extra `cluster` is not installed")
-        self._programs = Path(initdb).resolve().parent
+        self._programs = _programs_with_pgvector()
         self.port = free_port()
         self.url = f"postgresql://warmgate@127.0.0.1:{self.port}/postgres"
         self._folder = Path(tempfile.mkdtemp(prefix="warmgate-postgres-"))
