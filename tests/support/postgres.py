@@ -27,7 +27,7 @@ def _programs_with_pgvector():
             shared = subprocess.check_output([programs / "pg_config", "--sharedir"], text=True).strip()
             if Path(shared, "extension", "vector.control").exists():
                 return programs
-    missing("no initdb on PATH belongs to a PostgreSQL with pgvector")
+    return missing("no initdb on PATH belongs to a PostgreSQL with pgvector")
 
 
 class PostgresServer:
