@@ -98,6 +98,7 @@ class Catalog:
             await self._purge_answers(holdings)
 
     async def purge_owed(self, holdings: Holdings) -> None:
+        await self.refresh(holdings.tenant)
         async with holdings.lock:
             if holdings.purges:
                 await self._purge_answers(holdings)

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from warmgate.core.errors import ApiError
 from warmgate.documents.library.refusals import storage_failures
 from warmgate.stores.documents.sharing import SharedStorage
 from warmgate.stores.documents.storage import StorageError
 
 CLAIM_SECONDS = 10.0
 _RENEWALS = 4  # within that time
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 
 IsOurs = Callable[[], bool]
 
@@ -24,6 +26,14 @@ class Claims:
 
     async def is_taken(self, job: str) -> bool:
         return False
+
+    async def until_free(self, job: str) -> None:
+        """Or until that cannot be told."""
+        pause = _FIRST_PAUSE
+        with suppress(ApiError):
+            while await self.is_taken(job):
+                await asyncio.sleep(pause)
+                pause = min(1.5 * pause, _LONGEST_PAUSE)
 
 
 class SharedClaims(Claims):

@@ -23,7 +23,7 @@ from warmgate.stores.documents.records import MemberRecord
 logger = logging.getLogger("warmgate")
 
 _RETRY_SECONDS = 30.0
-_TAKEN_SECONDS = 0.25
+_TAKEN_SECONDS = 0.5
 
 
 class Filling:

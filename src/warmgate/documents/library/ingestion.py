@@ -4,7 +4,6 @@ The queue is the records themselves, so a restart goes on where the last run sto
 its content, so that one process does it, and copies of a file are read once.
 """
 
-import asyncio
 import logging
 from math import inf
 
@@ -18,7 +17,6 @@ from warmgate.stores.documents.records import FileRecord, MemberRecord
 logger = logging.getLogger("warmgate")
 
 _RETRY_SECONDS = 10.0
-_TAKEN_SECONDS = 0.1
 
 
 class Ingestion:
@@ -69,7 +67,7 @@ class Ingestion:
                 self._not_before = max(self._not_before, self._catalog.clock.monotonic() + _RETRY_SECONDS)
         self.wake()
         if is_taken:
-            await asyncio.sleep(_TAKEN_SECONDS)
+            await self._catalog.claims.until_free(content)
             self._busy.remove(content)
             self.wake()
 
