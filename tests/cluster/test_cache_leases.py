@@ -8,7 +8,7 @@ from tests.support import samples
 from tests.support.calling import COLLAPSED, HIT, MISS
 from tests.support.samples import EMBEDDINGS, ask, completion
 from tests.support.waiting import eventually
-from warmgate.stores.valkey.answers import LEASE_SECONDS
+from warmgate.stores.valkey.answer_scripts import LEASE_SECONDS
 
 
 def text_of(reply):

@@ -60,6 +60,7 @@ class Inquiry:
         "_context",
         "_keys",
         "_passed_over",
+        "_seizes",
         "_updates",
         "_useless",
         "_waited",
@@ -73,7 +74,8 @@ class Inquiry:
         keyed = first.keyed
         has_twins = keyed.call.ticket.dialect.is_conversation
         self._keys = (keyed.key, *twins_of(keyed.key)) if has_twins else (keyed.key,)
-        self._useless = [] if keyed.controls.no_cache else [NO_TOKEN] * len(self._keys)
+        self._useless: list[int] = []
+        self._seizes = keyed.controls.no_cache
         self._passed_over = self._updates = 0
         self._waits_from: float | None = None
         self._waited = 0.0  # the sum of its pauses
@@ -81,7 +83,7 @@ class Inquiry:
     def ask(self) -> None:
         tiers = self._context.tiers
         self._updates = tiers.updates.count
-        tiers.answers.claim(self._keys, self._useless).add_done_callback(self._on_reply)
+        tiers.answers.claim(self._keys, self._useless, self._seizes).add_done_callback(self._on_reply)
 
     def stop(self, error: ApiError) -> None:
         for waiter in self._close():
@@ -102,6 +104,7 @@ class Inquiry:
 
     def _on_found(self, claim: list[Any]) -> None:
         _, token, at, value, milliseconds = claim
+        self._useless = self._useless or [NO_TOKEN] * len(self._keys)
         self._useless[at] = token
         self._passed_over += 1
         record = self._context.tiers.read(self._keys[at], value, milliseconds, self._updates)

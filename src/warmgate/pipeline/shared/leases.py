@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from warmgate.stores.valkey.answers import LEASE_SECONDS, Answers
+from warmgate.stores.valkey.answer_scripts import LEASE_SECONDS
+from warmgate.stores.valkey.answers import Answers
 
 _RENEWED_EVERY = LEASE_SECONDS / 3
 

@@ -9,6 +9,7 @@
 from warmgate.stores.valkey.script import Script
 
 FOUND, LEASED, BUSY, UNLEASED = range(4)
+LEASE_SECONDS = 3
 
 _TOKENS = """
 local function token_in(value)
@@ -16,17 +17,17 @@ local function token_in(value)
 end
 """
 
-# Keys: the lease, the entry, its twins. Arguments: the lease's milliseconds, then for each entry the token
-# of a value that was of no use. With none of those, the lease is taken from whoever has it.
+# Keys: the lease, the entry, its twins. Arguments, usually none: for each entry the token of a value that was
+# of no use, or else `seize`, which takes the lease from whoever has it.
 CLAIM = Script(
     _TOKENS
     + f"""
-local is_seized, highest = #ARGV == 1, 0
+local is_seized, highest = ARGV[1] == 'seize', 0
 for at = 2, #KEYS do
   local value = redis.call('GET', KEYS[at])
   if value then
     local token = token_in(value)
-    if not is_seized and token ~= tonumber(ARGV[at]) then
+    if not is_seized and token ~= tonumber(ARGV[at - 1] or -1) then
       return {{{FOUND}, token, at - 2, value, redis.call('PTTL', KEYS[at])}}
     end
     highest = math.max(highest, token)
@@ -37,7 +38,7 @@ local token = math.max(time[1] * 1000000 + time[2], highest + 1, (holder or 0) +
 if holder and not is_seized then
   return {{holder > 0 and {BUSY} or {UNLEASED}, token}}
 end
-local set = redis.pcall('SET', KEYS[1], string.format('%.0f', token), 'PX', ARGV[1])
+local set = redis.pcall('SET', KEYS[1], string.format('%.0f', token), 'EX', {LEASE_SECONDS})
 return {{set.err and {UNLEASED} or {LEASED}, token}}
 """
 )
@@ -61,9 +62,9 @@ return set.err and set or 1
 """
 )
 
-# Key: the lease. Arguments: the token, milliseconds.
-RENEW = Script("""
-if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+# Key: the lease. Argument: the token.
+RENEW = Script(f"""
+if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('EXPIRE', KEYS[1], {LEASE_SECONDS}) end
 """)
 
 # Key: the lease. Arguments: the token, and the milliseconds for which nobody is to wait, or 0.

@@ -9,9 +9,7 @@ from warmgate.stores.valkey.answer_format import Details, UnreadableError, detai
 from warmgate.stores.valkey.answer_scripts import CLAIM, READ, RELEASE, RENEW, STORE
 from warmgate.stores.valkey.link import Link, Reply
 
-LEASE_SECONDS = 3.0
 NO_TOKEN = -1
-_LEASE_MILLISECONDS = b"%d" % (LEASE_SECONDS * 1000)
 # Several times the longest pause between a waiter's looks.
 _UNSHARED_MILLISECONDS = 500
 _USUAL_HEAD_BYTES = 512
@@ -23,15 +21,15 @@ class Answers:
         self._link = link
         self._entries, self._leases = link.key("answer", "{"), link.key("lease", "{")
 
-    def claim(self, keys: Sequence[bytes], useless: Sequence[int]) -> Reply:
+    def claim(self, keys: Sequence[bytes], useless: Sequence[int], seizes: bool = False) -> Reply:
         """The first entry that there is, or else the lease on the first key. `keys` differ only in shape.
 
-        `useless` has a token for each key, whose entry is passed over. If it is empty, the lease is seized.
+        `useless` is empty, or has a token for each key, whose entry is passed over.
         """
         stem = hexlify(keys[0][:-1])
         names = [b"%b%b}%02x" % (self._leases, stem, keys[0][-1])]
         names += [b"%b%b}%02x" % (self._entries, stem, key[-1]) for key in keys]
-        return self._link.run(CLAIM, names, (_LEASE_MILLISECONDS, *useless))
+        return self._link.run(CLAIM, names, (b"seize",) if seizes else useless)
 
     def read(self, key: bytes) -> Reply:
         """The value and the milliseconds that it has left, or None."""
@@ -39,14 +37,14 @@ class Answers:
 
     def store(self, key: bytes, token: int, value: bytes, milliseconds: int) -> None:
         """Also gives up the lease."""
-        self._link.start(STORE, self._both(key), (token, value, milliseconds))
+        self._link.start(STORE, self._both(key), (b"%d" % token, value, b"%d" % milliseconds))
 
     def store_and_tell(self, key: bytes, token: int, value: bytes, milliseconds: int) -> Reply:
         """The reply is 0 if a later call has fenced this one out."""
         return self._link.run(STORE, self._both(key), (token, value, milliseconds))
 
     def renew(self, key: bytes, token: int) -> None:
-        self._link.start(RENEW, (_name(self._leases, key),), (token, _LEASE_MILLISECONDS))
+        self._link.start(RENEW, (_name(self._leases, key),), (token,))
 
     def release(self, key: bytes, token: int, frees_all: bool = False) -> None:
         """One waiting node takes over, or with `frees_all` each makes its own call."""
