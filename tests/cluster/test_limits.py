@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cluster.cache_tools import stored
 from tests.cluster.limits_support import ANSWER, begin, call, cluster_of, counted, price, spent
 from tests.support.calling import HIT, bearer, request_bytes
 from tests.support.samples import answer, ask
@@ -181,17 +182,15 @@ def test_a_caller_who_leaves_a_stream_frees_its_slot_and_its_reservation(new_nod
     eventually(lambda: call(nodes[1], "next").status == 200)
 
 
-def test_a_stale_answer_is_renewed_at_its_keys_expense(new_node, upstream):
-    node = new_node(keys=[{"key": "a", "budget": 100}], cache={"ttl": "1s", "stale_while_revalidate": "1h"})
-    assert call(node).status == 200
-
-    def is_renewed():
-        node.advance(4)  # past its lease too; Valkey's copy of the answer ages in real time
-        assert "hit" in call(node).cache
-        return spent(node) > 0.1
-
-    eventually(is_renewed)
-    eventually(lambda: spent(node) == pytest.approx(upstream.calls / 10))
+def test_a_stale_answer_is_renewed_on_credit_at_its_keys_expense(new_node, valkey, cluster):
+    keys = [{"key": "a", "tenant": "t", "budget": 100}, {"key": "b", "tenant": "t"}]
+    node = new_node(keys=keys, cache={"ttl": "10s", "stale_while_revalidate": "1h"})
+    first = call(node, key="b")  # so the other key has leased nothing
+    valkey.client.delete(*stored(valkey, cluster))  # that copy ages in real time
+    node.advance(15)
+    stale = call(node)
+    assert (stale.body, stale.cache.rpartition("=")[2]) == (first.body, "stale-while-revalidate")
+    eventually(lambda: spent(node) == 0.1)
 
 
 def test_what_a_silent_node_holds_expires(new_node, cluster, valkey, new_cable, upstream):
