@@ -55,6 +55,14 @@ def test_explain_and_status_show_what_a_gateway_has_learned(upstreams, serve, ho
     assert "coder: the canary takes 100%." in status
 
 
+def test_weight(upstreams, serve):
+    gateway = serve()
+    assert "m: a has weight 0, set by an operator." in run("route", "weight", "m", "a", "0").stdout
+    assert gateway.post(ask()).upstream == "b"
+    assert "has weight" not in run("route", "weight", "m", "a", "reset").stdout
+    assert "A weight is a number" in run("route", "weight", "m", "a", "nan").stderr
+
+
 def test_rollback_and_resume(upstreams, serve):
     gateway = serve()
     assert "rolled back: an operator asked for it" in run("route", "rollback", "coder").stdout

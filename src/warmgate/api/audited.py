@@ -24,7 +24,7 @@ _METHODS = (b"GET", b"HEAD", b"POST", b"PUT", b"PATCH", b"DELETE", b"OPTIONS")
 # Not `key`, `prefix`, `body` or `headers`, which may hold a secret or a prompt.
 _ASKED = frozenset(
     {"action", "all", "pinned", "tenant", "model", "models", "name", "expires", "priority", "request_id"}
-    | {"budget", "budget_per", "rpm", "tpm", "concurrency"}
+    | {"budget", "budget_per", "rpm", "tpm", "concurrency", "upstream", "weight"}
 )
 _ANSWERED = frozenset({"id", "purged", "pinned", "unpinned", "needs_restart"})
 

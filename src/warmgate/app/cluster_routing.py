@@ -8,6 +8,7 @@ from warmgate.routing.decisions import Decisions
 from warmgate.routing.fleet import Fleet
 from warmgate.routing.peers import Peers
 from warmgate.routing.places import Places
+from warmgate.routing.shared_routes import SharedRoutes
 from warmgate.stores.cluster import Cluster
 from warmgate.stores.postgres.decisions import DecisionTable
 from warmgate.stores.rollbacks import RollbackFile
@@ -17,6 +18,7 @@ from warmgate.stores.valkey.target_places import PlaceLedger
 
 _SECONDS_BETWEEN_VISITS = 1.0
 _SECONDS_BETWEEN_QUERIES = 2.0
+_TARGETS_WORTH_OF_ROUTES = 2  # earlier routes have the room of a pool of this size
 
 
 async def join_routing(ground: Ground, cluster: Cluster, fleet: Fleet, file: RollbackFile) -> None:
@@ -24,6 +26,7 @@ async def join_routing(ground: Ground, cluster: Cluster, fleet: Fleet, file: Rol
     places = Places(ledger, lambda: cluster.nodes)
     ground.cleanup.push_async_callback(lambda: ledger.give_back(places.close()))
     peers = Peers(fleet, partial(HintBoard, cluster.valkey), places, lambda: cluster.nodes)
+    fleet.earlier_routes = SharedRoutes(HintBoard(cluster.valkey, "", _TARGETS_WORTH_OF_ROUTES))
     fleet.on_configured = peers.adopt
     ground.sweeper.watched.add(peers)
     await _share_decisions(ground, cluster, fleet.decisions, file)

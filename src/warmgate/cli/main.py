@@ -146,11 +146,14 @@ def _add_route_commands(route: argparse.ArgumentParser) -> None:
     status = actions.add_parser("status", help="show each target's state, and each canary's")
     rollback = actions.add_parser("rollback", help="stop a model's canary")
     resume = actions.add_parser("resume", help="give a canary that was rolled back its share again")
-    for action in (explain, status, rollback, resume):
+    weight = actions.add_parser("weight", help="give a model's target another weight")
+    for action in (explain, status, rollback, resume, weight):
         add_admin_connection(action)
         action.add_argument("--json", action="store_true", help="print the gateway's own reply")
-    for action in (rollback, resume):
+    for action in (rollback, resume, weight):
         action.add_argument("model", help="its name under `models`")
+    weight.add_argument("upstream", help="the target's upstream")
+    weight.add_argument("weight", help="a number, 0 to drain it, or `reset` for the configured one")
     explain.add_argument("text", nargs="*", help="the user's message")
     explain.add_argument("--model", "-m", help="the name that the caller sends")
     explain.add_argument("--file", type=Path, metavar="FILE.json", help="a whole request's body")

@@ -184,6 +184,14 @@ class ModelCalls:
     def _choose(self, arrival: _Arrival, choice: Choice) -> None:
         ticket, envelope, now = arrival.call.ticket, arrival.envelope, arrival.call.arrived
         conversation = Conversation(envelope, session_of(envelope, ticket.session))
+        if choice.rules is not None and choice.rules.needs_peers(conversation):
+            asking = partial(choice.rules.ask_peers, conversation, ticket.tenant, now)
+            self._after(arrival, asking, lambda _: self._choose_for(arrival, choice, conversation))
+        else:
+            self._choose_for(arrival, choice, conversation)
+
+    def _choose_for(self, arrival: _Arrival, choice: Choice, conversation: Conversation) -> None:
+        ticket, now = arrival.call.ticket, arrival.call.arrived
 
         def go_on(likeness: Likeness | None) -> None:
             self._plan(

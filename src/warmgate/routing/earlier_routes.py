@@ -1,6 +1,7 @@
 """Where each conversation's last turn went."""
 
 from collections import OrderedDict
+from collections.abc import Collection, Sequence
 
 MAX_ROUTES = 100_000
 IDLE_SECONDS = 3600.0
@@ -15,6 +16,12 @@ class EarlierRoutes:
     def __init__(self, capacity: int = MAX_ROUTES) -> None:
         self._room = capacity
         self._tenants: dict[str, OrderedDict[Key, tuple[str, float]]] = {}
+
+    def has_peers(self) -> bool:
+        return False
+
+    async def ask_peers(self, tenant: str, keys: Sequence[Key], models: Collection[str], now: float) -> None:
+        """Learn which of these models the other nodes chose."""
 
     def recall(self, tenant: str, key: Key, now: float) -> str | None:
         routes = self._tenants.get(tenant)

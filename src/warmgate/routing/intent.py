@@ -41,6 +41,14 @@ class Rules:
         self._looks_back = any(rule.earlier for rule in rules)
         self._has_examples = any(rule.examples for rule in rules)
 
+    def needs_peers(self, conversation: Conversation) -> bool:
+        """Whether the choice may turn on a turn that another node routed."""
+        return self._looks_back and self._earlier.has_peers() and conversation.may_have_earlier_turn
+
+    async def ask_peers(self, conversation: Conversation, tenant: str, now: float) -> None:
+        keys = [(self._name, each) for each in {conversation.branch, conversation.identity()}]
+        await self._earlier.ask_peers(tenant, keys, [model for model, _ in self._rules], now)
+
     def needs_likeness(self, conversation: Conversation, tenant: str, now: float) -> bool:
         """Whether the choice turns on example phrases."""
         if not self._has_examples:
