@@ -137,6 +137,21 @@ def test_killed_and_frozen_workers_are_replaced_under_load(new_host, monkeypatch
     assert refuses_connections(host.port)
 
 
+def test_a_worker_that_cannot_come_back_is_stood_in_for(new_host, home, settings, dead_url):
+    trustme.CA().cert_pem.write_to_path(ca_file := home / "ca.pem")
+    secure = {"url": dead_url.replace("http:", "https:"), "ca_file": ca_file}
+    models = settings["models"] | {"other": {"targets": [{"upstream": "secure"}]}}
+    host = new_host(upstreams=settings["upstreams"] | {"secure": secure}, models=models)
+    pid = host.pids()[0]
+    ca_file.rename(home / "away.pem")
+    os.kill(pid, signal.SIGTERM)
+    eventually(lambda: "Starting worker 0 again in 0.5 s" in host.log)
+    assert "Cannot load the certificate authority" in host.log
+    assert host.statuses(ask()) == {200}
+    (home / "away.pem").rename(ca_file)
+    host.await_successor(0, pid)
+
+
 def test_tls_http2_and_http3_reach_every_worker(new_host, home, cleanup):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(ca_file := home / "ca.pem")

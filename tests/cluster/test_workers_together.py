@@ -80,6 +80,7 @@ def test_metrics_the_dashboard_and_the_doctor_cover_all(
     assert [metrics.sum(name) for name in ("valkey_up", "postgres_up", "targets")] == [1, 1, 1]
     assert metrics.by("state", "workers") == {"ready": 2}
     assert findings(host, capsys) <= {"loop-lag"}
+    assert metrics.has("shared_hits_total")
 
     with frozen(host.pids()[0]):
         eventually(lambda: host.metrics().by("state", "workers") == {"ready": 1, "silent": 1})

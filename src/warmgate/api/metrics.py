@@ -1,7 +1,7 @@
 """`/metrics`: the sums of calls, and the state of the cache and of routing as it is when asked."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -41,6 +41,8 @@ def cache_lines(tiers: Tiers) -> Iterator[str]:
     yield from gauge("memory_entries", "Entries in memory.").value(memory.entries)
     yield from counter("memory_evictions", "Entries that left to make room.").value(memory.evictions)
     yield from counter("memory_expirations", "Entries that left at their expiry.").value(memory.expirations)
+    if (shared := tiers.shared_stats()) is not None:
+        yield from counter("shared_hits", "Entries read from Valkey.").value(cast(int, shared["hits"]))
     if tiers.disk is not None:
         disk = tiers.disk.stats()
         yield from gauge("disk_bytes", "The size of the cache on disk.").value(disk.bytes)

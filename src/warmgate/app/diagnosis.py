@@ -13,6 +13,7 @@ from warmgate.app.lasting import Lasting
 from warmgate.app.workers.link import SupervisorLink
 from warmgate.core.config.schema import Config, ModelConfig
 from warmgate.core.config.section import overridden
+from warmgate.core.errors import ApiError
 from warmgate.documents.library.extra import has_extra
 from warmgate.routing.reports import describe
 from warmgate.stores.documents.local import FOLDER_NAME
@@ -59,10 +60,18 @@ class Diagnosis:
         return {"process": {"id": host["id"], "space": process_space()}, "workers": host["workers"]}
 
     async def _documents(self) -> dict[str, object] | None:
-        if not ((self._lasting.folder.path / FOLDER_NAME).exists() and has_extra()):
-            return None
         library = self._lasting.documents.library
-        tenants = list((await library.services()).catalog.tenants.values())
+        has_folder = (self._lasting.folder.path / FOLDER_NAME).exists()
+        try:
+            if not ((has_folder or await library.is_in_use()) and has_extra()):
+                return None
+            catalog = (await library.services()).catalog
+            await catalog.refresh_all()
+        except ApiError:
+            if self._lasting.cluster is None:
+                raise
+            return None  # the doctor is wanted most while PostgreSQL is down
+        tenants = list(catalog.tenants.values())
         from warmgate.documents.chunking.strategy import DEFAULT_SIZE  # it needs the extra
 
         sizes: Counter[int] = Counter()

@@ -64,7 +64,8 @@ def _cause_of_misses(readings: Readings, match: str, ttl: float) -> tuple[str, s
     metrics, disk = readings.metrics, readings.cache["disk"]
     many = _TELLING_SHARE * metrics.sum("requests_total", outcome="miss")
     is_disk_roomy = disk is not None and disk["state"] == "ok" and disk["bytes"] < 0.8 * disk["budget"]
-    if (evicted := metrics.sum("memory_evictions_total")) >= many and not is_disk_roomy:
+    is_kept_elsewhere = is_disk_roomy or "shared" in readings.cache
+    if (evicted := metrics.sum("memory_evictions_total")) >= many and not is_kept_elsewhere:
         memory = format_size(readings.cache["memory"]["max_bytes"])
         change = f"If callers repeat those, raise `cache.memory` from {memory}, or "
         change += "set `cache.persist: true`." if disk is None else "raise `cache.disk`."
