@@ -41,8 +41,7 @@ def settle(
         check_exposure(config, stored)
         config = with_embedder(complete(config, environ))
         check_similar(config)
-        # It reads the keys for itself, and only blocks need the cluster's.
-        check_structured(config if config.shaping.blocks else replace(config, cluster=None))
+        check_structured(config, stored)
         check_quotas(config, stored)
         return config
     except BadValueError as error:

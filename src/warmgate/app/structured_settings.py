@@ -1,12 +1,15 @@
 """Checks what the settings for structured output and shaped text refer to."""
 
+from collections.abc import Collection
+
 from warmgate.access.tenants import tenants_of
 from warmgate.core.config.conversion import BadValueError, suggest
 from warmgate.core.config.schema import Config
 from warmgate.routing.models import entry_for
+from warmgate.stores.key_store import StoredKey
 
 
-def check_structured(config: Config) -> None:
+def check_structured(config: Config, stored: Collection[StoredKey]) -> None:
     """Raises BadValueError."""
     if (folder := config.structured.schemas) is not None and not folder.is_dir():
         raise BadValueError("structured.schemas", f"there is no folder {folder}")
@@ -16,7 +19,7 @@ def check_structured(config: Config) -> None:
     for owner, settings in owners.items():
         if settings.retry_model is not None:
             _check_retry_model(f"{owner}structured.retry_model", settings.retry_model, config)
-    tenants = tenants_of(config)
+    tenants = tenants_of(config, stored)
     for tenant in config.shaping.blocks:
         if tenant not in tenants:
             raise BadValueError("shaping.blocks", f"unknown tenant `{tenant}`; {suggest(tenant, tenants)}")
