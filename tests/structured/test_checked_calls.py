@@ -288,3 +288,10 @@ def test_the_ask_command_shows_what_was_done(gateway, upstream, home):
     done = run("ask", "--url", gateway.url, "--model", "m", "--schema", "person.json", "Who?")
     assert json.loads(done.stdout) == json.loads(GOOD)
     assert "fence" in done.stderr
+
+
+def test_the_estimate_for_a_stopped_attempt_does_not_count_a_picture_by_its_length(gateway, upstream):
+    answers(upstream, BAD)
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 200_000}}
+    reply = gateway.post(request(stream=True, messages=[{"role": "user", "content": [picture]}]), CHAT, HELD)
+    assert 0 < reply.json["error"]["usage"]["prompt_tokens"] < 10_000

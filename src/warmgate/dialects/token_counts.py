@@ -117,6 +117,10 @@ def estimate_written(body: bytes) -> int:
     return (sum(map(len, _TEXT.findall(sample))) + len(body) - len(sample)) // BYTES_PER_TOKEN
 
 
+def estimate_text(text: str) -> int:
+    return len(text.encode()) // BYTES_PER_TOKEN + 1
+
+
 def added(one: Tokens, other: Tokens) -> Tokens:
     return Tokens(
         one.input + other.input,

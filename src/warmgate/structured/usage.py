@@ -1,4 +1,7 @@
-"""Adds the usage of failed attempts to that of the last one. Each API's own fields are summed as they are."""
+"""Writes the usage of failed attempts into the reply to the last one, in its API's own fields.
+
+What a call is billed for is counted in `dialects/token_counts`, which also makes the estimates.
+"""
 
 from typing import Any
 
@@ -6,9 +9,9 @@ import msgspec
 from msgspec import Raw
 
 from warmgate.core.config.schema import Api
-from warmgate.core.units import BYTES_PER_TOKEN
 from warmgate.dialects.dialect import UNREADABLE
 from warmgate.dialects.sse import event_data
+from warmgate.dialects.token_counts import estimate_text
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members
 
 Usage = dict[str, Any]
@@ -37,31 +40,31 @@ def usage_in_stream(events: bytes) -> Usage:
     return usage
 
 
-def with_estimates(api: Api, usage: Usage, request_bytes: int, text: str) -> Usage:
+def with_estimates(api: Api, usage: Usage, input_estimate: int, text: str) -> Usage:
     """For a stream that was stopped, or was not asked for its usage."""
     read, written = (
         ("prompt_tokens", "completion_tokens") if api == "chat" else ("input_tokens", "output_tokens")
     )
-    counts = {read: request_bytes // BYTES_PER_TOKEN, written: len(text.encode()) // BYTES_PER_TOKEN + 1}
+    counts = {read: input_estimate, written: estimate_text(text)}
     if _is_count(usage.get(read)) and usage[read]:
         counts[read] = usage[read]
     return usage | counts | ({} if api == "messages" else {"total_tokens": sum(counts.values())})
 
 
-def added(one: Usage, other: Usage) -> Usage:
+def summed(one: Usage, other: Usage) -> Usage:
     total = other | one
     for name, value in other.items():
         if (own := one.get(name)) is None:
             total[name] = value
         elif isinstance(own, dict) and isinstance(value, dict):
-            total[name] = added(own, value)
+            total[name] = summed(own, value)
         elif _is_count(own) and _is_count(value):
             total[name] = own + value
     return total
 
 
 def reply_with_more_usage(body: bytes, more: Usage) -> bytes:
-    return _with_usage(members(Raw(body)), added(usage_in(body), more)) or body
+    return _with_usage(members(Raw(body)), summed(usage_in(body), more)) or body
 
 
 def stream_with_more_usage(events: bytes, more: Usage) -> bytes:
@@ -69,7 +72,7 @@ def stream_with_more_usage(events: bytes, more: Usage) -> bytes:
     for data in reversed(event_data(events)):
         if b'"usage"' in data and usage_in(data):
             before, found, after = events.rpartition(data)
-            changed = _with_usage(members(Raw(data)), added(usage_in_stream(events), more))
+            changed = _with_usage(members(Raw(data)), summed(usage_in_stream(events), more))
             return before + changed + after if found else events
     return events
 

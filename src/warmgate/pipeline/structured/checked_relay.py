@@ -15,6 +15,7 @@ from warmgate.core.errors import ApiError
 from warmgate.core.units import KB, format_size
 from warmgate.dialects.dialect import upstream_error
 from warmgate.dialects.sse import event_data
+from warmgate.dialects.token_counts import estimate_input
 from warmgate.pipeline.attempt import MAX_HELD_REPLY, UNBUFFERED, Answer, RelayContext
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
@@ -27,9 +28,9 @@ from warmgate.structured.replies import checked_reply, object_in
 from warmgate.structured.streams import STREAM_CHECKS, StreamCheck
 from warmgate.structured.usage import (
     Usage,
-    added,
     reply_with_more_usage,
     stream_with_more_usage,
+    summed,
     usage_in,
     usage_in_stream,
     with_estimates,
@@ -47,7 +48,7 @@ Send = Callable[[Call, Flight, OnFinish], None]
 class CheckedRelay:
     __slots__ = (
         *("_answer", "_api", "_call", "_check", "_checking", "_delivery", "_given", "_headers", "_held"),
-        *("_is_wanted", "_may_call", "_on_finish", "_request_bytes", "_room", "_screen", "_send", "_spent"),
+        *("_is_wanted", "_may_call", "_on_finish", "_input_estimate", "_room", "_screen", "_send", "_spent"),
         *("_replied_at", "_tokens", "_violations", "flight"),
     )
 
@@ -59,7 +60,7 @@ class CheckedRelay:
         self.flight = flight
         self._call, self._checking, self._api = call, call.checking, call.ticket.dialect.api
         self._may_call = offers_tools(self._api, call.envelope.fields)
-        self._request_bytes = sum(map(len, call.envelope.fields.values())) if call.stream else 0
+        self._input_estimate = estimate_input(call.envelope.body()) if call.stream else 0
         self._on_finish, self._send = on_finish, send
         self._delivery = Delivery(context, call, flight)
         self._violations: list[ViolationError] = []
@@ -220,12 +221,12 @@ class CheckedRelay:
     def _after_stream_violation(self) -> None:
         usage, text = usage_in_stream(b"".join(self._given)), self._violations[-1].text
         if self._answer is None or not usage:
-            usage = with_estimates(self._api, usage, self._request_bytes, text)
+            usage = with_estimates(self._api, usage, self._input_estimate, text)
         self._try_again(usage)
 
     def _try_again(self, usage: Usage) -> None:
         call, checking = self._call, self._checking
-        self._spent = added(self._spent, usage)
+        self._spent = summed(self._spent, usage)
         if len(self._violations) > checking.retries or not self._is_wanted or call.envelope is None:
             self._give_up()
             return

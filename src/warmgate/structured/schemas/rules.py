@@ -1,7 +1,7 @@
 """A schema as choices between sets of plain rules.
 
-Whatever is hard to say so (`not`, `if`, a dynamic reference, too many choices) is left out. The rules
-therefore allow all that the schema does, and perhaps more.
+Whatever is hard to say so (`not`, `if`, a dynamic reference, too many choices, a slow pattern) is left out.
+The rules therefore allow all that the schema does, and perhaps more.
 """
 
 import sys
@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from warmgate.structured.schemas.outline import Place, target_of
+from warmgate.structured.schemas.pattern_costs import cost_of
 from warmgate.structured.schemas.reading import Node, write_tree
 from warmgate.structured.schemas.syntax import KIND_BY_START, KINDS
 from warmgate.structured.schemas.validators import Dialect
@@ -136,6 +137,8 @@ class Rules:
         return self._validator({word: node[word] for word in sorted(words)}) if words else None
 
     def _validator(self, node: Node) -> "JsonTextValidator | None":
+        if isinstance(pattern := node.get("pattern"), str) and cost_of(pattern).is_slow:
+            return None  # only the verdict on the whole answer bounds its time
         if (written := write_tree(node)) not in self._validators:
             try:
                 self._validators[written] = self._dialect.validator(written)

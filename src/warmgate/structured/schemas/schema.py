@@ -12,6 +12,7 @@ from warmgate.structured.schemas.outline import Place, places_in, target_of
 from warmgate.structured.schemas.reading import Node, read_tree, write_tree
 from warmgate.structured.schemas.rules import Rules
 from warmgate.structured.schemas.shapes import Shapes
+from warmgate.structured.schemas.slow_patterns import slow_patterns_in
 from warmgate.structured.schemas.validators import Dialect, compiled_size_of_patterns, draft_of
 
 MAX_PROBLEMS = 10
@@ -20,6 +21,7 @@ _LONGEST_LISTED = 8000
 _LONGEST_EXPLAINED = 250_000
 # Few answers come near their bound, and an error takes some microseconds.
 _MOST_ERRORS_BUILT = 20_000
+_MOST_STEPS_REPEATED = 1_000_000  # finding the errors runs each pattern again
 _COMPILED_TO_WRITTEN = 32
 _UNEXPLAINED = Problem("", "it breaks a rule that would take too long to find")
 
@@ -37,6 +39,7 @@ class Schema:
         self._shape = Shapes(Rules(root, places, dialect).of_root()).root
         self._branching = Branching(root, places)
         self._wants_unique = any(place.node.get("uniqueItems") is True for place in places)
+        self._slow_patterns = slow_patterns_in(places)
         self.standalone = standalone
         self.weight = len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN
         self.roots = self._shape.kinds
@@ -45,27 +48,32 @@ class Schema:
         return Checker(self._shape)
 
     def fits(self, text: str) -> bool:
-        try:
-            return not (self._wants_unique and has_crowded_numbers(text)) and self._validator.is_valid(text)
-        except ValueError:
-            return False
+        return self._verdict(text) is True
 
     def problems(self, text: str, has_passed_checker: bool = False) -> list[Problem]:
+        if (verdict := self._verdict(text)) is True:
+            return []
+        if verdict is not False:
+            return [verdict]
+        return self._explained(text) or [_UNEXPLAINED if has_passed_checker else self._first_misfit(text)]
+
+    def _verdict(self, text: str) -> bool | Problem:
+        """Whether it is valid, or why the validator cannot say."""
         try:
             if self._wants_unique and has_crowded_numbers(text):
-                return [
-                    Problem("", "too many of its numbers are nearly equal for `uniqueItems` to be checked")
-                ]
-            if self._validator.is_valid(text):
-                return []
+                return Problem("", "too many of its numbers are nearly equal for `uniqueItems` to be checked")
+            if self._slow_patterns is not None and (problem := self._slow_patterns.objection_to(text)):
+                return problem
+            return self._validator.is_valid(text)
         except ValueError as error:
-            return [Problem("", f"it is not JSON: {str(error).removeprefix('Invalid JSON: ')}")]
-        return self._explained(text) or [_UNEXPLAINED if has_passed_checker else self._first_misfit(text)]
+            return Problem("", f"it is not JSON: {str(error).removeprefix('Invalid JSON: ')}")
 
     def _explained(self, text: str) -> list[Problem]:
         from jsonschema_rs import ValidationError
 
         if len(text) > _LONGEST_EXPLAINED:
+            return []
+        if self._slow_patterns is not None and self._slow_patterns.objection_to(text, _MOST_STEPS_REPEATED):
             return []
         is_cheap = self._branching.most_errors(text) <= _MOST_ERRORS_BUILT
         if not is_cheap and self._branching.has_choices:  # even the first may hold those of every branch

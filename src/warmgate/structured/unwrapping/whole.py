@@ -18,8 +18,12 @@ from warmgate.structured.unwrapping.wrapping import (
 )
 
 MAX_MENDED_CHARACTERS = 1_000_000
+MAX_MENDED_OPENERS = 25_000  # each bracket is a step in Python, and a stream is mended on the event loop
 _may_have_trailing_comma = re.compile(r",\s*+[\]}]").search
-_trailing_comma = re.compile(rf"({STRING}|[\[{{,:]\s*+,)|,(?=\s*+[\]}}])")
+# A comma that follows no value is not a trailing one.
+_between_trailing_commas = re.compile(
+    rf'(?:{STRING}|[^"\[{{,:]++|[\[{{,:]\s*+,|[^,]|,(?!\s*+[\]}}]))++'
+).findall
 
 
 class Unwrapped(NamedTuple):
@@ -29,7 +33,7 @@ class Unwrapped(NamedTuple):
 
 def unwrap(text: str, roots: Collection[str]) -> Unwrapped | None:
     """None unless the text holds exactly one value."""
-    if len(text) > MAX_MENDED_CHARACTERS:
+    if len(text) > MAX_MENDED_CHARACTERS or text.count("[") + text.count("{") > MAX_MENDED_OPENERS:
         return None
     thought, mark, answer = text.partition(THINK_CLOSES)
     if not text.lstrip(BLANKS).startswith(THINK_OPENS):
@@ -53,7 +57,7 @@ def _one_value(text: str, roots: Collection[str]) -> Unwrapped | None:
     if not (may_precede(before) and may_follow(after)):
         return None
     mended = names_of(before, after)
-    if _may_have_trailing_comma(json) and len(tidy := _trailing_comma.sub(r"\1", json)) < len(json):
+    if _may_have_trailing_comma(json) and len(tidy := "".join(_between_trailing_commas(json))) < len(json):
         json = tidy
         mended.append("trailing-comma")
     return Unwrapped(json, tuple(mended))

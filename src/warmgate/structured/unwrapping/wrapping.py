@@ -7,6 +7,7 @@ from typing import NamedTuple
 from warmgate.structured.schemas.syntax import STRING
 
 BLANKS = " \t\r\n\ufeff"
+MAX_BRACKETED = 1000  # runs in brackets, side by side
 THINK_OPENS, THINK_CLOSES = "<think>", "</think>"
 FENCE = re.compile(r"(?:`{3,}+|~{3,}+)(?:[ \t]*+(?i:json[c5]?|javascript|js)\b|[a-zA-Z]++(?=\r?\n))?")
 _opener = re.compile(r"[\[{]").search
@@ -26,15 +27,15 @@ _leads_in = re.compile(r""""\s*+:\s*+[\[{"\d-]|\A\s*+"[^"]*+"\s*+:\s*+\Z""").sea
 
 class Span(NamedTuple):
     start: int
-    end: int | None  # None if it never closes
+    end: int | None  # None if it never closes, or was not read
 
 
 def data_in(text: str, roots: Collection[str]) -> Iterator[Span]:
     """The outermost brackets that hold data, unlike a `{placeholder}` or a footnote's `[1]`."""
-    at = 0
+    at, seen = 0, 0
     while opener := _opener(text, at):
-        start = opener.start()
-        end = _end_of(text, start)
+        start, seen = opener.start(), seen + 1
+        end = _end_of(text, start) if seen <= MAX_BRACKETED else None
         if end is None or _is_data(text, start, end, roots):
             yield Span(start, end)
         if end is None:

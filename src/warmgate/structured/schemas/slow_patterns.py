@@ -1,0 +1,95 @@
+"""Keeps long strings from slow patterns. The validator holds the interpreter's lock until it has finished."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from warmgate.structured.schemas.faults import Problem, shortened
+from warmgate.structured.schemas.outline import Place
+from warmgate.structured.schemas.pattern_costs import Cost, cost_of
+from warmgate.structured.schemas.syntax import MAX_DEPTH
+
+MAX_PATTERN_STEPS = 20_000_000  # each takes a few nanoseconds at worst
+_WITHIN_A_PROPERTY = frozenset(
+    ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems")
+)
+_ADDRESSES = frozenset(("$id", "id", "$anchor", "$dynamicAnchor"))
+_REFERENCES = ("$ref", "$dynamicRef")
+
+
+class SlowPatterns:
+    def __init__(self, costs: list[tuple[str | None, str, Cost]]) -> None:
+        """Each with the name of the property whose strings it reads, or None if it may read any."""
+        self._costs = costs
+
+    def objection_to(self, text: str, most_steps: int = MAX_PATTERN_STEPS) -> Problem | None:
+        """Raises ValueError for a text that is not JSON."""
+        if sum(cost.steps(len(text)) for _, _, cost in self._costs) <= most_steps:
+            return None
+        lengths, steps = _lengths_by_property(text), 0
+        for name, pattern, cost in self._costs:
+            steps += sum(cost.steps(length) * count for length, count in lengths[name].items())
+            if steps > most_steps:
+                message = (
+                    f"its strings are too long to be checked against the pattern `{pattern}`; one that "
+                    "begins with `^`, has small counts and looks ahead only there is quicker"
+                )
+                return Problem("", shortened(message))
+        return None
+
+
+def slow_patterns_in(places: list[Place]) -> SlowPatterns | None:
+    costs: list[tuple[str | None, str, Cost]] = []
+    are_names_sure = not any(map(_may_lead_into_a_property, places))
+    for node, path, _ in places:
+        if isinstance(pattern := node.get("pattern"), str):
+            costs.append((_property_at(path) if are_names_sure else None, pattern, cost_of(pattern)))
+        if isinstance(by_key := node.get("patternProperties"), dict):
+            costs += [(None, each, cost_of(each)) for each in by_key]
+    slow = [(name, pattern, cost) for name, pattern, cost in costs if cost.is_slow]
+    return SlowPatterns(slow) if slow else None
+
+
+def _may_lead_into_a_property(place: Place) -> bool:
+    if "properties" in place.path and not _ADDRESSES.isdisjoint(place.node):
+        return True
+    return any(mark in str(place.node.get(word)) for word in _REFERENCES for mark in ("/properties/", "%"))
+
+
+def _property_at(path: tuple[str | int, ...]) -> str | None:
+    for at in reversed(range(1, len(path))):
+        if path[at - 1] == "properties":
+            # The word may itself be a name, as in `$defs/properties/items`.
+            is_keyword = at < 2 or not str(path[at - 2]).lower().endswith(
+                ("properties", "defs", "definitions")
+            )
+            return str(path[at]) if is_keyword else None
+        if isinstance(path[at], str) and path[at] not in _WITHIN_A_PROPERTY:
+            break
+    return None
+
+
+def _lengths_by_property(text: str) -> dict[str | None, Counter[int]]:
+    """Of the strings that each property holds, itself or in lists. Under None are all strings and keys."""
+    lengths = defaultdict[str | None, Counter[int]](Counter)
+
+    def note_members(members: list[tuple[str, object]]) -> None:
+        for name, value in members:
+            found = list(_lengths_in(value))
+            lengths[name].update(found)
+            lengths[None].update([len(name), *found])
+
+    try:
+        root = json.loads(text, object_pairs_hook=note_members, parse_int=float)
+        lengths[None].update(_lengths_in(root))
+    except RecursionError:
+        raise ValueError(f"it is nested over {MAX_DEPTH} deep") from None
+    return lengths
+
+
+def _lengths_in(value: object) -> Iterator[int]:
+    if isinstance(value, str):
+        yield len(value)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _lengths_in(each)

@@ -1,0 +1,86 @@
+"""What would hold the event loop for long is turned down before it is begun."""
+
+import json
+
+import pytest
+
+from warmgate.structured.schemas import compile_schema
+from warmgate.structured.schemas.pattern_costs import cost_of
+from warmgate.structured.unwrapping import unwrap
+from warmgate.structured.unwrapping.whole import MAX_MENDED_OPENERS
+from warmgate.structured.unwrapping.wrapping import MAX_BRACKETED
+
+SLOW = (
+    "(?=.*c)a",
+    "^(?:(?=.*$).)*c",
+    "(?<=a.*)c",
+    "(a|b)*+c",
+    "a[ab]{5000}c",
+    "^a|.{1000}c",
+    "(?m)^(?=[^c]*c)",
+)
+QUICK = (
+    r"^[\s\S]{1,5000}$",
+    r"^(?=.*[A-Z])(?=.*\d).{8,}$",
+    r"^(?!\.)(?!.*\.\.)([\w'+\-\.]*)[\w+-]@([a-z0-9][a-z0-9\-]*\.)+[a-z]{2,}$",
+    r"^((?!foo).)*$",
+    r"\d{3}-\d{4}",
+    r"[(?=.*]\(?=.*",
+)
+LONG = "ab" * 100_000
+
+
+def compiled(schema):
+    return compile_schema(json.dumps(schema).encode())
+
+
+def is_turned_down(schema, answer):
+    return any(
+        "too long to be checked" in each.message for each in compiled(schema).problems(json.dumps(answer))
+    )
+
+
+@pytest.mark.parametrize("pattern", SLOW)
+def test_a_slow_pattern_is_not_run_on_a_long_string(pattern):
+    for schema, answer in (
+        ({"pattern": pattern}, LONG),
+        ({"patternProperties": {pattern: False}}, {LONG: 1}),
+    ):
+        assert is_turned_down(schema, answer)
+        assert not compiled(schema).fits(json.dumps(answer))
+        assert compiled(schema).checker().feed(json.dumps(answer)) == json.dumps(answer)
+
+
+@pytest.mark.parametrize("pattern", QUICK)
+def test_usual_patterns_are_not_slow(pattern):
+    assert not cost_of(pattern).is_slow
+
+
+def test_a_slow_pattern_still_judges_short_strings_beside_long_ones():
+    schema = compiled({"properties": {"code": {"pattern": r"(?=.*\d)"}}})
+    assert schema.fits(json.dumps({"code": "a1", "essay": LONG}))
+    assert schema.problems(json.dumps({"code": "a", "essay": LONG}))[0].pointer == "/code"
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer"),
+    [
+        ({"properties": {"a": {"items": {"pattern": SLOW[0]}}}}, {"a": ["ab" * 500] * 100}),
+        ({"properties": {"a": {"pattern": SLOW[0]}, "b": {"$ref": "#/properties/a"}}}, {"b": LONG}),
+        ({"properties": {"a": {"pattern": SLOW[0], "$anchor": "x"}, "b": {"$ref": "#x"}}}, {"b": LONG}),
+        ({"properties": {"properties": {"items": {"pattern": SLOW[0]}}}}, {"properties": [LONG]}),
+        ({"properties": {"a": {"propertyNames": {"pattern": SLOW[0]}}}}, {"a": {LONG: 1}}),
+    ],
+    ids=["many strings", "pointer", "anchor", "a name like a keyword", "keys"],
+)
+def test_every_way_to_a_slow_pattern_counts(schema, answer):
+    assert is_turned_down(schema, answer)
+
+
+def test_mending_reads_only_so_many_brackets():
+    most = "[" + "[]," * (MAX_MENDED_OPENERS - 1) + "]"
+    assert unwrap(most, {"array"}).mended == ("trailing-comma",)
+    assert unwrap(f"[{most}]", {"array"}) is None
+    most = "{x} " * (MAX_BRACKETED - 1) + '{"a":1}'
+    assert unwrap(most, {"object"}).json == '{"a":1}'
+    assert unwrap("{x} " + most, {"object"}) is None
