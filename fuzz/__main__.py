@@ -40,6 +40,7 @@ def fuzz(name, seconds, folder):
         f"-artifact_prefix={folder}{os.sep}",
         f"-dict={write_dictionary(getattr(target, 'WORDS', ()), folder)}",
         "-max_len=16384",
+        "-len_control=100",
         "-timeout=20",
         "-print_final_stats=1",
     ]

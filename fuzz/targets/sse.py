@@ -19,6 +19,7 @@ def seeds():
 def check(stream):
     if codecs.BOM_UTF8 in stream[1:]:  # the reader drops one at the start of any batch, which harms nothing
         return
+    stream += b"." if stream.endswith(b"\n\r") else b""  # the reader waits to see whether an LF follows
     expected = list(events_by_line(stream))
     for chunks in ([stream], pieces(stream, chance_of(stream))):
         framer = Framer()

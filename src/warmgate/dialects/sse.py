@@ -7,7 +7,6 @@ from warmgate.core.errors import ApiError
 from warmgate.core.units import MB, format_size
 
 MAX_EVENT_BYTES = 32 * MB
-_BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r")
 _ERROR_EVENT = re.compile(rb"event:(?<![^\r\n]event:) ?error(?![^\r\n])")
 
 
@@ -23,16 +22,24 @@ class Framer:
         partial = self.partial
         unsearched = max(len(partial) - 2, 0)
         partial += chunk
-        end = max(
-            (at + len(blank) for blank in _BLANK_LINES if (at := partial.rfind(blank, unsearched)) >= 0),
-            default=0,
-        )
+        end = _end_of_events(partial, unsearched)
         events = bytes(partial[:end])
         del partial[:end]
         if len(partial) > MAX_EVENT_BYTES:
             message = f"The upstream sent an event of over {format_size(MAX_EVENT_BYTES)}."
             raise ApiError(502, "upstream_failed", message)
         return events
+
+
+def _end_of_events(stream: bytearray, start: int) -> int:
+    end = at + 2 if (at := stream.rfind(b"\n\n", start)) >= 0 else 0
+    if stream.find(b"\r", max(start, end)) < 0:
+        return end
+    # A CR that comes last, after an LF, is most likely half of a CRLF.
+    for blank, stop in ((b"\n\r\n", None), (b"\r\r", None), (b"\n\r", -1)):
+        if (at := stream.rfind(blank, start, stop)) >= 0:
+            end = max(end, at + len(blank))
+    return end
 
 
 def event_data(block: bytes) -> list[bytes]:
@@ -53,7 +60,7 @@ def event_data(block: bytes) -> list[bytes]:
 def _event_data_by_line(block: bytes) -> list[bytes]:
     found = []
     for event in block.removeprefix(codecs.BOM_UTF8).split(b"\n\n"):
-        data = [line[5:].removeprefix(b" ") for line in event.split(b"\n") if line.startswith(b"data:")]
+        data = [line[5:].removeprefix(b" ") for line in event.split(b"\n") if line[:5] in (b"data:", b"data")]
         if any(data):
             found.append(b"\n".join(data))
     return found
