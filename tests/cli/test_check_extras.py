@@ -6,7 +6,7 @@ import sys
 import pytest
 
 WITHOUT_EXTRAS = (
-    "import runpy, sys; sys.modules.update(hypercorn=None, opentelemetry=None);"
+    "import runpy, sys; sys.modules.update(hypercorn=None, opentelemetry=None, mistralrs=None);"
     " runpy.run_module('warmgate', run_name='__main__')"
 )
 
@@ -26,3 +26,10 @@ def test_what_is_missing_is_named(home, upstream, section, named):
     done = subprocess.run(command, capture_output=True, text=True, timeout=100, check=False)
     assert (done.returncode != 0, done.stdout) == (True, "")
     assert named in done.stderr
+
+
+def test_a_local_model_needs_its_engine(home):
+    (file := home / "warmgate.yaml").write_text("upstreams: {mine: {provider: local}}")
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, "check", str(file)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100, check=False)
+    assert (done.returncode, "warmgate[local]" in done.stderr) == (1, True)

@@ -36,6 +36,8 @@ def run(arguments: Namespace) -> int:
     if config.tls is not None:
         server_context(config.tls)
     upstreams = Upstreams(config, os.environ, Sweeper(Clock()), tls_contexts(config))
+    for model in upstreams.local_models.values():
+        model.kind.require_extra()
     print(f"{source} is valid." if source else "There is no configuration file, so these defaults apply.")
     print(summary(config, DataFolder(config.data_dir), stored_keys_of(config)))
     return 0 if not arguments.connect or asyncio.run(_all_answer(upstreams)) else 1
