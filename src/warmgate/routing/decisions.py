@@ -1,6 +1,6 @@
 """The rollbacks, resumes and weights that this process knows of."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -42,6 +42,12 @@ class Decisions:
 
     def learn(self, others: Known) -> None:
         self._become(merged(self.known, others))
+
+    def inherit(self, subject: str, former_subjects: Iterable[str]) -> None:
+        """Take over what an earlier release decided under another name."""
+        for former in former_subjects:
+            if subject not in self.known and former in self.known:
+                self.learn({subject: self.known[former]})
 
     def forget_all_but(self, subjects: Collection[str]) -> None:
         """Other nodes may run another configuration, so a cluster forgets nothing."""

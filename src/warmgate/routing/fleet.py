@@ -6,10 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-import msgspec
-from blake3 import blake3
-from msgspec.structs import replace
-
 from warmgate.core.config.routing import RoutingConfig, TargetConfig
 from warmgate.core.config.schema import Config, ModelConfig
 from warmgate.core.config.section import overridden
@@ -20,6 +16,7 @@ from warmgate.routing.plans import Shadow
 from warmgate.routing.pool import Pool
 from warmgate.routing.pulse import Pulse
 from warmgate.routing.replica import Replica
+from warmgate.routing.trial_names import trial_names
 from warmgate.routing.upstream import Upstream
 from warmgate.stores.decisions import about_trial, about_weight
 
@@ -130,12 +127,13 @@ class Fleet:
         canary = trial = shadow = None
         if model.canary is not None:
             targets = [(each, replica_of(name, each)) for each in model.canary.targets or model.targets]
-            trial_name = _trial_name(name, model, [replica for _, replica in targets])
+            trial_name, *former_names = trial_names(name, model.canary, [replica for _, replica in targets])
             if old and old.canary and old.trial and old.trial.name == trial_name:
                 canary, trial = old.canary, old.trial
             else:
                 canary = Pool(f"{name} (canary)", settings, self._chance)
                 subject = about_trial(trial_name)
+                self.decisions.inherit(subject, map(about_trial, former_names))
                 trial = Trial(name, trial_name, self._discard, partial(self.decisions.make, subject))
                 trial.follow(self.decisions.known.get(subject))
             canary.configure(overridden(settings, model.canary.routing), targets)
@@ -166,14 +164,6 @@ class Fleet:
     def _weight_of(self, model: str, upstream: str) -> float | None:
         decision = self.decisions.known.get(about_weight(model, upstream))
         return None if decision is None else decision.weight
-
-
-def _trial_name(name: str, model: ModelConfig, replicas: list[Replica]) -> str:
-    """A change to anything but the share starts a new trial."""
-    assert model.canary is not None
-    servers = [(each.pulse.upstream.config.url, each.pulse.upstream.config.model) for each in replicas]
-    described = name, replace(model.canary, share=0), servers if model.canary.targets else None
-    return blake3(msgspec.json.encode(described)).hexdigest(16)
 
 
 def _tend(pool: Pool, now: float, ages: bool) -> None:
