@@ -1,11 +1,14 @@
 import json
 
+import anthropic
 import jwt
+import openai
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from tests.support.calling import HIT, MISS, bearer, eventually, request_bytes
 from tests.support.samples import ask
+from warmgate.access.key_sources import discovered_url
 from warmgate.app.access_settings import check_keys
 from warmgate.core.config.conversion import BadValueError
 from warmgate.core.config.loading import load_config
@@ -157,6 +160,61 @@ def test_a_bad_file_of_keys_stops_the_start(start, tmp_path, text, complaint):
 
 def test_the_place_of_the_keys_is_checked():
     with pytest.raises(BadValueError, match="either `jwks_url` or `jwks_file`"):
-        check_keys(load_config({"jwt": ISSUER}, {}))
+        check_keys(load_config({"jwt": ISSUER | {"jwks_url": "https://a.example", "jwks_file": "a"}}, {}))
+    for name in ("login", "http://login.example"):
+        with pytest.raises(BadValueError, match="unless `issuer` is an https"):
+            check_keys(load_config({"jwt": ISSUER | {"issuer": name}}, {}))
     with pytest.raises(BadValueError, match="must be https"):
         check_keys(load_config({"jwt": ISSUER | {"jwks_url": "http://login.example/keys"}}, {}))
+
+
+@pytest.fixture
+def discoverable(start, issuer):
+    """Starts a gateway that knows only the issuer's name."""
+    issuer.name = f"{issuer.url}/realms/staff/"
+    issuer.about = {"issuer": issuer.name, "jwks_uri": f"{issuer.url}/certs"}
+
+    def script(turn):
+        is_asking_where = turn.target == "/v1/realms/staff/.well-known/openid-configuration"
+        turn.reply(issuer.about if is_asking_where else {"keys": issuer.keys})
+
+    issuer.script = script
+    return lambda: start(jwt=ISSUER | {"issuer": issuer.name})
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+def test_an_sdk_gets_through_a_change_of_discovered_keys(discoverable, issuer, signer, sdk):
+    gateway, successor = discoverable(), Signer("two")
+    assert call(gateway, signer.token(iss=issuer.name)).status == 200
+    issuer.keys = [successor.jwk]
+    gateway.advance(60)
+    token = successor.token(iss=issuer.name)
+    kind, url = (
+        (openai.OpenAI, f"{gateway.url}/v1") if sdk == "openai" else (anthropic.Anthropic, gateway.url)
+    )
+    with kind(base_url=url, api_key=token, max_retries=5) as client:
+        assert client.models.retrieve("m").id == "m"
+    retired = call(gateway, signer.token(iss=issuer.name))
+    assert (retired.status, retired.headers["x-should-retry"]) == (401, None)
+
+
+def test_a_discovery_document_of_another_issuer_is_not_trusted(discoverable, issuer, signer, caplog):
+    issuer.about["issuer"] = "https://other.example"
+    assert call(discoverable(), signer.token(iss=issuer.name)).status == 503
+    assert "its `issuer` is 'https://other.example'" in caplog.text
+    assert not any(turn.target.endswith("/certs") for turn in issuer.turns)
+
+
+@pytest.mark.parametrize("url", [None, 5, "http://keys.example", "file:///keys", "https://localhost/keys"])
+def test_a_discovered_place_must_be_as_safe_as_a_configured_one(url):
+    with pytest.raises(ValueError, match="jwks_uri"):
+        discovered_url({"issuer": ISSUER["issuer"], "jwks_uri": url}, ISSUER["issuer"])
+
+
+def test_a_key_signs_in_the_ways_that_its_entry_leaves_open(trusting, issuer, signer):
+    key = rsa.generate_private_key(65537, 2048)
+    issuer.keys += [Signer("one", "RS256", key).jwk, Signer("fixed", "RS256", key).jwk | {"alg": "RS256"}]
+    gateway = trusting()
+    ways = [("one", "RS256"), ("one", "PS384"), ("fixed", "RS256"), ("fixed", "PS384")]
+    assert [call(gateway, Signer(*way, key).token()).status for way in ways] == [200, 200, 200, 401]
+    assert call(gateway, signer.token()).status == 200

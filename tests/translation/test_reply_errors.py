@@ -102,11 +102,12 @@ def test_an_unknown_ending_is_passed_on_but_is_not_faithful():
     [
         ("chat", completion("abort", content="Half an"), "abort"),
         ("chat", completion("insufficient_system_resource", content="Half an"), "insufficient_system"),
+        ("messages", {"content": [], "stop_reason": "schema_enforcement_failed"}, "schema_enforcement"),
         ("responses", {"status": "cancelled", "output": []}, "cancelled"),
     ],
 )
 def test_an_answer_that_the_server_gave_up_is_an_error(upstream, reply, cause):
-    body, translated = plain(reply, upstream, "messages")
+    body, translated = plain(reply, upstream, "chat" if upstream == "messages" else "messages")
     assert translated.status == 502
     assert cause in body["error"]["message"]
 

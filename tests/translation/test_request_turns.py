@@ -141,7 +141,7 @@ def test_an_image_in_a_result_follows_all_the_tool_messages():
 @pytest.mark.parametrize(
     ("part", "upstream", "model", "name"),
     [
-        (image("responses"), "chat", "deepseek/deepseek-v4-flash", "images"),
+        (image("responses"), "chat", "deepseek/deepseek-v4-pro", "images"),
         (image("responses", "https://example.com/a.png"), "chat", "ollama/gemma3", "images"),
         (image("responses", "data:image/bmp;base64,Qk0="), "messages", None, "images"),
         (pdf("responses"), "chat", "vllm/qwen3", "files"),

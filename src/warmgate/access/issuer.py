@@ -97,18 +97,21 @@ class Issuer:
         import jwt  # reading the keys has loaded it
 
         try:
-            named = jwt.get_unverified_header(token).get("kid")
-            signers = [signer for signer, key in keys.items() if key.key_id == named]
+            header = jwt.get_unverified_header(token)
+            named = header.get("kid")
+            signers = [signer for signer, key in keys.items() if key.id == named]
             if not signers and named is None and len(keys) == 1:
                 signers = list(keys)
             if not signers:
-                self._next_read = min(self._next_read, self._last_read + _RETRY_SECONDS)
-                raise _refused("its `kid` names none of the issuer's keys")
-            key = keys[signers[0]]
-            return signers[0], jwt.decode(
+                raise self._unknown_signer()
+            # Keys of different kinds may share an id.
+            signer = next(
+                (each for each in signers if header.get("alg") in keys[each].algorithms), signers[0]
+            )
+            return signer, jwt.decode(
                 token,
-                key,
-                algorithms=[key.algorithm_name],
+                keys[signer].public,
+                algorithms=keys[signer].algorithms,
                 issuer=[config.issuer],
                 audience=config.audience,
                 # Times are checked on the gateway's clock.
@@ -121,6 +124,15 @@ class Issuer:
             )
         except (jwt.PyJWTError, RecursionError) as error:
             raise _refused(ascii(str(error)[:100])[1:-1]) from None
+
+    def _unknown_signer(self) -> ApiError:
+        """The issuer may just have changed its keys, and the SDKs do not repeat a 401 unless told to."""
+        self._next_read = min(self._next_read, self._last_read + _RETRY_SECONDS)
+        self.check_deadlines(self._clock.monotonic())
+        refusal = _refused("its `kid` names none of the issuer's keys")
+        if self._reading is not None and not self._reading.done():
+            refusal.headers += b"x-should-retry: true\r\nretry-after: 1\r\n"
+        return refusal
 
     def _count(self, subject_id: str, tenant: str) -> None:
         for seen, name in ((self._subjects, subject_id), (self.tenants, tenant)):
@@ -156,7 +168,7 @@ def read_issuer_keys(config: JwtConfig) -> "SigningKeys":
 
 
 def _source(config: JwtConfig | None) -> object:
-    return None if config is None else (config.jwks_url, config.jwks_file)
+    return None if config is None else config.jwks_url or config.jwks_file or config.issuer
 
 
 def _tenant_in(claims: dict[str, Any], claim: str) -> str:

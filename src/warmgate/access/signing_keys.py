@@ -1,15 +1,15 @@
-"""Reads an issuer's public keys, from the configured place only. This module imports PyJWT."""
+"""Reads an issuer's public keys, from the configured or discovered place only. This module imports PyJWT."""
 
 import http.client
 import json
 import time
 import urllib.request
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import jwt
 
-from warmgate.core.addresses import is_loopback
+from warmgate.access.key_sources import discovered_url, discovery_url, is_on_this_machine
 from warmgate.core.config.access import JwtConfig
 from warmgate.core.errors import SetupError
 from warmgate.core.text_files import decode_text
@@ -25,28 +25,42 @@ _ALGORITHMS = frozenset(
     {"EdDSA"} | {f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)}
 )
 
-SigningKeys = dict[str, jwt.PyJWK]  # by their public fields
+_RSA_ALGORITHMS = tuple(sorted(name for name in _ALGORITHMS if name.startswith(("RS", "PS"))))
+
+
+class SigningKey(NamedTuple):
+    id: str | None
+    public: Any
+    algorithms: tuple[str, ...]
+
+
+SigningKeys = dict[str, SigningKey]  # by their public fields
 
 
 def read_signing_keys(config: JwtConfig) -> SigningKeys:
     """Blocks. Raises SetupError."""
-    place = config.jwks_file or urlsplit(config.jwks_url or "")._replace(query="").geturl()
+    url = config.jwks_url or discovery_url(config.issuer)
     try:
         if config.jwks_file is not None:
             with config.jwks_file.open("rb") as file:
-                data = file.read(_MAX_BYTES + 1)
-        else:
-            data = _fetch(config.jwks_url or "")
-        if len(data) > _MAX_BYTES:
-            raise ValueError("it is over 1 MB")
-        return _usable(json.loads(decode_text(data)))
+                return _usable(_parsed(file.read(_MAX_BYTES + 1)))
+        if config.jwks_url is None:
+            url = discovered_url(_parsed(_fetch(url)), config.issuer)
+        return _usable(_parsed(_fetch(url)))
     except (OSError, ValueError, RecursionError, http.client.HTTPException) as error:
+        place = config.jwks_file or urlsplit(url)._replace(query="").geturl()
         raise SetupError(f"Cannot read the issuer's keys from {place}: {error}.") from None
+
+
+def _parsed(data: bytes) -> Any:
+    if len(data) > _MAX_BYTES:
+        raise ValueError("it is over 1 MB")
+    return json.loads(decode_text(data))
 
 
 def _fetch(url: str) -> bytes:
     opener = urllib.request.OpenerDirector()  # with no handler for redirects
-    if not is_loopback(urlsplit(url).hostname or ""):
+    if not is_on_this_machine(url):
         opener.add_handler(urllib.request.ProxyHandler())
     opener.add_handler(urllib.request.HTTPHandler())
     opener.add_handler(urllib.request.HTTPSHandler())
@@ -78,7 +92,10 @@ def _usable(document: Any) -> SigningKeys:
         except (jwt.PyJWTError, ValueError):
             continue  # an issuer may list kinds of key that we have no use for
         if key.key_type != "RSA" or key.key.key_size >= _LEAST_RSA_BITS:
-            keys[json.dumps(fields)] = key
+            # `alg` is optional, and an RSA key without it may sign in any of RSA's ways.
+            is_open = key.key_type == "RSA" and "alg" not in fields
+            algorithms = _RSA_ALGORITHMS if is_open else (key.algorithm_name,)
+            keys[json.dumps(fields)] = SigningKey(key.key_id, key.key, algorithms)
     if listed and not keys:
         raise ValueError(
             f"it has no public key for signatures: RSA of {_LEAST_RSA_BITS} bits or more, EC or EdDSA"

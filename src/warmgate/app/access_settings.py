@@ -1,10 +1,10 @@
 """Checks the keys, their quotas and the issuer against the rest of a configuration."""
 
 from collections.abc import Collection, Iterator
-from urllib.parse import urlsplit
 
 from warmgate.access.callers import is_among
 from warmgate.access.issuer import read_issuer_keys
+from warmgate.access.key_sources import is_safe_source
 from warmgate.access.tenants import needs_keys
 from warmgate.core.addresses import is_loopback
 from warmgate.core.clock import Clock
@@ -81,11 +81,14 @@ def _configured(config: Config) -> Iterator[tuple[str, Quota]]:
 
 
 def _check_jwt(jwt: JwtConfig) -> None:
-    if (jwt.jwks_url is None) == (jwt.jwks_file is None):
-        raise BadValueError("jwt", "needs either `jwks_url` or `jwks_file`")
-    if jwt.jwks_url is None:
+    if jwt.jwks_url is not None and jwt.jwks_file is not None:
+        raise BadValueError("jwt", "takes either `jwks_url` or `jwks_file`")
+    if jwt.jwks_file is not None:
         read_issuer_keys(jwt)
-    elif (url := urlsplit(jwt.jwks_url)).scheme != "https" and not is_loopback(url.hostname or ""):
+    elif jwt.jwks_url is None:
+        if not is_safe_source(jwt.issuer):
+            raise BadValueError("jwt", "needs `jwks_url` or `jwks_file`, unless `issuer` is an https:// URL")
+    elif not is_safe_source(jwt.jwks_url):
         raise BadValueError("jwt.jwks_url", "must be https://, or whoever is on the way could swap the keys")
 
 

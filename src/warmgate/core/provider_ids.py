@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 MAX_ID_LENGTH = 1024
 
-Kind = Literal["response", "conversation", "item", "message", "container", "reasoning"]
+Kind = Literal[
+    "response", "conversation", "item", "message", "container", "reasoning", "file", "vector store"
+]
 
 
 class ProviderId(NamedTuple):

@@ -22,8 +22,10 @@ _GOOD_ENDINGS = frozenset(
 _ERROR_TYPES = MappingProxyType(
     {
         401: "authentication_error",
+        402: "billing_error",
         403: "permission_error",
         404: "not_found_error",
+        409: "conflict_error",
         413: "request_too_large",
         429: "rate_limit_error",
         504: "timeout_error",
@@ -142,7 +144,7 @@ class Messages(Dialect):
     is_conversation = True
     stateful_fields = frozenset({"container", "thread", "resumption"})
     live_fields = frozenset({"mcp_servers"})
-    caller_tools = ("custom", "bash_", "text_editor_", "computer_", "memory_")
+    caller_tools = ("custom", "bash_", "text_editor_", "computer_", "memory_", "wait_")
 
     def leaves_objects(self, envelope: Envelope) -> bool:
         return self.bypass_reason(envelope) is not None

@@ -52,20 +52,18 @@ _CLAUDE_ON_A_BUDGET = ProfileConfig(
 FAMILIES = (
     *_families(
         ("openai", "azure", None),
-        (r"o[1-9]|gpt-[5-9]", _OPENAI_REASONER),
+        (r"o[1-9]|gpt-([5-9]|daybreak)", _OPENAI_REASONER),
         (
-            r"gpt-[5-9]",
+            r"gpt-([5-9]|daybreak)",
             ProfileConfig(
-                custom_tools=True,
-                verbosity=True,
-                max_output_tokens=128_000,
-                efforts=(*THREE_EFFORTS, "xhigh"),
+                custom_tools=True, verbosity=True, max_output_tokens=128_000, efforts=_FIVE_EFFORTS
             ),
         ),
         (r"gpt-5(-|$)", ProfileConfig(efforts=("minimal", *THREE_EFFORTS))),
         (r"gpt-5\.1", ProfileConfig(efforts=("none", *THREE_EFFORTS))),
-        (r"gpt-5\.[2-9]|gpt-6-luna", ProfileConfig(efforts=("none", *THREE_EFFORTS, "xhigh"))),
-        (r"gpt-5\.[4-9]|gpt-6-luna", ProfileConfig(thinks_with_chat_tools=False)),
+        (r"gpt-5\.[2-5]", ProfileConfig(efforts=("none", *THREE_EFFORTS, "xhigh"))),
+        (r"gpt-(5\.[6-9]|6-(luna|sol)|6\.1-terra)", ProfileConfig(efforts=("none", *_FIVE_EFFORTS))),
+        (r"gpt-(5\.[4-9]|6-(luna|sol)|6\.1-terra)", ProfileConfig(thinks_with_chat_tools=False)),
         (r"gpt-5.*-codex", ProfileConfig(efforts=THREE_EFFORTS, verbosity=False)),
         (r"gpt-5\..*-pro", ProfileConfig(efforts=("medium", "high", "xhigh"))),
         (r"gpt-5-pro", ProfileConfig(efforts=("high",))),
@@ -109,6 +107,7 @@ FAMILIES = (
         (r"claude-3(?![-.]7)", ProfileConfig(thinking_switch="none", max_output_tokens=4096)),
         (r"claude-3[-.]5", ProfileConfig(max_output_tokens=8192)),
     ),
+    *_families(("deepseek",), (r"deepseek-(v4-)?flash", ProfileConfig(images=True))),
     *_families(
         ("moonshot",),
         (r"kimi-", ProfileConfig(sampling=(), reasoning_history="required")),

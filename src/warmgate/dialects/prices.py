@@ -24,7 +24,7 @@ _MAX_REMEMBERED = 4096
 _REMEMBERED_SECONDS = 60.0  # some prices go by the time of day
 _SELF_HOSTED = frozenset({LOCAL, "ollama", "vllm", "sglang", "llama.cpp"})
 _LISTED_AS = MappingProxyType(
-    {"moonshot": "moonshotai", "gemini": "google", "xai": "x-ai"}
+    {"moonshot": "moonshotai", "gemini": "google", "xai": "x-ai", "perplexity-agent": "perplexity"}
     | {
         name: name
         for name in (

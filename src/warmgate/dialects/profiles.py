@@ -156,6 +156,13 @@ PRESETS = MappingProxyType(
             max_stops=5,
             max_tokens_field="max_completion_tokens",
         ),
+        "perplexity-agent": Profile(
+            pass_fields=("preset", "max_steps"),
+            drop_fields=("parallel_tool_calls",),
+            json_schema=False,
+            json_object=False,
+            efforts=THREE_EFFORTS,
+        ),
         "perplexity": Profile(
             tools=False,
             strict_turns=True,

@@ -30,7 +30,7 @@ PROVIDERS = MappingProxyType(
             ("OPENAI_API_KEY",),
             url_variable="OPENAI_BASE_URL",
             bare_names=("gpt-*", "chatgpt-*", "o1*", "o3*", "o4*", "text-embedding-*"),
-            example="gpt-5-nano",
+            example="gpt-6-luna",
         ),
         "anthropic": Provider(
             "https://api.anthropic.com/v1",
@@ -46,7 +46,7 @@ PROVIDERS = MappingProxyType(
             ("chat",),
             ("DEEPSEEK_API_KEY",),
             bare_names=("deepseek-*",),
-            example="deepseek-v4-flash",
+            example="deepseek-flash",
         ),
         "moonshot": Provider(
             "https://api.moonshot.ai/v1",
@@ -55,6 +55,13 @@ PROVIDERS = MappingProxyType(
             url_variable="MOONSHOT_BASE_URL",
             bare_names=("kimi-*", "moonshot-*"),
             example="kimi-k3",
+        ),
+        # Perplexity's Agent API has taken the place of Sonar's Chat route, with other names for its models.
+        "perplexity-agent": Provider(
+            "https://api.perplexity.ai/v1",
+            ("responses",),
+            ("PERPLEXITY_API_KEY", "PERPLEXITYAI_API_KEY"),
+            example="perplexity/sonar",
         ),
         "perplexity": Provider(
             "https://api.perplexity.ai",
@@ -82,7 +89,7 @@ PROVIDERS = MappingProxyType(
             "https://openrouter.ai/api/v1",
             ("chat", "responses", "messages", "embeddings"),
             ("OPENROUTER_API_KEY",),
-            example="openai/gpt-5-nano",
+            example="openai/gpt-6-luna",
         ),
         "gemini": Provider(
             "https://generativelanguage.googleapis.com/v1beta/openai",

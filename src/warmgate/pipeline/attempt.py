@@ -317,7 +317,7 @@ class Attempt:
     # Endings
 
     def _is_taken_over(self, report: bytes) -> bool:
-        return self._owner.takes_over(self, in_report(self.status, report))
+        return self._owner.takes_over(self, in_report(self.status, self.headers, report))
 
     def _give_up(self, error: ApiError) -> None:
         logger.warning("%s", error.message)

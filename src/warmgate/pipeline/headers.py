@@ -11,7 +11,7 @@ MAX_HOPS = 8
 
 _REPLY_NAMES = frozenset({b"content-type", b"x-should-retry", b"request-id", b"x-request-id"})
 _REPLY_PREFIXES = (b"anthropic-", b"x-ratelimit", b"ratelimit", b"retry-after", b"openai-", b"x-codex-")
-_ACCOUNT_NAMES = frozenset({b"openai-organization", b"openai-project"})
+_ACCOUNT_NAMES = frozenset({b"openai-organization", b"openai-project", b"anthropic-organization-id"})
 _MAX_LAYOUTS = 64
 
 

@@ -6,7 +6,7 @@ from enum import Enum
 from types import MappingProxyType
 
 from warmgate.core.exchange import Headers
-from warmgate.dialects.complaints import blames_the_request, is_overflow, is_throttling
+from warmgate.dialects.complaints import blames_the_account, blames_the_request, is_overflow, is_throttling
 
 
 class Setback(Enum):
@@ -14,6 +14,8 @@ class Setback(Enum):
     BROKEN = "the target failed, or its account did"
     THROTTLED = "the target asked for a pause"
     DENIED = "this target will not serve the request, though another may"
+    # Told from words that a caller could have had quoted back, so it counts against no target.
+    UNAVAILABLE = "the status blames the request, but the reply says that the account cannot serve it now"
     TOO_LONG = "the prompt does not fit the model"
     REFUSED = "the request is at fault"
 
@@ -39,12 +41,14 @@ def in_status(status: int) -> Setback | None:
     return Setback.BROKEN if status > 500 else _BY_STATUS.get(status)
 
 
-def in_report(status: int, report: bytes) -> Setback:
+def in_report(status: int, headers: Headers, report: bytes) -> Setback:
     """For an error's body, or an error inside a 200."""
     if is_overflow(report):
         return Setback.TOO_LONG
     if status == 200 and is_throttling(report):
         return Setback.THROTTLED
+    if 400 <= status < 500 and (headers.get(b"x-should-retry") == b"true" or blames_the_account(report)):
+        return Setback.UNAVAILABLE
     is_callers = blames_the_request(report) if status == 200 else status < 500
     return Setback.REFUSED if is_callers else Setback.BROKEN
 

@@ -1,6 +1,7 @@
-"""Calls on the responses and conversations that a provider keeps. Each goes to the upstream that holds it."""
+"""Calls on the responses, conversations and files that a provider keeps. Each goes to its holder."""
 
 import re
+from types import MappingProxyType
 from typing import NamedTuple
 
 from warmgate.access.owners import Owners
@@ -9,8 +10,10 @@ from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Selector
-from warmgate.core.provider_ids import Ownership, ProviderId
-from warmgate.dialects.endpoints import RESPONSES
+from warmgate.core.provider_ids import Kind, Ownership, ProviderId
+from warmgate.dialects.endpoints import MESSAGES, RESPONSES, spoken_by
+from warmgate.documents.library import is_own_id
+from warmgate.documents.library.refusals import not_found
 from warmgate.pipeline.call import Call, Ticket
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.histories import Histories, is_own
@@ -32,7 +35,21 @@ _ROUTES = tuple(
         (rb"/v1/conversations/(?P<conversation>ID)", (b"GET", b"POST", b"DELETE")),
         (rb"/v1/conversations/(?P<conversation>ID)/items", (b"GET", b"POST")),
         (rb"/v1/conversations/(?P<conversation>ID)/items/ID", (b"GET", b"DELETE")),
+        (rb"/v1/files/(?P<file>ID)", (b"GET", b"DELETE")),
+        (rb"/v1/files/(?P<file>ID)/content", (b"GET",)),
+        (rb"/v1/vector_stores/(?P<store>ID)", (b"GET", b"POST", b"DELETE")),
+        (rb"/v1/vector_stores/(?P<store>ID)/search", (b"POST",)),
+        (rb"/v1/vector_stores/(?P<store>ID)/files", (b"GET", b"POST")),
+        (rb"/v1/vector_stores/(?P<store>ID)/files/ID", (b"GET", b"POST", b"DELETE")),
+        (rb"/v1/vector_stores/(?P<store>ID)/files/ID/content", (b"GET",)),
+        (rb"/v1/vector_stores/(?P<store>ID)/file_batches", (b"POST",)),
+        (rb"/v1/vector_stores/(?P<store>ID)/file_batches/ID", (b"GET",)),
+        (rb"/v1/vector_stores/(?P<store>ID)/file_batches/ID/cancel", (b"POST",)),
+        (rb"/v1/vector_stores/(?P<store>ID)/file_batches/ID/files", (b"GET",)),
     )
+)
+_KINDS: MappingProxyType[str, Kind] = MappingProxyType(
+    {"response": "response", "conversation": "conversation", "file": "file", "store": "vector store"}
 )
 
 
@@ -44,13 +61,14 @@ class ObjectRoute(NamedTuple):
 def match_object_route(path: bytes) -> ObjectRoute | None:
     for pattern, methods in _ROUTES:
         if match := pattern.fullmatch(path):
-            named = match.groupdict().items()
-            ids = [
-                ProviderId("response" if kind == "response" else "conversation", id_.decode())
-                for kind, id_ in named
-            ]
-            return ObjectRoute(methods, ids)
+            ids = [ProviderId(_KINDS[group], id_.decode()) for group, id_ in match.groupdict().items()]
+            is_ours = any(_is_document(each) and is_own_id(each.id) for each in ids)
+            return None if is_ours else ObjectRoute(methods, ids)
     return None
+
+
+def _is_document(named: ProviderId) -> bool:
+    return named.kind in ("file", "vector store")
 
 
 class StoredObjects:
@@ -65,6 +83,7 @@ class StoredObjects:
         clock: Clock,
     ) -> None:
         self._upstreams = {name: each for name, each in models.upstreams.items() if "responses" in each.apis}
+        self._all_upstreams = models.upstreams
         self._forwarder = forwarder
         self._purger = purger
         self._owners = owners
@@ -73,6 +92,9 @@ class StoredObjects:
         self._clock = clock
 
     async def serve(self, exchange: Exchange, route: ObjectRoute, tenant: str, headers: bytes) -> None:
+        if any(map(_is_document, route.subject)):
+            self._serve_document(exchange, route.subject[0], tenant, headers)
+            return
         arrived, head = self._clock.monotonic(), exchange.head
         envelope = Envelope(exchange.body) if exchange.body else None
         references = [*route.subject, *(RESPONSES.references(envelope) if envelope else ())]
@@ -98,6 +120,27 @@ class StoredObjects:
         call.conversations = [each for each in references if each.kind == "conversation"]
         if not exchange.done:
             self._forwarder.forward(exchange, call, bypassed("stateful"))
+
+    def _serve_document(self, exchange: Exchange, named: ProviderId, tenant: str, headers: bytes) -> None:
+        """Nothing says whose a provider's file is, so with several tenants it is nobody's."""
+        arrived, head = self._clock.monotonic(), exchange.head
+        dialect, presets = (
+            (MESSAGES, ("anthropic",)) if spoken_by(head) is MESSAGES else (RESPONSES, ("openai", "azure"))
+        )
+        holder = next(
+            (each for each in self._all_upstreams.values() if each.config.provider in presets), None
+        )
+        if holder is None or self._owners.several_tenants:
+            raise not_found(named.kind, named.id)
+        ticket = Ticket(dialect, tenant, head.method, head.path.removeprefix(b"/v1"), head.query, headers)
+        plan, envelope = (
+            Plan(only=Target(holder, upstream_mark(holder))),
+            Envelope(exchange.body) if exchange.body else None,
+        )
+        if not exchange.done:
+            self._forwarder.forward(
+                exchange, Call(ticket, plan, envelope, False, arrived), bypassed("stateful")
+            )
 
     async def _purge_if_deleted(self, method: bytes, ownership: Ownership | None) -> None:
         if method == b"DELETE" and ownership is not None and ownership.cache_key is not None:

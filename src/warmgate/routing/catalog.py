@@ -25,6 +25,9 @@ class _Listing(msgspec.Struct):
     data: list[_Listed] | None
 
 
+_decode_listing = msgspec.json.Decoder(_Listing | list[_Listed]).decode
+
+
 class _Asked(NamedTuple):
     at: float
     names: asyncio.Task[list[str]]
@@ -75,7 +78,8 @@ class Catalog:
 async def list_models(upstream: Upstream, headers: bytes) -> list[str]:
     """Raises ApiError."""
     reply = _WholeReply()
-    transfer = upstream.send(upstream.apis[0], b"GET", b"/models", b"", headers, b"", reply)
+    query = b"limit=1000" if upstream.apis[0] == "messages" else b""  # or Anthropic lists twenty
+    transfer = upstream.send(upstream.apis[0], b"GET", b"/models", query, headers, b"", reply)
     try:
         await asyncio.wait_for(reply.ended.wait(), _PATIENCE_SECONDS)
     except TimeoutError:
@@ -91,12 +95,13 @@ async def list_models(upstream: Upstream, headers: bytes) -> list[str]:
             reply.status, "upstream_error", f"The upstream `{upstream.name}` answered {reply.status}."
         )
     try:
-        listing = msgspec.json.decode(reply.body, type=_Listing)
+        listing = _decode_listing(reply.body)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         raise ApiError(
             502, "upstream_failed", f"The upstream `{upstream.name}` sent no list of models."
         ) from None
-    return [model.id.removeprefix("models/") for model in listing.data or ()]  # Gemini adds the prefix
+    models = listing.data if isinstance(listing, _Listing) else listing  # Together sends a bare list
+    return [model.id.removeprefix("models/") for model in models or ()]  # Gemini adds the prefix
 
 
 class _WholeReply:

@@ -1,5 +1,6 @@
 """A server that answers model calls, and how to address it."""
 
+import re
 from urllib.parse import quote, urlsplit
 
 from warmgate.core.config.schema import UpstreamConfig
@@ -7,6 +8,7 @@ from warmgate.core.transport import Receiver, Transfer, Transport
 from warmgate.routing.completion import provider_of
 
 _ANTHROPIC_VERSION = b"anthropic-version: 2023-06-01\r\n"
+_LISTS = ("anthropic-beta", "openai-beta")
 
 
 def header_text(name: str) -> bytes:
@@ -28,6 +30,9 @@ class Upstream:
         # Anthropic's base URLs are written without /v1, and OpenAI's with it.
         self._messages_base = self._base.removesuffix(b"/v1") + b"/v1"
         self._messages_headers = self._own_headers(messages=True)
+        # Sent twice, a header would be refused, or the caller's might win over the operator's.
+        fixed = [re.escape(name.encode()) for name in config.headers if name not in _LISTS]
+        self._overruled = re.compile(rb"(?m)^(?:%b):.*\n" % b"|".join(fixed)) if fixed else None
 
     def send(
         self,
@@ -41,6 +46,8 @@ class Upstream:
     ) -> Transfer:
         if query or self._query:
             path += b"?" + b"&".join(filter(None, (query, self._query)))
+        if self._overruled is not None:
+            headers = self._overruled.sub(b"", headers)
         if api != "messages":
             return self._transport.send(method, self._base + path, self._headers + headers, body, receiver)
         headers = self._messages_headers + headers

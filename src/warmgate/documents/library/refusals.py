@@ -15,7 +15,9 @@ def invalid(param: str | None, message: str) -> ApiError:
 def not_found(kind: str, name: str) -> ApiError:
     message = f"There is no {kind} {name[:100]!r} on this gateway."
     if name.startswith(("file-", "file_", "vs_")) and not is_own_id(name):
-        message += " A provider's id can be used only in a call to one of its models."
+        message += (
+            " A provider's id works in a call to one of its models and, with one tenant, on its own routes."
+        )
     return ApiError(404, "not_found", message)
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from warmgate.core.errors import ApiError
 from warmgate.core.units import KB
-from warmgate.dialects.complaints import OVERFLOW
+from warmgate.dialects.complaints import CALLERS_CODES, OVERFLOW
 from warmgate.dialects.dialect import UNREADABLE
 from warmgate.dialects.translation.replies.apis import APIS
 from warmgate.dialects.translation.replies.reader import at, count_at, text_at
@@ -22,7 +22,6 @@ _LONGEST_CODE = 100
 _STATUSES = MappingProxyType(
     {
         "invalid_request_error": 400,
-        "invalid_prompt": 400,
         "authentication_error": 401,
         "billing_error": 402,
         "permission_error": 403,
@@ -106,6 +105,8 @@ def _implied_status(fields: Any, code: str | None, kind: str | None) -> int:
     for name in ("status_code", "code", "status"):
         if 400 <= (status := count_at(fields, name)) < 600:
             return status
+    if CALLERS_CODES.fullmatch(code or ""):
+        return 400
     return _STATUSES.get(code or "") or _STATUSES.get(kind or "", 502)
 
 

@@ -27,6 +27,8 @@ _STOPS = MappingProxyType(
         "refusal": Stop.FILTERED,
     }
 )
+# No other API has these, and the tool calls of such an answer must not be run.
+_INTERRUPTIONS = ("schema_enforcement_failed", "server_timeout")
 
 
 class _Block(Struct, gc=False):
@@ -212,6 +214,8 @@ class MessagesReader(Reader):
 
     def _read_ending(self, ending: _Delta, usage: Any) -> None:
         self._count(usage)
+        if ending.stop_reason in _INTERRUPTIONS:
+            raise ReportedError({"error": f"The upstream's answer was interrupted: {ending.stop_reason}."})
         if ending.stop_reason:
             reply = self._answer.reply
             reply.stop, reply.stop_sequence = _STOPS.get(ending.stop_reason, Stop.END), ending.stop_sequence
