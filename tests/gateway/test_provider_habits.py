@@ -25,6 +25,7 @@ VERSION = {"anthropic-version": "2026-10-21"}
         (400, None, {"type": "invalid_request_error", "message": "Your credit balance is too low to go on."}),
         (400, None, {"code": 400, "details": [{"reason": "API_KEY_INVALID"}]}),
         (413, None, {"type": "tokens", "code": "rate_limit_exceeded"}),
+        (400, None, {"type": "invalid_request_error", "code": "model_decommissioned"}),
         (498, None, {"code": "capacity_exceeded"}),
         (409, {"x-should-retry": "true"}, {"message": "Not now."}),
     ],

@@ -23,7 +23,7 @@ _BAD_REQUEST = re.compile(
 _ACCOUNT_TROUBLE = re.compile(
     r"credit balance is too low|reached your specified (workspace )?API usage limits"
     r'|organization has been disabled|API_KEY_INVALID|Incorrect API key provided|"Arrearage"'
-    r'|"(rate_limit|capacity)_exceeded"'
+    r'|"((rate_limit|capacity)_exceeded|model_decommissioned)"'
 )
 _THROTTLING = re.compile(r'"rate_limit_(error|exceeded)"|"(code|status_code)"\s*:\s*"?429\b')
 _BYTES_READ = 4096
