@@ -8,7 +8,7 @@ from msgspec import Struct
 MAX_RECORDED_NAME = 200
 
 Outcome = Literal["hit", "miss", "collapsed", "bypass"]
-StageName = Literal["cache", "similar", "documents", "schema", "queue", "attempt", "reply"]
+StageName = Literal["cache", "similar", "documents", "schema", "peer", "queue", "attempt", "reply"]
 
 
 class Tokens(Struct, frozen=True, gc=False):

@@ -178,6 +178,8 @@ class Books:
                 saved = added(saved, bill.tokens)
         elif not tab.stages or tab.stages[-1].name != "similar":
             record.stages = (*tab.stages, Stage("cache", tab.lapped, max(tab.began or seconds, tab.lapped)))
+        if tab.waited_on_peer:
+            record.own_seconds -= tab.waited_on_peer
         if target is not None:
             upstream = target.upstream
             record.upstream, record.upstream_model = upstream.name, target.name

@@ -39,6 +39,7 @@ class Tab(Struct, eq=False):
     is_stream: bool = False
     stages: tuple[Stage, ...] = ()
     lapped: float = 0.0
+    waited_on_peer: float = 0.0
     # The reply
     status: int = 0
     headers: bytes = b""
@@ -62,6 +63,16 @@ class Tab(Struct, eq=False):
         """The time since the last lap went to this stage."""
         start, self.lapped = self.lapped, self.books.now() - self.arrived
         self.stages += (Stage(name, start, self.lapped),)
+
+    def note_waiting_on_peer(self) -> None:
+        """Begins that stage, or makes it last until now."""
+        if self.stages and self.stages[-1].name == "peer":
+            self.waited_on_peer -= self.lapped - self.stages[-1].start
+            self.stages, self.lapped = self.stages[:-1], self.stages[-1].start
+        else:
+            self.lap("cache")
+        self.lap("peer")
+        self.waited_on_peer += self.lapped - self.stages[-1].start
 
     def add_stage(self, name: StageName, start: float) -> None:
         self.stages += (Stage(name, start, self.elapsed()),)

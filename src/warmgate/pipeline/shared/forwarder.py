@@ -63,7 +63,7 @@ class SharedForwarder(Forwarder):
         if no_cache:
             Inquiry(inquiries, waiter).ask()
         elif (inquiry := inquiries.open.get(key)) is not None:
-            inquiry.waiters.append(waiter)
+            inquiry.join(waiter)
         else:
             inquiry = inquiries.open[key] = Inquiry(inquiries, waiter)
             inquiry.ask()

@@ -18,6 +18,7 @@ from warmgate.cache.shared.tiers import SharedTiers
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.tasks import Tasks
+from warmgate.pipeline.accounts.tab import Tab
 from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.flight import Rescue
@@ -84,6 +85,10 @@ class Inquiry:
         tiers = self._context.tiers
         self._updates = tiers.updates.count
         tiers.answers.claim(self._keys, self._useless, self._seizes).add_done_callback(self._on_reply)
+
+    def join(self, waiter: Waiter) -> None:
+        self.waiters.append(waiter)
+        self._note_waiting([waiter])
 
     def stop(self, error: ApiError) -> None:
         for waiter in self._close():
@@ -158,11 +163,19 @@ class Inquiry:
             return False
         pause = min(max(self._waited / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE)
         self._waited += pause
+        self._note_waiting(self.waiters)
         asyncio.get_running_loop().call_later(pause, self._ask_again)
         return True
 
+    def _note_waiting(self, waiters: list[Waiter]) -> None:
+        if self._waits_from is not None:
+            for waiter in waiters:
+                if isinstance(tab := waiter.exchange.tab, Tab) and not waiter.exchange.done:
+                    tab.note_waiting_on_peer()
+
     def _ask_again(self) -> None:
         self.waiters = [waiter for waiter in self.waiters if not waiter.exchange.done]
+        self._note_waiting(self.waiters)
         if not self.waiters:
             self._close()
             self._forget()

@@ -16,6 +16,7 @@ from warmgate.telemetry.diagnosis.workers import across_workers
 STAGES = MappingProxyType(
     {
         "attempt": "waiting for upstreams",
+        "peer": "waiting for the same call on another node",
         "queue": "queueing for a free target",
         "similar": "searching similar questions, with the embedder",
         "documents": "searching documents",

@@ -9,6 +9,7 @@ const STAGES = {
   similar: ["sand", "Similar search"],
   documents: ["brown", "Documents"],
   schema: ["violet", "Schema"],
+  peer: ["navy", "Another node"],
   queue: ["grey", "Queue"],
   attempt: ["blue", "Upstream"],
   reply: ["teal", "Reply"],
