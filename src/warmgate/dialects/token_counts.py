@@ -96,7 +96,9 @@ def estimate_input(body: bytes) -> int:
     size, attachments, at = len(body), 0, _STRIDE
     while at + _STRIDE <= len(body):
         if body.find(b" ", at, at + _STRIDE) < 0 and body.find(b'"', at, at + _STRIDE) < 0:
-            start, at = body.rfind(b'"', 0, at), max(body.find(b'"', at), at)
+            start, at = body.rfind(b'"', 0, at), body.find(b'"', at)
+            if at < 0:  # no string is left, as in an input of token ids
+                break
             found = _ATTACHMENT.search(body, max(start - len(b'"data": '), 0), start + _LONGEST_LEAD)
             if found and at - found.end() >= _SHORTEST_ATTACHMENT and body.find(b" ", found.end(), at) < 0:
                 size, attachments = size - (at - found.end()), attachments + 1

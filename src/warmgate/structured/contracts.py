@@ -39,7 +39,7 @@ def digest_of(tenant: str, fields: Members) -> bytes:
 def compile_contract(fields: Members, library: Library | None, asserts_formats: bool) -> Contract:
     """It may read files. Raises ApiError."""
     demands, changed = list(demands_in(fields)), dict[str, Raw]()
-    if len(demands) > MAX_STRICT_TOOLS:
+    if sum(demand.tool is not None for demand in demands) > MAX_STRICT_TOOLS:
         raise ApiError(400, "invalid_schema", f"Over {MAX_STRICT_TOOLS} tools are strict.", param="tools")
     compiled, size = {}, 0
     for demand in demands:

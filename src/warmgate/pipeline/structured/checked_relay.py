@@ -19,6 +19,7 @@ from warmgate.dialects.token_counts import estimate_input
 from warmgate.pipeline.attempt import MAX_HELD_REPLY, UNBUFFERED, Answer, RelayContext
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
+from warmgate.pipeline.long_requests import is_laborious, translate_ahead
 from warmgate.pipeline.relay import OnFinish
 from warmgate.pipeline.structured.delivery import Delivery
 from warmgate.pipeline.structured.screen import Screen
@@ -236,7 +237,14 @@ class CheckedRelay:
         except ApiError:
             self._give_up()
             return
-        self._attempt(replace(call, plan=plan, envelope=envelope, request=None, may_be_copied=False))
+        retry = replace(call, plan=plan, envelope=envelope, request=None, may_be_copied=False)
+        if is_laborious(retry):
+            translating = translate_ahead(retry)
+            translating.add_done_callback(
+                lambda _: self._attempt(retry) if self._is_wanted else self._give_up()
+            )
+        else:
+            self._attempt(retry)
 
     # Endings
 

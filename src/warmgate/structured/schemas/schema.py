@@ -13,6 +13,7 @@ from warmgate.structured.schemas.reading import Node, read_tree, write_tree
 from warmgate.structured.schemas.rules import Rules
 from warmgate.structured.schemas.shapes import Shapes
 from warmgate.structured.schemas.slow_patterns import slow_patterns_in
+from warmgate.structured.schemas.syntax import MAX_DEPTH
 from warmgate.structured.schemas.validators import Dialect, compiled_size_of_patterns, draft_of
 
 MAX_PROBLEMS = 10
@@ -66,6 +67,8 @@ class Schema:
                 return problem
             return self._validator.is_valid(text)
         except ValueError as error:
+            if "recursion limit" in str(error):
+                return Problem("", f"it is nested over {MAX_DEPTH} deep")
             return Problem("", f"it is not JSON: {str(error).removeprefix('Invalid JSON: ')}")
 
     def _explained(self, text: str) -> list[Problem]:
