@@ -1,8 +1,11 @@
 """The Vector Stores API."""
 
+from contextlib import closing
+
 import openai
 import pytest
 
+from tests.support.calling import Wire
 from tests.support.samples import CHAT, RESPONSES
 
 MANUAL = """# Manual
@@ -252,3 +255,17 @@ def test_a_providers_ids_pass_through_in_calls_to_a_model(tenant, shared_library
         assert fields.items() <= shared_library.upstream.posts[-1].json.items()
     with pytest.raises(openai.NotFoundError, match="provider"):
         tenant.files.retrieve("file-Abc123")
+
+
+def test_a_head_request_for_a_files_content_gets_no_chunks(tenant):
+    store = tenant.stores.create().id
+    path = f"/v1/vector_stores/{store}/files/{tenant.add(store, MANUAL).id}/content"
+    url, headers = (
+        tenant.sdk.base_url,
+        "".join(f"{name}: {value}\r\n" for name, value in tenant.headers.items()),
+    )
+    with closing(Wire(url.port)) as wire:
+        wire.send(f"HEAD {path} HTTP/1.1\r\nHost: h\r\n{headers}Connection: close\r\n\r\n".encode())
+        head, _, rest = wire.reader.read().partition(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 200")
+    assert rest == b""

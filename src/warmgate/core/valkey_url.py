@@ -67,5 +67,8 @@ def _address(text: str, default_port: int) -> Address:
     if host is None or not 0 < (port := int(host["port"] or default_port)) < 65536:
         raise ValueError("has a host that is not written as name, name:port or [::1]:port")
     name = host["six"] or host["name"]
-    name.encode("idna")  # raises for an empty or overlong label, as connecting would
+    try:
+        name.encode("idna")  # as connecting would
+    except UnicodeError:
+        raise ValueError("has a host name with an empty part, or one of over 63 characters") from None
     return Address(name, port)

@@ -31,6 +31,7 @@ class _Conversation:
         self._exchange = exchange
         self._body_was_read = self.has_replied = False
         self._head: tuple[int, bytes] | None = None
+        self._unsent_body = bytearray()
         self._changed = asyncio.Event()
         exchange.watcher = self
 
@@ -52,7 +53,13 @@ class _Conversation:
             lines = (b"%b: %b\r\n" % pair for pair in message["headers"] if pair[0] != b"content-length")
             self._head = message["status"], b"".join(lines)
             return
-        self._write(message.get("body", b""), message.get("more_body", False))
+        body, more = message.get("body", b""), message.get("more_body", False)
+        if self._exchange.head.method == b"HEAD":  # its reply states a length, and must have no chunks
+            self._unsent_body += body
+            if not more:
+                self._write(bytes(self._unsent_body), more)
+            return
+        self._write(body, more)
         while self._exchange.congested and not (self._exchange.done or self.has_replied):
             await self._next_change()
 

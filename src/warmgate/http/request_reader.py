@@ -1,5 +1,6 @@
 """Turns a connection's bytes into whole requests. llhttp parses; this adds limits and does no I/O."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ from warmgate.http.server_exchange import Owner, ServerExchange
 MAX_HEAD_BYTES = 64 * KB
 _SMALL_PART = 4 * KB
 _MAX_WAITING = 16
+_ABSOLUTE_TARGET = re.compile(rb"https?://([^/?#@]+)(?:/|(?=\?)|$)(.*)", re.IGNORECASE)
 
 
 class RequestReader:
@@ -38,6 +40,7 @@ class RequestReader:
         self._known: KnownHead | None = None
         self._missing = 0  # of the body behind a known head
         self._overhead = 0  # bytes read since the parser last gave us anything to keep
+        self._read_bytes = 0  # since a read last began between requests, so no head is longer
         self._target = b""
         self._headers: Headers = {}
         self._parts: list[bytes] = []
@@ -107,7 +110,7 @@ class RequestReader:
 
     def on_header(self, name: bytes, value: bytes) -> None:
         headers = self._headers
-        name = name.lower()
+        name, value = name.lower(), value.rstrip()
         if name in headers:
             if name == b"host":
                 raise _malformed("it has two Host headers")
@@ -116,11 +119,12 @@ class RequestReader:
 
     def on_headers_complete(self) -> None:
         parser, target, headers = self._parser, self._target, self._headers
-        if target[0] != ord("/"):
+        has_host = b"host" in headers
+        if target[0] != ord("/") and target != b"*":
             target = _origin_form(target, headers)
         exchange = self.receiving = self._new_exchange(parser.get_method(), target)
         self._headers = {}  # trailers land here, and are dropped
-        if self._overhead + len(target) > MAX_HEAD_BYTES:
+        if self._read_bytes > MAX_HEAD_BYTES:
             _check_head_size(target, headers)
         self._overhead = 0
         version = parser.get_http_version()
@@ -128,9 +132,9 @@ class RequestReader:
         exchange.keep_alive = exchange.chunked and parser.should_keep_alive()
         if not exchange.chunked and (version != "1.0" or b"transfer-encoding" in headers):
             raise _malformed("use HTTP/1.1")
-        if exchange.chunked and b"host" not in headers:
+        if exchange.chunked and not has_host:
             raise _malformed("the Host header is missing")
-        length = int(headers.get(b"content-length", b"0").strip()[-32:])
+        length = int(headers.get(b"content-length", b"0")[-32:])
         if length > self._max_unscreened or b"transfer-encoding" in headers or b"expect" in headers:
             self._prepare_for_body(exchange, length)
 
@@ -170,6 +174,7 @@ class RequestReader:
         starts_a_request = self._between_requests and not self.ready
         self._known = None if starts_a_request else self._known
         self._overhead += len(data)
+        self._read_bytes = len(data) if self._between_requests else self._read_bytes + len(data)
         while data and not self.stopped:
             try:
                 self._parser.feed_data(data)
@@ -194,12 +199,12 @@ class RequestReader:
 
     def _prepare_for_body(self, exchange: ServerExchange, length: int) -> None:
         headers = exchange.head.headers
-        if headers.get(b"transfer-encoding", b"chunked").strip().lower() != b"chunked":
+        if headers.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
             raise _malformed("the only Transfer-Encoding accepted is chunked")
         self._bodies.check_size(length)
         self._screen(exchange.head)
         if b"expect" in headers and exchange.chunked:
-            if headers[b"expect"].strip().lower() != b"100-continue":
+            if headers[b"expect"].lower() != b"100-continue":
                 raise ApiError(417, "expectation_failed", "The only Expect value accepted is 100-continue.")
             self.awaits_continue = True
 
@@ -217,11 +222,10 @@ class RequestReader:
 
 
 def _origin_form(target: bytes, headers: Headers) -> bytes:
-    _, separator, rest = target.partition(b"://")
-    if not separator:
-        return target
-    headers[b"host"], _, path = rest.partition(b"/")
-    return b"/" + path
+    if (absolute := _ABSOLUTE_TARGET.fullmatch(target)) is None:
+        raise _malformed("its target is neither a path nor an http URL, and tunnels are not served")
+    headers[b"host"] = absolute[1]
+    return b"/" + absolute[2]
 
 
 def _check_head_size(target: bytes, headers: Headers) -> None:
