@@ -3,7 +3,8 @@
 import random
 
 from fuzz.inputs import strict_json
-from tests.translation.reply_support import APIS, DONE, calling, chunk, streamed, terms
+from fuzz.json_changes import Changer
+from tests.translation.reply_support import APIS, DONE, calling, chunk, parsed, streamed, terms, whole_events
 from warmgate.dialects.translation.terms import CallersTool
 
 _TOOLS = {"patch": CallersTool("patch", is_custom=True), "files__open": CallersTool("open", "files")}
@@ -28,10 +29,35 @@ _CHATS = (
 )
 
 
-def streams_in(api):
-    for events in _CHATS:
+def streams_in(api, chats=_CHATS):
+    for events in chats:
         stream = b"".join([chunk(role="assistant"), *events, chunk("stop", {"usage": _USAGE}), DONE])
         yield stream if api == "chat" else streamed([stream], "chat", api, tools=_TOOLS)[0]
+
+
+class Streams:
+    """Inputs whose first byte chooses an API, and changes to their events."""
+
+    def __init__(self, examples_in):
+        self._examples = [list(examples_in(api)) for api in APIS]
+        self._changers = [Changer(map(parsed, streams)) for streams in self._examples]
+
+    def seeds(self):
+        return [bytes([at]) + each for at in range(9) for each in self._examples[at % 3]]
+
+    def mutate(self, data, rng):
+        api, events = sum(data[:1]) % 3, whole_events(data[1:]) or [b""]
+        at, move = rng.randrange(len(events)), rng.randrange(6)
+        if move == 0:
+            del events[at]
+        elif move < 3:
+            events.insert(
+                at, rng.choice(events if move == 1 else whole_events(rng.choice(self._examples[api])))
+            )
+        else:
+            name, mark, fields = events[at].partition(b"data: ")
+            events[at] = name + mark + self._changers[api].changed(fields.rstrip(), rng) + b"\n\n"
+        return data[:1] + b"".join(events)
 
 
 def terms_for(choice):

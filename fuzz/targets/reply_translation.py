@@ -10,6 +10,7 @@ from fuzz.json_changes import Changer
 from fuzz.replies import events_in, streams_in, terms_for
 from tests.translation.reply_support import APIS, completion
 from warmgate.core.errors import ApiError
+from warmgate.dialects.answer_text import answer_text
 from warmgate.dialects.dialect import Verdict
 from warmgate.dialects.reshaping import as_plain, as_stream
 from warmgate.dialects.token_counts import reported_in_reply
@@ -50,6 +51,7 @@ def check(data):
         tracker = PARTS[terms.upstream_api].dialect.tracker()
         tracker.read(stream)
         assert tracker.verdict(True, False) is Verdict.GOOD
+        assert answer_text(as_plain(terms.upstream_api, stream) or body) == answer_text(body)
 
 
 def check_translation(body, terms):

@@ -1,4 +1,4 @@
-"""A request is refused with a 400, or becomes JSON that is a request of the other API.
+"""A request is refused with a 400, or becomes a request of the other API that has all its words.
 
 The first byte chooses the caller's API.
 """
@@ -11,6 +11,7 @@ from tests.translation import request_support as make
 from tests.translation.reply_support import APIS
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
+from warmgate.dialects.translation.blocks import Text, ToolResult
 from warmgate.dialects.translation.requests import (
     estimate_tokens,
     read_request,
@@ -103,7 +104,16 @@ def check(data):
     for destination in chance_of(data).sample([each for each in _DESTINATIONS if each.api != api], 3):
         if (written := unless_refused(write_request, request, destination)) is not None:
             assert strict_json(written.body)["model"] == destination.model
-            read_request(destination.api, Envelope(written.body))
+            again = read_request(destination.api, Envelope(written.body))
+            if not destination.profile.drop_fields:
+                said = " ".join(words_of(again))
+                assert all(word in said for word in words_of(request))
+
+
+def words_of(request):
+    blocks = [block for turn in request.turns for block in turn.blocks]
+    blocks += [part for block in blocks if isinstance(block, ToolResult) for part in block.content]
+    return [word for block in blocks if isinstance(block, Text) for word in block.text.split()]
 
 
 def unless_refused(step, *arguments):

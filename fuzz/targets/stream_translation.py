@@ -4,9 +4,7 @@ The first byte chooses the upstream's API and the options.
 """
 
 from fuzz.inputs import chance_of, pieces, strict_json
-from fuzz.json_changes import Changer
-from fuzz.replies import events_in, streams_in, terms_for
-from tests.translation.reply_support import APIS, parsed, whole_events
+from fuzz.replies import Streams, events_in, streams_in, terms_for
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import Verdict
 from warmgate.dialects.reshaping import as_plain
@@ -23,30 +21,13 @@ WORDS = (
     b"<think>",
     b"</think>",
 )
-_STREAMS = [list(streams_in(api)) for api in APIS]
-_CHANGERS = [Changer(map(parsed, streams)) for streams in _STREAMS]
+_STREAMS = Streams(streams_in)
+seeds, mutate = _STREAMS.seeds, _STREAMS.mutate
 
 
 class LongWay(StreamTranslator):
     def _continued(self, data):
         return None
-
-
-def seeds():
-    return [bytes([at + more]) + each for at in range(3) for more in (0, 3, 6) for each in _STREAMS[at]]
-
-
-def mutate(data, rng):
-    api, events = sum(data[:1]) % 3, whole_events(data[1:]) or [b""]
-    at, move = rng.randrange(len(events)), rng.randrange(6)
-    if move == 0:
-        del events[at]
-    elif move < 3:
-        events.insert(at, rng.choice(events if move == 1 else whole_events(rng.choice(_STREAMS[api]))))
-    else:
-        name, mark, fields = events[at].partition(b"data: ")
-        events[at] = name + mark + _CHANGERS[api].changed(fields.rstrip(), rng) + b"\n\n"
-    return data[:1] + b"".join(events)
 
 
 def check(data):

@@ -169,3 +169,9 @@ def test_a_damaged_byte_never_changes_the_text_unnoticed():
         except DocumentError:
             continue
         assert text == "Words"
+
+
+def test_a_fallback_may_hold_another():
+    choices = f"<mc:Choice>{run('New')}</mc:Choice>"
+    choices += f"<mc:Fallback><mc:Fallback>{run('Old')}</mc:Fallback></mc:Fallback>"
+    assert read(paragraph(f"<mc:AlternateContent>{choices}</mc:AlternateContent>")) == ["New"]

@@ -8,6 +8,7 @@ from tests.structured.scripts import heard, strict_tool
 from tests.structured.test_checked_calls import BAD, GOOD, HELD, SCHEMA, events_in, request, text_of
 from tests.support import samples
 from tests.support.samples import CHAT, DONE, MESSAGES, RESPONSES, ROLE, STOP, word
+from tests.translation.reply_support import event
 
 BLANKS = [{"function_call": {"name": "", "arguments": ""}}, {"tool_calls": [{}]}, {"refusal": []}]
 TOOLS = [strict_tool(CHAT, SCHEMA)]
@@ -115,3 +116,48 @@ def test_a_second_text_passes_only_where_tools_were_offered(gateway, upstream, p
         assert "only text" in gateway.post(request(path, stream=stream), path, HELD).message
         offering = request(path, stream=stream, tools=[strict_tool(path, SCHEMA)])
         assert gateway.post(offering, path, HELD).headers["x-warmgate-json"] == "valid"
+
+
+def test_text_under_the_index_of_a_reasoning_item_is_checked(gateway, upstream):
+    events = [
+        event("response.created", response={}),
+        event("response.output_item.added", output_index=0, item={"type": "reasoning"}),
+        event("response.output_text.delta", output_index=0, delta=f"```json\n{GOOD}\n```"),
+        event("response.completed", response=samples.response(f"```json\n{GOOD}\n```")),
+    ]
+    upstream.script = lambda turn: turn.stream(*events)
+    assert text_of(gateway.post(request(RESPONSES, stream=True), RESPONSES)) == GOOD
+
+
+def block_start(index):
+    return event("content_block_start", index=index, content_block={"type": "text", "text": ""})
+
+
+def block_text(index):
+    return event("content_block_delta", index=index, delta={"type": "text_delta", "text": GOOD})
+
+
+@pytest.mark.parametrize(
+    ("path", "events"),
+    [
+        (MESSAGES, [block_text(0), block_start(0), block_text(0)]),
+        (MESSAGES, [block_start(0), block_start(1), block_text(0), block_text(1)]),
+        (MESSAGES, [block_start(0), block_text(0)] * 2),
+        (RESPONSES, [event("response.output_text.delta", output_index=at, delta=GOOD) for at in (0, 1)]),
+    ],
+    ids=["before its block", "two open blocks", "a block begun twice", "two open items"],
+)
+def test_text_beside_a_valid_answer_makes_it_invalid(gateway, upstream, path, events):
+    first, *last = {
+        MESSAGES: [
+            event("message_start", message={}),
+            event("message_delta", delta={"stop_reason": "end_turn"}),
+            event("message_stop"),
+        ],
+        RESPONSES: [
+            event("response.created", response={}),
+            event("response.completed", response=samples.response(GOOD)),
+        ],
+    }[path]
+    upstream.script = lambda turn: turn.stream(first, *events, *last)
+    assert gateway.post(request(path, stream=True), path, HELD).status == 422

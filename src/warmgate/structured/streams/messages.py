@@ -8,9 +8,10 @@ from msgspec import Struct
 from warmgate.dialects.translation.requests.raw_objects import Members, encoded, members, text
 from warmgate.structured.contracts import Contract
 from warmgate.structured.endings import ending_of
+from warmgate.structured.schemas import Problem
 from warmgate.structured.streams.check import MAX_LANES, StreamCheck, index_in
 from warmgate.structured.streams.lane import Lane
-from warmgate.structured.verdicts import Ending, late_text, no_answer
+from warmgate.structured.verdicts import Ending, ViolationError, late_text, no_answer
 
 
 class _Delta(Struct, gc=False):
@@ -49,7 +50,12 @@ class MessagesCheck(StreamCheck):
         block, piece = self._open.get(event.index), event.delta.text or event.delta.partial_json
         if block is None and piece.strip() and event.index in self._passed:
             raise late_text(piece)
+        self._check_place(event.delta.text, block)
         return (block.lane if block and piece else None), piece
+
+    def _check_place(self, words: str, block: _Block | None) -> None:
+        if block is None and self._contract.text is not None and words.strip():
+            raise ViolationError([Problem("", "some of its text is in no text block")], words)
 
     def _with_delta(self, fields: Members, piece: str) -> Members:
         delta = members(fields["delta"])
@@ -60,6 +66,8 @@ class MessagesCheck(StreamCheck):
     def _read_event(self, event: bytes, fields: Members) -> None:
         kind, index = text(fields.get("type")), index_in(fields, "index")
         block = self._open.get(index)
+        if kind == "content_block_delta":
+            self._check_place(text(members(fields.get("delta")).get("text")) or "", block)
         if kind == "content_block_start":
             self._start(event, fields, index)
         elif kind == "content_block_delta" and block is not None:
@@ -93,7 +101,10 @@ class MessagesCheck(StreamCheck):
             raise late_text("")
         given = members(fields.get("content_block"))
         kind, lane = text(given.get("type")), None
-        for block in [each for each in self._open.values() if each.stop]:
+        # A start under the index of an open block ends that one too.
+        for block in [
+            each for at, each in self._open.items() if each.stop or (at == index and each.lane.given)
+        ]:
             if block.is_text and kind == "text":  # as where citations cut an answer into blocks
                 lane = self._open.pop(block.index).lane
                 self._out.append(block.stop)
@@ -124,7 +135,9 @@ class MessagesCheck(StreamCheck):
             lane.close(self.findings)
         else:
             self._out.append(self._delta(block, lane.close(self.findings) if is_checked else lane.release()))
-        self._has_answered |= is_checked and block.is_text
+        if is_checked and block.is_text:
+            self.findings.note_earlier_text(self._earlier_text)  # of a block that was open beside this one
+            self._has_answered = True
         if block.is_text:
             self._earlier_text = lane.given
         if is_checked and len(self._passed) < MAX_LANES:

@@ -43,6 +43,10 @@ class _Item(Struct):
     is_commentary: bool
     closings: list[tuple[bytes, Members]] = field(default_factory=list)
 
+    @property
+    def delta_type(self) -> str:
+        return _TEXT_DELTA if self.is_text else _ARGUMENTS_DELTA
+
 
 class ResponsesCheck(StreamCheck):
     def __init__(self, contract: Contract, may_call: bool = True) -> None:
@@ -53,7 +57,9 @@ class ResponsesCheck(StreamCheck):
 
     def _read_delta(self, data: bytes) -> tuple[Lane | None, str]:
         event = _decode_delta(data)
-        return self._open[event.output_index].lane, event.delta
+        if (item := self._open[event.output_index]).is_text is not (event.type == _TEXT_DELTA):
+            raise KeyError
+        return item.lane, event.delta
 
     def _with_delta(self, fields: Members, piece: str) -> Members:
         return fields | {"delta": encoded(piece)}
@@ -64,7 +70,9 @@ class ResponsesCheck(StreamCheck):
         if kind in _ENDINGS:
             self._end_with(event, fields)
             return
-        # Not every server announces an item.
+        # Not every server announces an item, or gives it an index of its own.
+        if kind == _TEXT_DELTA and index in self._open and not self._open[index].is_text:
+            self._settle(index, True)
         if index not in self._open and ("item" in fields or kind.startswith("response.output_text")):
             self._begin(index, members(fields["item"]) if "item" in fields else {"type": Raw(b'"message"')})
         item = self._open.get(index)
@@ -72,7 +80,7 @@ class ResponsesCheck(StreamCheck):
             item.closings.append((event, fields))
             if kind == "response.output_item.done" and not _must_wait(item):
                 self._settle(index, True)
-        elif item is not None and item.lane is not None and kind in (_TEXT_DELTA, _ARGUMENTS_DELTA):
+        elif item is not None and item.lane is not None and kind == item.delta_type:
             json = item.lane.feed(text(fields.get("delta")) or "")
             self._out.append(self._written(self._with_delta(fields, json)))
         else:
@@ -123,12 +131,14 @@ class ResponsesCheck(StreamCheck):
             else lane.feed(next(filter(None, (_said(each) for _, each in item.closings)), ""))
         )
         rest += lane.close(self.findings) if is_checked else lane.release()
-        self._has_answered |= is_checked and item.is_text
+        if is_checked and item.is_text:
+            self.findings.note_earlier_text(self._earlier_text)  # of an item that was open beside this one
+            self._has_answered = True
         if item.is_text and not item.is_commentary:
             self._earlier_text = lane.given
         if rest:
             first = item.closings[0][1] if item.closings else {"output_index": encoded(index)}
-            delta = {"type": _TEXT_DELTA if item.is_text else _ARGUMENTS_DELTA, "delta": rest}
+            delta = {"type": item.delta_type, "delta": rest}
             self._out.append(
                 self._written(members(encoded(delta)) | {key: first[key] for key in _PLACE if key in first})
             )

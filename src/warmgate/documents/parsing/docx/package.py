@@ -81,7 +81,8 @@ class Package:
             raise _damaged(f"{name} declares a document type, which Word does not allow")
         # A fallback says again, for older programs, what the choice before it says.
         for fallback in list(root.iter(MC + "Fallback")):
-            if fallback.getparent().find(f"{MC}Choice//{W}t") is not None:
+            parent = fallback.getparent()  # none for the root, or within a fallback that has been cleared
+            if parent is not None and parent.find(f"{MC}Choice//{W}t") is not None:
                 fallback.clear()
         return root
 
