@@ -9,6 +9,8 @@ import pytest
 import trustme
 
 from tests.cluster.joining import until
+from tests.cluster.topologies import new_shards, new_watched_pair
+from tests.support.calling import PATIENCE
 from tests.support.ports import free_port
 from warmgate.core.config.loading import load_config
 from warmgate.core.errors import SetupError
@@ -115,15 +117,7 @@ async def test_tls_checks_both_sides(join, new_valkey, tmp_path):
 
 
 async def test_sentinel_leads_to_each_new_primary(join, new_valkey):
-    primary = new_valkey("repl-diskless-sync-delay 0")
-    replica = new_valkey(f"replicaof 127.0.0.1 {primary.port}")
-    await until(lambda: replica.client.info("replication")["master_link_status"] == "up")
-    sentinel = new_valkey(
-        f"sentinel monitor main 127.0.0.1 {primary.port} 1",
-        "sentinel down-after-milliseconds main 1000",
-        "sentinel failover-timeout main 5000",
-        sentinel=True,
-    )
+    primary, replica, sentinel = new_watched_pair(new_valkey)
     hosts = f"127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}"
     link = (await join(valkey=f"redis+sentinel://{hosts}/main")).valkey
     await round_trip(link)
@@ -131,27 +125,14 @@ async def test_sentinel_leads_to_each_new_primary(join, new_valkey):
         await join(valkey=f"redis+sentinel://{hosts}/other")
     with pytest.raises(SetupError, match="is a Sentinel"):
         await join(valkey=sentinel.url)
-    await until(lambda: sentinel.client.sentinel_slaves("main"))
     primary.kill()
-    await until(lambda: link.connections_made > 1 and link.is_up)
+    await until(lambda: link.changes_of_server > 1 and link.is_up)
     keys = await round_trip(link, 60)
     assert replica.client.get(keys[-1]) == keys[-1]
 
 
-@pytest.fixture
-async def shards(new_valkey):
-    buses = [free_port() for _ in range(3)]
-    servers = [new_valkey("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
-    for server, bus, slots in zip(servers, buses, [(0, 5000), (5001, 10000), (10001, 16383)], strict=True):
-        server.client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
-        servers[0].client.execute_command("CLUSTER", "MEET", "127.0.0.1", server.port, bus)
-    await until(
-        lambda: all(b"state:ok" in each.client.execute_command("CLUSTER", "INFO") for each in servers)
-    )
-    return servers
-
-
-async def test_a_cluster_spreads_keys_and_may_move_them(join, shards):
+async def test_a_cluster_spreads_keys_and_may_move_them(join, new_valkey, caplog):
+    shards = new_shards(new_valkey)
     link = (await join(valkey=shards[1].url)).valkey
     keys = await round_trip(link)
     assert all(shard.client.dbsize() > 5 for shard in shards)
@@ -164,11 +145,25 @@ async def test_a_cluster_spreads_keys_and_may_move_them(join, shards):
     target("CLUSTER", "SETSLOT", slot_of(key), "IMPORTING", source("CLUSTER", "MYID"))
     source("CLUSTER", "SETSLOT", slot_of(key), "MIGRATING", target("CLUSTER", "MYID"))
     source("MIGRATE", "127.0.0.1", shards[1].port, key, 0, 20_000)
+    shards[1].client.script_flush()
+    assert await asyncio.wait_for(link.run(ECHO, [key], [b"moved"]), PATIENCE) == b"moved"
     await round_trip(link)
+    assert link.changes_of_server == 1
     for each in (target, source):
         each("CLUSTER", "SETSLOT", slot_of(key), "NODE", target("CLUSTER", "MYID"))
     await round_trip(link)
-    assert link.connections_made == 1
+    assert link.changes_of_server > 1
+    assert lines(caplog) == []
+
+
+async def test_connections_with_nothing_to_say_are_kept_open(join, new_valkey):
+    shards = new_shards(new_valkey)
+    await join(valkey=shards[0].url)
+
+    def pinged(shard):
+        return [each["cmd"] for each in shard.client.client_list()].count("ping")
+
+    await until(lambda: sum(map(pinged, shards)) >= 3)  # two shards are idle, and so is the subscriber
 
 
 def test_a_url_may_say_everything():
@@ -184,6 +179,7 @@ def test_a_url_may_say_everything():
         ({"valkey": "127.0.0.1:6379"}, "such as redis://"),
         ({"valkey": "redis://u:hunter/2@a"}, "cluster.valkey"),
         ({"valkey": "redis://:hunter@a:99999"}, "has a host"),
+        ({"valkey": "redis://:hunter@a..b"}, "host name with an empty part"),
         ({"valkey": "redis://a/first"}, "number of a database"),
         ({"valkey": "redis://a?db=hunter"}, "unknown option"),
         ({"valkey": "redis+sentinel://a"}, "name the primary"),

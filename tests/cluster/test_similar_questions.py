@@ -119,6 +119,22 @@ def test_a_purge_while_cut_off_covers_valkey_and_what_was_never_sent(matching, v
     assert report(node)["questions"] == 1
 
 
+def test_a_purge_that_a_node_hears_late_spares_the_questions_stored_since(
+    matching, valkey, cluster, new_cable
+):
+    cable = new_cable(valkey)
+    first, late = matching.node(), matching.node(cluster={"valkey": cable.url})
+    store(first, QUESTION, OURS)
+    await_figure([late], "questions", 1)
+    cable.cut()
+    first.admin("purge", {})
+    store(first, OTHER, OURS)
+    eventually(lambda: OTHER in everything_in(valkey, cluster))
+    cable.mend()
+    await_match([late, matching.node()], OTHER_TYPO, "fuzzy")
+    assert report(late)["questions"] == 1
+
+
 def test_shadow_mode_leaves_no_stepping_stone_on_another_node(matching):
     first, second = (matching.node(similar={"shadow": True}) for _ in range(2))
     store(first, QUESTION, OURS)

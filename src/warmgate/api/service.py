@@ -43,8 +43,6 @@ def health_routes(local_models: Collection[LocalModel], cluster: "Cluster | None
         parts = {} if cluster is None else cluster.health()
         if not all(model.ready for model in local_models):
             return JSONResponse({"status": "a local model is loading", **parts}, 503)
-        if cluster is not None and (reason := cluster.why_unready()):
-            return JSONResponse({"status": reason, **parts}, 503)
         return JSONResponse({"status": "degraded" if "down" in parts.values() else "ready", **parts})
 
     return [Route("/healthz", healthz), Route("/readyz", readyz)]

@@ -104,7 +104,7 @@ class Similar:
     async def report_wrong(self, request: int, tenant: str | None) -> HitRow | None:
         return await self._evidence.report(request, tenant) if self._has_file else None
 
-    async def purge(self, selector: Selector) -> None:
+    async def purge(self, selector: Selector, is_late: bool) -> None:
         """Also reaches questions left from when matching was on. Raises OSError."""
         self._evidence.forget(selector)
         if self.calls.embedder is not None and selector.key is None:
@@ -113,7 +113,7 @@ class Similar:
         if self._sharing is None:
             work.append(self._purge_shelf(selector))
         else:
-            work.append(self._sharing.questions.purge(selector, self._purge_shelf))
+            work.append(self._sharing.questions.purge(selector, is_late, self._purge_shelf))
         await asyncio.gather(*work)
 
     def check_deadlines(self, now: float) -> None:

@@ -140,6 +140,10 @@ class Tiers:
                 found.setdefault(listed.key, (listed, False))
         return list(found.values())[:limit]
 
+    def has_applied_purges(self) -> bool:
+        """In a cluster: whether none that was missed in an outage is still to be applied."""
+        return True
+
     def shared_stats(self) -> dict[str, object] | None:
         return None
 

@@ -63,7 +63,9 @@ def _print_stats(stats: dict[str, Any]) -> None:
         f"         {memory['hits']:,} hits, {memory['evictions']:,} evicted,"
         f" {memory['expirations']:,} expired, {memory['pruned']:,} pruned"
     )
-    if disk is None:
+    if (shared := stats.get("shared")) is not None:
+        print(f"Valkey   {shared['state']}; {shared['hits']:,} hits, {shared['damaged_reads']:,} damaged")
+    elif disk is None:
         print("Disk     off")
     elif disk["state"] != "ok":
         print(f"Disk     {disk['state']} {printable(disk['reason'])}")

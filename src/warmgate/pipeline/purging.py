@@ -11,7 +11,8 @@ from warmgate.pipeline.accounts.repeats import Repeat
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.prewarming import Prewarmer
 
-PurgeQuestions = Callable[[Selector], Awaitable[None]]
+# Is also told whether the purge is another node's, and was missed when it was made.
+PurgeQuestions = Callable[[Selector, bool], Awaitable[None]]
 
 
 class Purger:
@@ -43,10 +44,10 @@ class Purger:
             if self._prewarmer is not None:
                 self._prewarmer.forget(each)
 
-    async def _remove(self, selector: Selector) -> int:
+    async def _remove(self, selector: Selector, is_late: bool = False) -> int:
         try:
             stored = asyncio.gather(*map(self._purge_stored, widened(selector)))
-            counts, _ = await asyncio.gather(stored, self._purge_questions(selector))
+            counts, _ = await asyncio.gather(stored, self._purge_questions(selector, is_late))
         except OSError as error:
             raise ApiError(503, "purge_not_durable", f"Memory is purged, but {error}.") from None
         finally:

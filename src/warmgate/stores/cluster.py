@@ -1,7 +1,6 @@
 """This process as one node of a cluster: its name, and its ways to what the nodes share."""
 
 import secrets
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from warmgate.core.clock import Clock
@@ -21,7 +20,6 @@ class Cluster:
         self.worker = worker  # this process's number, under a supervisor
         self.valkey = Link(config)
         self.postgres: Database | None = None
-        self.conditions: list[Callable[[], str | None]] = []  # each may say why this node is not ready
         self._clock = clock
         self._journals: dict[bytes, Journal] = {}
         self._presence = Presence(self.valkey, self.node)
@@ -59,9 +57,6 @@ class Cluster:
     def health(self) -> dict[str, str]:
         servers = {"valkey": self.valkey, "postgres": self.postgres}
         return {name: "up" if server.is_up else "down" for name, server in servers.items() if server}
-
-    def why_unready(self) -> str | None:
-        return next(filter(None, (condition() for condition in self.conditions)), None)
 
     def _wake(self, topic: bytes) -> None:
         if (journal := self._journals.get(topic)) is not None:

@@ -9,7 +9,8 @@ def act(node, action):
     return reply.json
 
 
-def weigh(node, upstream, weight):
-    reply = node.post({"model": "m", "upstream": upstream, "weight": weight}, "/admin/routing/weight", ADMIN)
+def weigh(node, upstream, weight, model="m"):
+    order = {"model": model, "upstream": upstream, "weight": weight}
+    reply = node.post(order, "/admin/routing/weight", ADMIN)
     assert reply.status == 200, reply.body
     return reply.json

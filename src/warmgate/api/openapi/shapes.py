@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict, get_type_hints
 
-from msgspec import Struct, defstruct
+from msgspec import UNSET, Struct, UnsetType, defstruct
 
 from warmgate.cache.engine.reports import Stats
 from warmgate.core.config.access import Period
@@ -13,9 +13,10 @@ from warmgate.stores.usage import Totals
 Json = dict[str, Any]
 
 
-def fields(**kinds: Any) -> Any:
-    """An object that has all of these. msgspec tells types apart by their names."""
-    return defstruct("_".join(kinds), list(kinds.items()))
+def fields(optional: Json | None = None, /, **kinds: Any) -> Any:
+    """An object that has all of `kinds`. msgspec tells types apart by their names."""
+    others = [(name, kind | UnsetType, UNSET) for name, kind in (optional or {}).items()]
+    return defstruct("_".join(kinds), [*kinds.items(), *others])
 
 
 def list_of(kind: Any) -> Any:
@@ -29,6 +30,7 @@ def by_name(kind: Any) -> Any:
 ERROR = fields(error=fields(message=str, type=str, param=str | None, code=str | None))
 
 CACHE_STATS = fields(
+    {"shared": fields(state=Literal["ok", "cut off"], hits=int, damaged_reads=int)},
     memory=fields(**get_type_hints(Stats)),
     disk=fields(**get_type_hints(DiskStats), hits=int) | None,
     prewarm=fields(calls=int, tokens_left=int) | None,
@@ -43,7 +45,7 @@ CACHE_ENTRY = fields(
     tokens=int,
     expires_in=int,
     pinned=bool,
-    tier=Literal["memory", "disk"],
+    tier=Literal["memory", "disk", "shared"],
 )
 WARMED = fields(status=int, cache_status=str, error=str | None)
 
@@ -60,6 +62,7 @@ class Reported(TypedDict):
 
 
 SIMILAR = fields(
+    {"cluster": fields(counts_all_nodes=bool, is_current=bool)},
     on=bool,
     questions=int,
     vectors=int,
@@ -176,6 +179,7 @@ class Tracing(TypedDict):
 
 
 DIAGNOSIS = fields(
+    {"workers": list_of(fields(number=int, id=int | None, state=str, restarts=int, view=Json | None))},
     process=fields(id=int, space=Any),
     has_metrics=bool,
     models=by_name(fields(match=str, ttl=float, passage_tokens=int)),

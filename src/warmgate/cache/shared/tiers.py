@@ -55,9 +55,13 @@ class SharedTiers(Tiers):
         self.updates = Updates(self.update_journal)
         self.eraser = Eraser(self.answers, self.rules, tasks)
         self.shared_hits = self._damaged = 0
+        self.late_purges = 0  # that are being applied
 
     def might_hold(self, key: bytes) -> bool:
         return True
+
+    def has_applied_purges(self) -> bool:
+        return self.guard.is_current() and not self.late_purges
 
     def shared_stats(self) -> dict[str, object]:
         state = "ok" if self.guard.is_current() else "cut off"

@@ -100,7 +100,9 @@ class SharedPurger(Purger):
         if self._has_caught_up or self._journal.is_current or notice.issued_at > self._started_at:
             await self._room.acquire()
             self._hide(notice.selector)
-            self._tasks.spawn(self._remove_quietly(notice.selector))
+            is_late = not self._journal.is_current
+            tiers.late_purges += is_late
+            self._tasks.spawn(self._remove_quietly(notice.selector, is_late))
             tiers.eraser.look_again(widened(notice.selector))
         elif len(tiers.memory) or tiers.unsettled or self._forwarder.flights:
             self.drop_all()  # it seems older than this node, but the clocks may differ
@@ -151,10 +153,11 @@ class SharedPurger(Purger):
         for each in widened(selector):
             self._tiers.hide(each)
 
-    async def _remove_quietly(self, selector: Selector) -> None:
+    async def _remove_quietly(self, selector: Selector, is_late: bool) -> None:
         try:
-            await self._remove(selector)
+            await self._remove(selector, is_late)
         except ApiError as error:
             logger.error("Another node's purge is not complete here. %s", error.message)
         finally:
+            self._tiers.late_purges -= is_late
             self._room.release()

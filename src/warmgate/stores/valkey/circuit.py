@@ -19,12 +19,17 @@ class Circuit:
         self.primaries: dict[Address, Connection] = {}
         self.subscriber: Connection | None = None
         self.on_end: Callable[[str], None] = lambda cause: None
+        self.on_move: Callable[[], None] = lambda: None
         self.cause_of_end: str | None = None
         self._dialer, self._on_refusal = dialer, on_refusal
         self._only: Connection | None = None
         self._by_slot: list[Connection] = []
         self._redirects, self._redirecting = Tasks(), 0
         self._dialing = asyncio.Lock()
+
+    @property
+    def connections(self) -> list[Connection]:
+        return list(filter(None, [*self.primaries.values(), self.subscriber]))
 
     async def connect(self, shards: Sequence[Shard]) -> None:
         """Raises ValkeyError."""
@@ -40,7 +45,7 @@ class Circuit:
         if self.cause_of_end is None:
             self.cause_of_end = cause
             self.on_end(cause)
-            for connection in filter(None, [*self.primaries.values(), self.subscriber]):
+            for connection in self.connections:
                 connection.end(cause)
 
     async def close(self) -> None:
@@ -85,9 +90,13 @@ class Circuit:
             holder = await self._primary_at(Address(host or source.host, int(port)))
             await asyncio.sleep(0.001)  # two nodes may point at each other for a moment
             if kind == "ASK":
+                # It covers one command, so a second try after NOSCRIPT would be sent back here.
                 holder.send((b"ASKING",), None, None)
+                if script is not None:
+                    holder.scripts.discard(script)
             else:
                 self._by_slot[int(slot) % SLOTS], self._only = holder, None
+                self.on_move()
             holder.send(command, script, reply)
             reply = None
         except ValkeyError as error:

@@ -10,12 +10,15 @@ from warmgate.stores.valkey.link import Link, Script
 logger = logging.getLogger("warmgate")
 
 _TRIES = 20
-_REPLACE = Script("""
+_REPLACE = Script(
+    """
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 redis.call('PUBLISH', KEYS[1], '')
 return 1
-""")
+""",
+    is_vital=True,
+)
 
 
 class DecisionKey:

@@ -3,10 +3,12 @@
 - Each node numbers its entries. Its version vector is the last number that it has applied from each node.
 - An entry waits in its node's outbox until that node has read it back, so sending it twice is harmless.
 - A node that finds entries trimmed, another epoch, or a number out of turn starts over.
-- After each new connection it compares vectors. If Valkey's is behind, data was lost, and a new epoch begins.
+- After each new connection, and when a slot has moved, it compares vectors. If Valkey's is behind, data was
+  lost, and a new epoch begins.
 """
 
 import asyncio
+import logging
 import secrets
 from collections import deque
 from contextlib import suppress
@@ -17,13 +19,16 @@ from warmgate.core.clock import Clock
 from warmgate.core.tasks import Tasks
 from warmgate.core.units import MB
 from warmgate.stores.valkey.connection import refuse
-from warmgate.stores.valkey.errors import ValkeyDownError, ValkeyError
+from warmgate.stores.valkey.errors import ValkeyDownError, ValkeyError, ValkeyRefusedError
 from warmgate.stores.valkey.journal_scripts import EXCHANGE, FORMAT_VERSION
 from warmgate.stores.valkey.link import Link
+
+logger = logging.getLogger("warmgate")
 
 MAX_UNSENT, MAX_UNSENT_BYTES = 10_000, 16 * MB
 _POLL_SECONDS = 0.5
 _BATCH = 128
+_MOST_STARTS_IN_A_ROW = 4
 
 
 class Entry(NamedTuple):
@@ -70,6 +75,7 @@ class Journal:
         self._numbered = self._unsent_bytes = 0
         self._dropped = 0  # entries that nobody has been made to start over for
         self._replays = False
+        self._starts = 0  # since it was last current
         self._barriers: list[asyncio.Future[None]] = []
         self._is_awake = asyncio.Event()
         self._tasks = Tasks()
@@ -138,9 +144,7 @@ class Journal:
             self._is_awake.clear()
             barriers, self._barriers = self._barriers, []
             try:
-                goal = self._numbered
-                while not await self._exchange() or (self._outbox and self._outbox[0].number <= goal):
-                    pass
+                await self._reach_the_end()
             except ValkeyError as error:
                 self.is_current = False
                 self._fail_waiters(barriers, error)
@@ -156,6 +160,19 @@ class Journal:
             finally:
                 poll.cancel()
 
+    async def _reach_the_end(self) -> None:
+        """Gives up on a Valkey so full that it evicts the journal after each command. Raises ValkeyError."""
+        goal, starts = self._numbered, self._starts
+        if starts >= _MOST_STARTS_IN_A_ROW:
+            await asyncio.sleep(_POLL_SECONDS)  # each new epoch wakes every node, this one too
+        while not await self._exchange() or (self._outbox and self._outbox[0].number <= goal):
+            if self._starts >= starts + _MOST_STARTS_IN_A_ROW:
+                problem = f"Valkey keeps losing the journal of {self._topic}; see its `maxmemory-policy`"
+                if starts < _MOST_STARTS_IN_A_ROW:
+                    logger.warning("%s.", problem)
+                raise ValkeyRefusedError(problem)
+        self._starts = 0
+
     def _fail_waiters(self, barriers: list[asyncio.Future[None]], error: ValkeyError) -> None:
         for waiter in [*barriers, *self._barriers, *(unsent.position for unsent in self._outbox)]:
             refuse(waiter, error)
@@ -163,7 +180,7 @@ class Journal:
 
     async def _exchange(self) -> bool:
         """Send and read some entries. True if that has reached the end."""
-        asked_at, connection = self._clock.monotonic(), self._link.connections_made
+        asked_at, connection = self._clock.monotonic(), self._link.changes_of_server
         compares, dropped = connection != self._compared_on, self._dropped
         spare, lost = secrets.token_hex(8).encode(), self.epoch if dropped else self._lost_epoch
         unsent = [] if compares else list(islice(self._outbox, _BATCH))
@@ -193,8 +210,10 @@ class Journal:
             return False if entries else self._give_up(epoch)
         if theirs not in (None, self._vector):
             return self._give_up(epoch)
+        if connection != self._link.changes_of_server:  # the answer may be another server's
+            return False
         self._compared_on, self.confirmed_at = connection, asked_at
-        self.is_current = self._link.is_up and connection == self._link.connections_made
+        self.is_current = self._link.is_up
         return True
 
     def _is_ahead_of(self, end: int, theirs: dict[bytes, int] | None) -> bool:
@@ -209,6 +228,7 @@ class Journal:
 
     async def _start_over(self, epoch: bytes, end: int, oldest: int, vector: dict[bytes, int]) -> None:
         self.is_current = False
+        self._starts += 1
         self.epoch, self._vector, self._vector_at = epoch, vector, end
         self.position = self.known_from = oldest if self._replays else end
         await self._follower.start_over()

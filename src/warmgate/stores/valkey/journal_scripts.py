@@ -11,8 +11,8 @@ FORMAT_VERSION = 1
 # ARGV: a spare epoch, an epoch to give up, the reader's epoch, its position, the most entries to read,
 # whether it wants the vector, the most entries to keep, the channel, the topic, the node, the number of its
 # first payload, and its payloads. They are added only if the reader's epoch is the journal's.
-EXCHANGE = Script("""
-#!lua flags=allow-oom
+EXCHANGE = Script(
+    """
 local head, stream, field = KEYS[1], KEYS[2], 'n:' .. ARGV[10]
 local epoch = redis.call('HGET', head, 'epoch')
 if not epoch or epoch == ARGV[2] or redis.call('HLEN', head) > 10000 then
@@ -43,4 +43,6 @@ end
 local oldest = position - redis.call('XLEN', stream)
 if ARGV[6] == '1' or not is_known or oldest > tonumber(ARGV[4]) then vector = redis.call('HGETALL', head) end
 return {epoch, position, oldest, vector, entries}
-""")
+""",
+    is_vital=True,
+)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from warmgate.stores.valkey.link import Link, Script
 from warmgate.stores.valkey.shared_table import FORMAT_VERSION
 
-_CLAIM = Script("""
+_CLAIM = Script(
+    """
 local node, used, wanted, limit = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local now, hour, others = tonumber(redis.call('TIME')[1]), 3600, 0
 local stated = redis.call('HGETALL', KEYS[1])
@@ -30,7 +31,9 @@ else
   redis.call('HDEL', KEYS[1], node)
 end
 return {is_granted and 1 or 0, others}
-""")
+""",
+    is_vital=True,
+)
 
 
 class Claim(NamedTuple):

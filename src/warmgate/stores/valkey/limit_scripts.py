@@ -28,7 +28,8 @@ for at = 3, #ARGV, 2 do raise(KEYS[1], ARGV[at], tonumber(ARGV[at + 1])) end
 local is_news = ARGV[2] == '1' and redis.call('HSET', KEYS[1], 'restored', 1) or 0
 redis.call('EXPIRE', KEYS[1], ARGV[1])
 return is_news
-"""
+""",
+    is_vital=True,
 )
 
 # KEYS: leases, spending. ARGV: the node, the spending's lifetime, a Report's figures, then its claims.
@@ -156,4 +157,4 @@ return {
 }
 """
 )
-EXCHANGE = Script(EXCHANGE_LUA)
+EXCHANGE = Script(EXCHANGE_LUA, is_vital=True)

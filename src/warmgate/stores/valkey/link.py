@@ -22,7 +22,7 @@ logger = logging.getLogger("warmgate")
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 1.0
 # A link that fails sooner than this after it came back rests longer each time, so callers seldom wait on it.
 _STEADY_SECONDS, _LONGEST_REST_SECONDS = 2.0, 8.0
-_SENTINEL_SECONDS = 1.0
+_SENTINEL_SECONDS = _PING_SECONDS = 1.0
 _REFUSALS_APART_SECONDS = 60.0
 _SCAN_COUNT = 1000
 
@@ -31,7 +31,7 @@ class Link:
     def __init__(self, config: ClusterConfig) -> None:
         self.is_up = False
         self.watchers: list[Callable[[bool], None]] = []
-        self.connections_made = 0  # a change means that the server may be another
+        self.changes_of_server = 0  # after each, a key may be with a server that lacks the last writes
         self.cause = "it has not been tried"
         self._prefix = config.name.encode()
         self._dialer = Dialer(config)
@@ -51,6 +51,7 @@ class Link:
         except ValkeyDownError as error:
             self._go_down(str(error))
         self._tasks.spawn(self._keep_up())
+        self._tasks.spawn(self._keep_alive())
         if self._dialer.url.service is not None:
             self._tasks.spawn(self._heed_sentinels())
 
@@ -127,8 +128,12 @@ class Link:
             raise ValkeyDownError(circuit.cause_of_end)
         circuit.on_end = self._go_down
         self._has_failed.clear()
-        self.connections_made += 1
+        circuit.on_move = self._note_change_of_server
+        self._note_change_of_server()
         self._become(True)
+
+    def _note_change_of_server(self) -> None:
+        self.changes_of_server += 1
 
     async def _subscribe(self, circuit: Circuit) -> None:
         assert circuit.subscriber is not None
@@ -164,6 +169,14 @@ class Link:
                 except ValkeyError as error:
                     self.cause = str(error)
             logger.info("Valkey is back.")
+
+    async def _keep_alive(self) -> None:
+        """A server's `timeout`, or a firewall, would end a quiet connection, and with it all of them."""
+        while True:
+            await asyncio.sleep(_PING_SECONDS)
+            if self.is_up:
+                for connection in self._circuit.connections:
+                    connection.send((b"PING",), None, None)
 
     async def _heed_sentinels(self) -> None:
         """A deposed primary goes on taking writes for some seconds, all of which are lost."""

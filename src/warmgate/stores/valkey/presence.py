@@ -10,14 +10,16 @@ from warmgate.stores.valkey.link import Link, Script
 _BEAT_SECONDS = 1.0
 _GONE_AFTER_SECONDS = 5
 # ARGV: the node, the seconds of silence after which one is gone, and the channel that hears of newcomers.
-_BEAT = Script("""
-#!lua flags=allow-oom
+_BEAT = Script(
+    """
 local now = tonumber(redis.call('TIME')[1])
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', '(' .. (now - ARGV[2]))
 if redis.call('ZADD', KEYS[1], now, ARGV[1]) == 1 then redis.call('PUBLISH', ARGV[3], '') end
 redis.call('EXPIRE', KEYS[1], 60)
 return redis.call('ZCARD', KEYS[1])
-""")
+""",
+    is_vital=True,
+)
 
 
 class Presence:

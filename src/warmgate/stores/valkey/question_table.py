@@ -4,6 +4,7 @@ A row's id is its stem. Its value begins with its label, in a form that the purg
 """
 
 import struct
+from collections.abc import Sequence
 
 import msgspec
 from blake3 import blake3
@@ -11,11 +12,12 @@ from blake3 import blake3
 from warmgate.core.labels import Label, Selector
 from warmgate.stores.similar_store import QuestionRow
 from warmgate.stores.valkey.link import Link, Script
-from warmgate.stores.valkey.shared_table import OPENING, Row, SharedTable
+from warmgate.stores.valkey.shared_table import OPENING, Page, Row, SharedTable
 
 # The value that takes a question back from the nodes that have read it.
 WITHDRAWN = b""
 
+_END = 2**53  # beyond every position
 _LENGTHS = struct.Struct(">III")
 _REST = msgspec.msgpack.Decoder(tuple[bytes, str, int, float, bytes | None, bytes | None])
 
@@ -46,31 +48,44 @@ local function purge(id)
     and value:sub(at + tenant + model, at + tenant + model + chain - 1):sub(1, #ARGV[4]) == ARGV[4]
   then drop(id) end
 end
-if ARGV[5] then
-  purge(ARGV[5])
+if ARGV[6] then
+  if tonumber(redis.call('ZSCORE', order, ARGV[6]) or 0) <= tonumber(ARGV[5]) then purge(ARGV[6]) end
   return 0
 end
 local mark, page = KEYS[5], 256
 local after = redis.call('GET', mark) or '0'
-local found = redis.call('ZRANGEBYSCORE', order, '(' .. after, '+inf', 'WITHSCORES', 'LIMIT', 0, page)
+local found = redis.call('ZRANGEBYSCORE', order, '(' .. after, ARGV[5], 'WITHSCORES', 'LIMIT', 0, page)
 for at = 1, #found, 2 do purge(found[at]) end
 if #found < 2 * page then return 0 end
 redis.call('SET', mark, found[#found], 'EX', 60)
 return 1
-"""
+""",
+    is_vital=True,
 )
 
 
 class QuestionTable(SharedTable):
     def __init__(self, link: Link, most: int) -> None:
         super().__init__(link, "questions", most, expires=True)
+        self._reach = 0  # no row that this node has written or read lies beyond it
 
-    async def purge(self, selector: Selector) -> None:
-        """Raises ValkeyError."""
+    async def write(self, rows: Sequence[Row], *, only_new: bool = False) -> int:
+        self._reach = _END  # a write may take effect and get no answer
+        self._reach = await super().write(rows, only_new=only_new)
+        return self._reach
+
+    async def read(self, after: int) -> Page:
+        page = await super().read(after)
+        self._reach = max(self._reach, page.position)
+        return page
+
+    async def purge(self, selector: Selector, is_late: bool = False) -> None:
+        """A late one spares the rows that have come since this node last took part. Raises ValkeyError."""
         names = ("*" if name is None else name for name in (selector.tenant, selector.model))
         chosen = [*(name.encode() for name in names), selector.prefix]
         mark = self._key("purged-" + blake3(msgspec.msgpack.encode(chosen)).hexdigest(16))
-        arguments = [b"1", *chosen, *([] if selector.key is None else [selector.key[:-1]])]
+        last = b"%d" % (self._reach if is_late else _END)
+        arguments = [b"1", *chosen, last, *([] if selector.key is None else [selector.key[:-1]])]
         has_more = True
         while has_more:
             has_more = bool(await self._link.run(_PURGE, [*self._keys, mark], arguments))

@@ -31,7 +31,7 @@ end
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', expiry, '-inf', now, 'LIMIT', 0, 512)) do drop(id) end
 """
 
-_WRITE = Script(
+_WRITE_LUA = (
     OPENING
     + """
 local most, only_new = tonumber(ARGV[2]), ARGV[3] == '1'
@@ -54,9 +54,10 @@ local latest = redis.call('ZRANGE', expiry, -1, -1, 'WITHSCORES')[2]
 if latest then
   for _, key in ipairs(KEYS) do redis.call('PEXPIREAT', key, string.format('%.0f', latest)) end
 end
-return 1
+return position
 """
 )
+_WRITE, _VITAL_WRITE = Script(_WRITE_LUA), Script(_WRITE_LUA, is_vital=True)
 
 _READ = Script(
     OPENING
@@ -94,19 +95,23 @@ class Page(NamedTuple):
 class SharedTable:
     """Its methods raise ValkeyError."""
 
-    def __init__(self, link: Link, name: str, most: int, *, expires: bool = False) -> None:
-        """Past `most` rows, those written longest ago leave."""
+    def __init__(
+        self, link: Link, name: str, most: int, *, expires: bool = False, is_vital: bool = False
+    ) -> None:
+        """Past `most` rows, those written longest ago leave. A full Valkey takes only a vital table's."""
         self.name = name
         self.most = most
         self.expires = expires
         self._link = link
+        self._write = _VITAL_WRITE if is_vital else _WRITE
         self._keys = [self._key(part) for part in ("rows", "order", "expiry", "last")]
 
-    async def write(self, rows: Sequence[Row], *, only_new: bool = False) -> None:
+    async def write(self, rows: Sequence[Row], *, only_new: bool = False) -> int:
+        """The position of the last."""
         arguments = [b"%d" % each for each in (self.expires, self.most, only_new)]
         for row in rows:
             arguments += row.id, row.value, b"%d" % (row.seconds * 1000)
-        await self._link.run(_WRITE, self._keys, arguments)
+        return int(await self._link.run(self._write, self._keys, arguments))
 
     async def read(self, after: int) -> Page:
         """Begins anew if Valkey has gone back to before that position."""

@@ -17,7 +17,8 @@ LEASE_MILLISECONDS = 5000
 # The target's name, its cap, and the places that are in use, needed, and welcome on top of those.
 Claim = tuple[str, int, int, int, int]
 
-_CLAIM = Script("""
+_CLAIM = Script(
+    """
 local node, lease = ARGV[1], tonumber(ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -76,7 +77,9 @@ for at, key in ipairs(KEYS) do
   grants[at] = granted
 end
 return grants
-""")
+""",
+    is_vital=True,
+)
 
 
 class PlaceLedger:

@@ -42,7 +42,8 @@ class SharedEvidence(Evidence):
         self.space = b""  # of this node's embedder
         self.hits = Feed(SharedTable(link, "hits", MAX_SHARED_HITS), now)
         # Each tenant's reports are bounded where they are made, and none may make room for another.
-        self.reports = Mirror(SharedTable(link, "reports", sys.maxsize), now, self._learn_reports)
+        reports = SharedTable(link, "reports", sys.maxsize, is_vital=True)
+        self.reports = Mirror(reports, now, self._learn_reports)
         self.rulings = Mirror(SharedTable(link, "rulings", MAX_JUDGED), now, self._learn_rulings)
         self.audits = Mirror(SharedTable(link, "audits", MAX_AUDITS), now, self._learn_audits)
         self._max_staleness = cluster.config.max_staleness

@@ -1,7 +1,8 @@
 """Carries questions between a node's shelf and Valkey, and purges them there.
 
 A purge and a page of rows take turns, and nothing is read or sent while a purge is owed. So a purged
-question comes back neither from Valkey nor from this node's queue.
+question comes back neither from Valkey nor from this node's queue. A node that was cut off also waits until
+it has applied the purges that it missed, so that they do not take the questions stored since.
 """
 
 from collections.abc import Awaitable, Callable
@@ -22,18 +23,25 @@ class Reader(Protocol):
 
 
 class QuestionFeed(ReadingFeed):
-    def __init__(self, table: QuestionTable, now: Callable[[], float]) -> None:
+    def __init__(
+        self, table: QuestionTable, now: Callable[[], float], has_applied_purges: Callable[[], bool]
+    ) -> None:
         super().__init__(table, now)
         self.reader: Reader | None = None
         self._purge_table = table.purge
-        self._owed: list[Selector] = []
+        self._has_applied_purges = has_applied_purges
+        self._owed: list[tuple[Selector, bool]] = []  # each with whether it is late
 
-    async def purge(self, selector: Selector, from_memory: Callable[[Selector], Awaitable[None]]) -> None:
+    async def purge(
+        self, selector: Selector, is_late: bool, from_memory: Callable[[Selector], Awaitable[None]]
+    ) -> None:
         """If Valkey is down, its part is done when it is back."""
         async with self._turn:
             await from_memory(selector)
             self._forget_unsent(selector)
-            self._owed = [*self._owed, selector] if len(self._owed) < _MAX_OWED_PURGES else [Selector()]
+            self._owed.append((selector, is_late))
+            if len(self._owed) > _MAX_OWED_PURGES:
+                self._owed = [(Selector(), False)]
             with suppress(ValkeyError):
                 await self._purge_owed()
 
@@ -46,12 +54,12 @@ class QuestionFeed(ReadingFeed):
 
     async def _purge_owed(self) -> None:
         while self._owed:
-            await self._purge_table(self._owed[0])
+            await self._purge_table(*self._owed[0])
             del self._owed[0]
 
     async def _step(self) -> bool:
         await self._purge_owed()
-        return self.reader is not None and await super()._step()
+        return self.reader is not None and self._has_applied_purges() and await super()._step()
 
     async def _take(self, page: Page, asked_at: float) -> None:
         if self.reader is not None:

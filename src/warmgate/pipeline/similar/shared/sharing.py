@@ -33,7 +33,8 @@ class Sharing:
         self.spending = SharedSpending(cluster, now)
         self.reviews = Reviews(evidence, self.spending, tasks)
         self.figures = SharedFigures(cluster, evidence, self.reviews)
-        self.questions = QuestionFeed(QuestionTable(cluster.valkey, SimilarConfig().max_questions), now)
+        table = QuestionTable(cluster.valkey, SimilarConfig().max_questions)
+        self.questions = QuestionFeed(table, now, tiers.has_applied_purges)
         self._cluster = cluster
         self._mirrors = evidence.reports, evidence.rulings, evidence.audits
         self._read = {feed.table.name.encode(): feed for feed in (self.questions, *self._mirrors)}

@@ -54,14 +54,16 @@ export function cache(refresh) {
   };
 }
 
-const headline = ({ memory, disk }) => figures(
+const headline = ({ memory, disk, shared }) => figures(
   ["Entries in memory", count(memory.entries), `${count(memory.pinned)} pinned`],
   ["Memory", size(memory.used_bytes), `of ${size(memory.max_bytes)}`],
   ["Evicted", count(memory.evictions), `${count(memory.expirations)} expired`],
-  disk
-    ? ["Disk", size(disk.bytes), disk.state === "ok" ? `of ${size(disk.budget)}` : `${disk.state} ${disk.reason}`]
-    : ["Disk", "Off", "cache.persist is false"],
+  shared ? ["Hits in Valkey", count(shared.hits), shared.state] : diskFigure(disk),
 );
+
+const diskFigure = (disk) => (disk
+  ? ["Disk", size(disk.bytes), disk.state === "ok" ? `of ${size(disk.budget)}` : `${disk.state} ${disk.reason}`]
+  : ["Disk", "Off", "cache.persist is false"]);
 
 const nothing = (selection) => (Object.keys(selection).length
   ? empty("No entry matches", "Names must match in full. Use * for any text, as in gpt-*.")
