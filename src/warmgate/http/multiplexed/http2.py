@@ -7,7 +7,7 @@ from typing import Any, cast
 from h2 import events
 from h2.errors import ErrorCodes
 from h2.exceptions import ProtocolError
-from h2.settings import SettingCodes
+from h2.settings import SettingCodes, Settings
 from hypercorn.events import Closed, Event, RawData
 from hypercorn.protocol.h2 import H2Protocol
 from hypercorn.typing import ConnectionState
@@ -20,10 +20,18 @@ _WINDOW_BYTES = 4 * MB
 # Replies wait for a slow reader well before this; the answers to its pings and settings cannot.
 _MAX_UNSENT_BYTES = 2 * MAX_STREAMS * HIGH_WATER
 _FAREWELL_SECONDS = 1.0
+# A caller may send a burst before it has heard of the limit.
+_MAX_OPENED_AT_ONCE = 5 * MAX_STREAMS
 
 
 class _Frames(H2Protocol):
     """Keeps from Hypercorn the events on which it would drop the whole connection."""
+
+    def tolerate_excess_streams(self) -> None:
+        """Once the limit is announced. h2 would end the connection where one call should be refused."""
+        values = {SettingCodes(code): value for code, value in self.connection.local_settings.items()}
+        values[SettingCodes.MAX_CONCURRENT_STREAMS] = _MAX_OPENED_AT_ONCE
+        self.connection.local_settings = Settings(client=False, initial_values=values)
 
     async def _handle_events(self, received: list[events.Event]) -> None:
         for event in received:
@@ -67,6 +75,7 @@ class Http2Connection(asyncio.Protocol):
     def begin(self, data: bytes) -> None:
         self._transport.set_protocol(self)
         run_at_once(self._frames.initiate())
+        self._frames.tolerate_excess_streams()
         self._frames.connection.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW_BYTES})
         self._frames.connection.increment_flow_control_window(_WINDOW_BYTES)
         self.data_received(data)
