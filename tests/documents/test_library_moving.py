@@ -85,6 +85,7 @@ def test_the_database_ranks_as_memory_does(start, move, node, tenant_of, paragra
     store = old.store()
     for seed in range(4):
         old.embedded(store, old.add(store, text(seed), "a.md", attributes={"seed": seed}).id)
+    old.embedded(store, old.add(store, text(1), "copy.md", attributes={"seed": 9}).id)
     expected = answers(old)
     old.gateway.stop()
     move()

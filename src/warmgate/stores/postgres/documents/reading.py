@@ -9,19 +9,26 @@ from warmgate.stores.postgres.documents.vectors import point_of, point_type
 Near = tuple[int, int, float]  # a file, its chunk, and the cosine
 _MOST_CANDIDATES = 1000  # pgvector's limit
 
-_FILES = "unnest($1::bigint[]) WITH ORDINALITY AS files (index, file)"
-_MISSING = f"SELECT index FROM {_FILES} WHERE NOT EXISTS (SELECT FROM document_indexes WHERE id = index)"
-# OFFSET keeps the planner from turning it round, so that each term is looked up in the GIN index.
+_MISSING = """
+SELECT index FROM unnest($1::bigint[]) AS index
+WHERE NOT EXISTS (SELECT FROM document_indexes WHERE id = index)
+"""
+# The files that have an index, by a binary search: $1 has the indexes in order, and $2 the file of each.
+# For a join, the planner may compare every row with every file.
+_FILES = """
+unnest(($2::integer[])[width_bucket(index - 1, $1::bigint[]) + 1 : width_bucket(index, $1::bigint[])]) AS file
+"""
+# OFFSET keeps the planner from turning a query round, so each term is looked up in the GIN index.
 _RUNS = f"""
-FROM unnest($2::bigint[]) WITH ORDINALITY AS asked (term, at), LATERAL (
+FROM unnest($3::bigint[]) WITH ORDINALITY AS asked (term, at), LATERAL (
     SELECT index, starts, postings, array_position(terms, term) AS slot
-    FROM document_postings WHERE terms @> ARRAY[term] OFFSET 0) AS runs
-JOIN {_FILES} USING (index) GROUP BY at
+    FROM document_postings WHERE terms @> ARRAY[term] OFFSET 0) AS runs, {_FILES}
+GROUP BY at
 """
 _SIZE = "starts[slot + 1] - starts[slot]"
 _SIZES = f"SELECT at - 1, sum({_SIZE}) {_RUNS}"
 _POSTINGS = f"""
-SELECT at - 1, array_agg(file - 1), array_agg({_SIZE}),
+SELECT at - 1, array_agg(file), array_agg({_SIZE}),
     string_agg(substr(postings, starts[slot] + 1, {_SIZE}), '')
 {_RUNS} ORDER BY at
 """
@@ -34,19 +41,22 @@ FROM {_PLACES} JOIN document_chunks USING (index, chunk) {_WITH_VECTORS}
 WHERE space = $4 AND dimensions = $5 AND point IS NOT NULL
 """
 _SCAN = f"""
-SELECT file - 1, chunk, 1 - (point <=> (SELECT $2::text::halfvec)) AS cosine
-FROM {_FILES} JOIN document_chunks USING (index) {_WITH_VECTORS}
-WHERE space = $3 AND dimensions = $5 AND point IS NOT NULL ORDER BY cosine DESC, file, chunk LIMIT $4
+SELECT file, chunk, 1 - (point <=> (SELECT $3::text::halfvec)) AS cosine
+FROM unnest($1::bigint[], $2::integer[]) AS files (index, file)
+JOIN document_chunks USING (index) {_WITH_VECTORS}
+WHERE space = $4 AND dimensions = $6 AND point IS NOT NULL ORDER BY cosine DESC, file, chunk LIMIT $5
 """
 # IS TRUE makes the list of files a filter on the graph's scan, which goes on until enough have passed.
 _WALK = f"""
 WITH near AS MATERIALIZED (
-    SELECT content, part, key, point::{{kind}} <=> $2::text::{{kind}} AS distance FROM document_vectors
-    WHERE dimensions = {{dimensions}} AND space = $3
+    SELECT content, part, key, point::{{kind}} <=> $3::text::{{kind}} AS distance FROM document_vectors
+    WHERE dimensions = {{dimensions}} AND space = $4
         AND ((content, part) IN (SELECT content, part FROM document_indexes WHERE id = ANY($1))) IS TRUE
-    ORDER BY distance LIMIT $4)
-SELECT file - 1, chunk, 1 - distance FROM near JOIN document_indexes USING (content, part)
-JOIN {_FILES} ON id = index JOIN document_chunks USING (index, key)
+    ORDER BY distance LIMIT $5)
+SELECT file, chunk, 1 - distance FROM near, LATERAL (
+    SELECT index, chunk FROM document_chunks WHERE key = near.key AND index = (
+        SELECT id FROM document_indexes WHERE content = near.content AND part = near.part)
+    OFFSET 0) AS chunks, {_FILES}
 """
 
 
@@ -62,6 +72,7 @@ class Postings(NamedTuple):
 class Reading:
     def __init__(self, connection: Connection, indexes: Sequence[int]) -> None:
         self._connection, self._indexes = connection, indexes
+        self._all = self._by_index(range(len(indexes)))
 
     async def missing(self) -> set[int]:
         """The indexes that have been deleted."""
@@ -69,11 +80,11 @@ class Reading:
 
     async def sizes(self, terms: Sequence[int]) -> list[int]:
         """The bytes of each term's postings."""
-        found = {row[0]: row[1] for row in await self._connection.fetch(_SIZES, self._indexes, terms)}
+        found = {row[0]: row[1] for row in await self._connection.fetch(_SIZES, *self._all, terms)}
         return [found.get(at, 0) for at in range(len(terms))]
 
     async def postings(self, terms: Sequence[int]) -> list[Postings]:
-        return [Postings(*row) for row in await self._connection.fetch(_POSTINGS, self._indexes, terms)]
+        return [Postings(*row) for row in await self._connection.fetch(_POSTINGS, *self._all, terms)]
 
     async def passages(self, places: Sequence[tuple[int, int]]) -> list[bytes]:
         return [row[0] for row in await self._connection.fetch(_PASSAGES, *self._columns(places))]
@@ -100,8 +111,12 @@ class Reading:
         return sorted(found, key=lambda each: (-each[2], each))[:count]
 
     async def _near(self, query: str, files: Sequence[int], *values: object) -> list[Near]:
-        rows = await self._connection.fetch(query, [self._indexes[file] for file in files], *values)
-        return [(files[at], chunk, cosine) for at, chunk, cosine in rows]
+        rows = await self._connection.fetch(query, *self._by_index(files), *values)
+        return [(file, chunk, cosine) for file, chunk, cosine in rows]
+
+    def _by_index(self, files: Sequence[int]) -> tuple[list[int], list[int]]:
+        ordered = sorted(files, key=self._indexes.__getitem__)
+        return [self._indexes[file] for file in ordered], ordered
 
     def _columns(self, places: Sequence[tuple[int, int]]) -> tuple[list[int], list[int]]:
         return [self._indexes[file] for file, _ in places], [chunk for _, chunk in places]

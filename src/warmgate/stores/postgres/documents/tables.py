@@ -48,6 +48,7 @@ CREATE TABLE document_indexes (
 CREATE TABLE document_chunks (
     index bigint REFERENCES document_indexes ON DELETE CASCADE, chunk integer, key bytea NOT NULL,
     passage bytea NOT NULL, PRIMARY KEY (index, chunk));
+CREATE INDEX document_chunks_by_key ON document_chunks (key, index);
 CREATE TABLE document_postings (
     index bigint NOT NULL REFERENCES document_indexes ON DELETE CASCADE,
     terms bigint[] NOT NULL, starts integer[] NOT NULL, postings bytea NOT NULL);
