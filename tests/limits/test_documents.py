@@ -1,11 +1,15 @@
 """Uploads, searches and files, at each limit and one past it."""
 
+import asyncio
+
 import pytest
 
 from tests.limits.edges import MB, served_up_to, taken_up_to
 from tests.support.needs import missing
 from tests.support.samples import RESPONSES
+from warmgate.core.errors import ApiError
 from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
+from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.parsing import parse
 from warmgate.documents.structure import DocumentError
 
@@ -115,3 +119,15 @@ def test_text(monkeypatch):
     assert len(parse(b"<p>" + b"x" * 990, "a.html").text.strip()) == 990
     with pytest.raises(DocumentError, match="1,000 characters"):
         parse(b"<p>" + b"x" * 1001, "a.html")
+
+
+def test_work_under_way():
+    async def crowd():
+        shared, never = SharedWork(), asyncio.Event()
+        waiting = [asyncio.create_task(shared.result(key, never.wait)) for key in [*range(256), 0, 256]]
+        with pytest.raises(ApiError, match="Too many"):
+            await waiting.pop()
+        never.set()
+        return await asyncio.gather(*waiting)
+
+    assert asyncio.run(crowd()) == [True] * 257

@@ -9,7 +9,8 @@ from tests.limits.edges import MB, taken_up_to
 from tests.support.samples import ask
 from warmgate.app.settings import Origin
 from warmgate.cache import Cache
-from warmgate.cli import warm
+from warmgate.cli import ask_files, docs_files, warm
+from warmgate.cli.ask import _read_schema
 from warmgate.cli.loading import request_file
 from warmgate.core.config.loading import load_config
 from warmgate.core.errors import SetupError
@@ -88,3 +89,11 @@ def test_entries(monkeypatch, saved):
 
 def test_cache_library():
     taken_up_to(4096, lambda size: Cache(MB).set(bytes(size), b""), ValueError, "4096 bytes")
+
+
+def test_attachments(monkeypatch, saved):
+    taken_up_to(23 * MB, lambda size: ask_files._part("chat", saved("x" * size)), SetupError, "23 MB")
+    taken_up_to(MB, lambda size: _read_schema(saved("{}".ljust(size))), SetupError, "1 MB")
+    assert docs_files.LARGEST_FILE == 1024 * MB
+    monkeypatch.setattr(docs_files, "LARGEST_FILE", MB)
+    taken_up_to(MB, lambda size: docs_files.read_file(saved("x" * size)), ValueError, "1 MB")

@@ -3,9 +3,13 @@
 import gzip
 import json
 
-from tests.limits.edges import KB, MB, served_up_to
-from tests.support.calling import ADMIN, request_bytes
+from tests.access.test_tokens import ISSUER, Signer
+from tests.limits.edges import KB, MB, served_up_to, taken_up_to
+from tests.support.calling import ADMIN, bearer, request_bytes
 from tests.support.samples import MESSAGES, RESPONSES, ask
+from warmgate.access import issuer
+from warmgate.core.errors import ApiError, SetupError
+from warmgate.stores import response_store
 
 
 def compact(value):
@@ -124,4 +128,41 @@ def test_selections(gateway):
     served_up_to(128 * KB, by_prefix, 400, "128 KB")
     served_up_to(
         10_000, lambda count: gateway.post({"limit": count}, "/admin/cache/list", ADMIN), 400, "limit"
+    )
+
+
+def test_token(start, tmp_path):
+    signer, keys = Signer("one"), tmp_path / "keys.json"
+    keys.write_text(json.dumps({"keys": [signer.jwk]}))
+    gateway = start(jwt=ISSUER | {"jwks_file": str(keys)})
+    under, over = (signer.token(pad="x" * size) for size in (12_000, 12_200))
+    assert len(under) <= 16 * KB < len(over)
+    assert gateway.post(ask(), headers=bearer(under)).status == 200
+    assert "16384 bytes" in gateway.post(ask(), headers=bearer(over)).message
+
+
+def test_stored_history(start, upstream, monkeypatch):
+    taken_up_to(10_000, lambda turns: response_store.check_history([1] * turns), ApiError, "10,000 turns")
+    taken_up_to(32 * MB, lambda size: response_store.check_history([size]), ApiError, "32 MB")
+    monkeypatch.setattr(response_store, "MAX_TURNS", 2)
+    gateway, previous = translating(start, upstream), {}
+    for _ in range(3):
+        reply = gateway.post({"model": "m", "input": "Hi", **previous}, RESPONSES)
+        previous = {"previous_response_id": reply.json["id"]}
+    assert "over 2 turns" in gateway.post({"model": "m", "input": "Hi", **previous}, RESPONSES).message
+
+
+def test_issuer(start, tmp_path, monkeypatch):
+    signer, file = Signer("one"), tmp_path / "keys.json"
+
+    def trusting(keys=1, size=0):
+        file.write_text(json.dumps({"keys": [signer.jwk] * keys}).ljust(size))
+        return start(jwt=ISSUER | {"jwks_file": str(file)})
+
+    taken_up_to(100, lambda keys: trusting(keys).stop(), SetupError, "100 keys")
+    taken_up_to(MB, lambda size: trusting(size=size).stop(), SetupError, "1 MB")
+    monkeypatch.setattr(issuer, "MAX_SUBJECTS", 1)
+    gateway = trusting()
+    served_up_to(
+        1, lambda nth: gateway.post(ask(), headers=bearer(signer.token(sub=f"s{nth}"))), 503, "subjects"
     )

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from tests.limits.edges import KB, served_up_to
+from tests.limits.edges import KB, served_up_to, taken_up_to
 from tests.limits.test_requests import padded
 from tests.support.samples import ask, completion
+from warmgate.structured.schemas.faults import MisfitError
+from warmgate.structured.schemas.schema import compile_schema
 
 
 @pytest.fixture
@@ -66,3 +68,11 @@ def test_mended_answer(send):
         return send({"type": "array"}, '["' + "x" * (size - 5) + '",]')
 
     served_up_to(1_000_000, with_a_comma_too_many, 422, "JSON")
+
+
+def test_streamed_answer():
+    def feed(text):
+        compile_schema(b'{"type": "array"}').checker().feed(text)
+
+    taken_up_to(1024, lambda count: feed("[" + " " * count + "]"), MisfitError, "1,?024")
+    taken_up_to(4000, lambda count: feed("[" + "1" * count + "]"), MisfitError, "4,?000")
