@@ -4,6 +4,7 @@ Reply headers travel as one block of `name: value\\r\\n` lines, without the fram
 Once an exchange is `done`, by its reply or because the caller left, further writes do nothing.
 """
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -80,6 +81,10 @@ class Exchange(_Progress):
     def abort(self) -> None:
         """Break the reply off, so that the caller cannot take it for a whole one."""
         raise NotImplementedError
+
+    def chunked_transport(self) -> asyncio.Transport | None:
+        """Where HTTP chunks may be written in place of `write`, if that would do no more than frame them."""
+        return None
 
     def grow_body(self, budget: BodyBudget, size: int) -> None:
         """Account for a body that has reached `size`. Raises ApiError if there is no room for it."""

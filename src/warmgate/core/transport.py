@@ -4,6 +4,7 @@ from typing import Protocol
 
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
+from warmgate.core.splice import Splice
 
 
 class Receiver(Protocol):
@@ -28,6 +29,9 @@ class Transfer(Protocol):
     def resume(self) -> None: ...
 
     def cancel(self) -> None: ...
+
+    def offer(self, splice: Splice) -> None:
+        """It may give reads to this in place of its receiver, and hands over before it tells that more."""
 
 
 class Transport(Protocol):

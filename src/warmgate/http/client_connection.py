@@ -6,6 +6,7 @@ from typing import Protocol, cast
 import httptools
 
 from warmgate.core.exchange import Headers
+from warmgate.core.splice import Splice
 from warmgate.core.units import KB
 from warmgate.http.outbox import Outbox
 
@@ -43,6 +44,8 @@ class ClientConnection(asyncio.Protocol):
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._passenger: Passenger | None = None
+        self.splice: Splice | None = None
+        self._is_aligned = False  # between two chunks and two events, where the splice may take a read
         self._headers: Headers = {}
         self._parts: list[bytes] = []
         # The parser calls these two most often, and built-in methods spare it a Python frame.
@@ -70,6 +73,7 @@ class ClientConnection(asyncio.Protocol):
             (self.transport.resume_reading if reading else self.transport.pause_reading)()
 
     def abort(self) -> None:
+        self._end_splice()
         self._passenger = None
         self.transport.abort()
 
@@ -78,6 +82,7 @@ class ClientConnection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._pool.forget(self)
+        self._end_splice()
         del self._parser  # it refers back to this object
         passenger, self._passenger = self._passenger, None
         if passenger is None:
@@ -91,6 +96,11 @@ class ClientConnection(asyncio.Protocol):
             passenger.fail("closed the connection before its reply was complete")
 
     def data_received(self, data: bytes) -> None:
+        if (splice := self.splice) is not None:
+            if self._is_aligned and splice.takes(data):
+                return  # the parser need not know: it would be left where it is
+            self._is_aligned = False
+            splice.hand_over()
         passenger = self._passenger
         if passenger is None:
             self.abort()  # bytes that nobody asked for must not become the next caller's reply
@@ -103,9 +113,22 @@ class ClientConnection(asyncio.Protocol):
             return
         if self._in_body and len(self._parts) == 1:  # a stream's usual read
             self._overhead = 0
-            passenger.got_data(self._parts.pop())
+            passenger.got_data(chunk := self._parts.pop())
+            if self.splice is not None:
+                self._align(self.splice, data, chunk)
         else:
             self._deliver(passenger, len(data), readable=True)
+
+    def _align(self, splice: Splice, data: bytes, chunk: bytes) -> None:
+        if splice.has_ended:
+            self._end_splice()
+        else:
+            self._is_aligned = chunk[-2:] == b"\n\n" and data == b"%x\r\n%b\r\n" % (len(chunk), chunk)
+
+    def _end_splice(self) -> None:
+        if (splice := self.splice) is not None:
+            self.splice, self._is_aligned = None, False
+            splice.end()
 
     def _deliver(self, passenger: Passenger, size: int, readable: bool) -> None:
         if not self._answered:
@@ -152,6 +175,8 @@ class ClientConnection(asyncio.Protocol):
             self._reusable = self._parser.should_keep_alive()
 
     def _finish(self, passenger: Passenger) -> None:
+        if self.splice is not None:
+            self._end_splice()
         self._passenger = None
         passenger.leave_connection()
         # An upstream may answer before it has read the whole request, whose rest would then come first.

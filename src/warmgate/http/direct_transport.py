@@ -3,6 +3,7 @@
 import asyncio
 
 from warmgate.core.clock import Sweeper
+from warmgate.core.splice import Splice
 from warmgate.core.tasks import Tasks
 from warmgate.core.transport import Receiver
 from warmgate.http.client_connection import ClientConnection
@@ -97,6 +98,16 @@ class DirectTransfer(BaseTransfer):
     def connect(self) -> None:
         self.wait_for("connect")
         self._connecting = self._pool.tasks.spawn(self._connect())
+
+    def offer(self, splice: Splice) -> None:
+        if self._connection is not None and self._inflater is None:
+            self._connection.splice = splice
+
+    def check_deadlines(self, now: float) -> None:
+        if self._connection is not None and (splice := self._connection.splice) is not None:
+            splice.hand_over()
+            self._has_heard, splice.has_moved = self._has_heard or splice.has_moved, False
+        super().check_deadlines(now)
 
     def got_answer(self) -> None:
         self._head = self._body = b""  # they were kept for a retry, and a stream may last minutes

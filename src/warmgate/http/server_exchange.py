@@ -69,6 +69,9 @@ class ServerExchange(Exchange):
         if not (self.done or transport.is_closing()):
             transport.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if self.chunked else chunk)
 
+    def chunked_transport(self) -> asyncio.Transport | None:
+        return self.owner.transport if self.chunked and not self.done else None
+
     def end(self) -> None:
         if not self.done:
             if self.chunked:

@@ -11,6 +11,7 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.codings import CODINGS, Inflater, content_coding
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
+from warmgate.core.splice import Splice
 from warmgate.core.transport import Receiver
 from warmgate.core.units import format_duration
 
@@ -61,6 +62,9 @@ class BaseTransfer(ABC):
 
     @abstractmethod
     def _close_source(self) -> None: ...
+
+    def offer(self, splice: Splice) -> None:  # noqa: B027
+        """Only a connection of our own sees the framing."""
 
     def pause(self) -> None:
         if not self._paused:

@@ -74,6 +74,7 @@ class Attempt:
         "is_passing_on",
         "marks",
         "span_id",
+        "splices_unless",
         "started",
         "status",
         "target",
@@ -93,6 +94,8 @@ class Attempt:
         self.status = self._size = self.span_id = 0
         self.started = self.ended = math.inf
         self.usage = NO_TOKENS  # where its stream's tracker cannot know it
+        # Set if the reply is passed on unchanged, but for events that hold these bytes. They may be none.
+        self.splices_unless: bytes | None = None
         self._owner = owner
         self._call = owner.call
         self._flight = owner.flight
@@ -169,6 +172,8 @@ class Attempt:
         """Also records the ids that the callers have seen."""
         if self.watch is None or not self.is_passing_on:
             return False
+        if self._flight.splice is not None:
+            self._flight.splice.hand_over()
         self.watch.catch_up()
         self._record(self.watch.tracker.issued)
         return self.watch.tracker.ended
@@ -219,6 +224,20 @@ class Attempt:
             if (bill := self._call.bill) is not None and bill.first_token == math.inf:
                 bill.first_token = self._owner.context.books.now()
             self._flight.publish(events)
+            if self.splices_unless is not None:
+                self._offer_splice(self.splices_unless)
+
+    def _offer_splice(self, needle: bytes) -> None:
+        self.splices_unless = None
+        if (splice := self._flight.open_splice(self._on_spliced, needle)) is not None:
+            self.transfer.offer(splice)
+
+    def _on_spliced(self, events: bytes) -> None:
+        assert self.watch is not None
+        self.has_sent = True
+        self.watch.note_passed(events)
+        if self._flight.joinable:
+            self._flight.keep(events)
 
     def _begin_stream(self, watch: StreamWatch) -> None:
         flight = self._flight

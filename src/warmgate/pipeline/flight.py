@@ -12,6 +12,7 @@ from typing import Protocol
 
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
+from warmgate.core.splice import Splice
 from warmgate.core.units import KB, MB
 from warmgate.pipeline.accounts.bill import Bill
 
@@ -46,6 +47,7 @@ class Flight:
         "needs_callers",
         "size",
         "source",
+        "splice",
     )
 
     def __init__(self, now: Callable[[], float], limit: int, joinable: bool) -> None:
@@ -60,17 +62,21 @@ class Flight:
         self.chunks: list[bytes] = []
         self.size = 0
         self.bill: Bill | None = None
+        self.splice: Splice | None = None
 
     @property
     def has_callers(self) -> bool:
         return bool(self._followers)
 
     def join(self, exchange: Exchange, headers: bytes, arrived: float, rescue: Rescue | None = None) -> None:
+        chunks = self.chunks  # the splice's may take the flight past its limit, and are still added to these
+        if self.splice is not None:
+            self.splice.end()
         follower = exchange.watcher = Follower(self, exchange, headers, arrived, self._now())
         self._followers[follower] = rescue
         if self.head is not None:
             exchange.start(self.head[0], self.head[1] + follower.headers(self._now()))
-            for chunk in self.chunks:
+            for chunk in chunks:
                 follower.hold(chunk)
             follower.on_drain()
 
@@ -95,11 +101,7 @@ class Flight:
 
     def publish(self, chunk: bytes) -> None:
         if self.joinable:
-            self.chunks.append(chunk)
-            self.size += len(chunk)
-            if self.size > self._limit:
-                self.joinable = False
-                self.chunks = []
+            self.keep(chunk)
         for follower in self._followers:
             if (exchange := follower.exchange).congested:
                 follower.hold(chunk)
@@ -108,6 +110,22 @@ class Flight:
                 exchange.write(chunk)
         if self._is_uneven:
             self._cut_off_laggards()
+
+    def keep(self, chunk: bytes) -> None:
+        """For latecomers and the cache, while it is joinable."""
+        self.chunks.append(chunk)
+        self.size += len(chunk)
+        if self.size > self._limit:
+            self.joinable = False
+            self.chunks = []
+
+    def open_splice(self, on_passed: Callable[[bytes], None], needle: bytes) -> Splice | None:
+        """If it has one caller, who takes chunks as they come."""
+        if len(self._followers) == 1:
+            exchange = next(iter(self._followers)).exchange
+            if (transport := exchange.chunked_transport()) is not None:
+                self.splice = Splice(exchange, transport, on_passed, needle)
+        return self.splice
 
     def keep_alive(self, event: bytes) -> None:
         for follower in self._followers:
@@ -123,6 +141,8 @@ class Flight:
             follower.exchange.abort()
 
     def leave(self, follower: "Follower") -> None:
+        if self.splice is not None:
+            self.splice.end()
         self._followers.pop(follower, None)
         self.adjust_pace()
         if not self._followers and self.needs_callers and self.source is not None:
@@ -145,9 +165,11 @@ class Flight:
                 del self._followers[follower]
 
     def _land(self) -> dict["Follower", Rescue | None]:
+        if self.splice is not None:
+            self.splice.end()
         followers, self._followers = self._followers, {}
         self.joinable = False
-        self.source = None
+        self.source = self.splice = None
         self.chunks = []
         return followers
 

@@ -50,6 +50,7 @@ def send(owner: Owner, target: Target) -> Attempt:
 
 def _send(attempt: Attempt, call: Call, envelope: Envelope) -> Attempt:
     target = attempt.target
+    may_splice = call.stream and type(attempt) is Attempt
     if (
         call.stream
         and call.bill is not None
@@ -58,7 +59,9 @@ def _send(attempt: Attempt, call: Call, envelope: Envelope) -> Attempt:
         and target.profile.stream_usage
         and (asking := asking_for_usage(envelope, target.model)) is not None
     ):
+        attempt.splices_unless = b'"usage"' if may_splice else None
         return attempt.send(asking, UsageTaker(attempt))
+    attempt.splices_unless = b"" if may_splice else None
     return attempt.send(envelope.body(target.model))
 
 

@@ -127,6 +127,8 @@ class Relay:
 
     def check_deadlines(self, now: float) -> None:
         attempt = self._attempt
+        if self.flight.splice is not None:
+            self.flight.splice.hand_over()
         if self._linger_until is not None:
             if attempt is not None and now > self._linger_until:
                 attempt.transfer.cancel()

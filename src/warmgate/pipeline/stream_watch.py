@@ -46,13 +46,17 @@ class StreamWatch:
             return True
         return False
 
+    def note_passed(self, events: bytes) -> None:
+        """Whole events that go on."""
+        self._unread += events
+        if len(self._unread) >= _BATCH_BYTES:
+            self.catch_up()
+
     def feed(self, chunk: bytes) -> bytes:
         events, tracker = self._framer.feed(chunk), self.tracker
         if self._is_flowing:
             self._is_in_step = not self._framer.partial
-            self._unread += events
-            if len(self._unread) >= _BATCH_BYTES:
-                self.catch_up()
+            self.note_passed(events)
             return events
         self._held += events
         tracker.read(events)
