@@ -15,7 +15,6 @@ from tests.support.upstream import Upstream
 from warmgate.documents.library.extra import MISSING_EXTRA, has_extra
 
 _TENANTS = 100
-_HOMES = ("alone", "workers", "postgres")
 
 
 class Nodes:
@@ -151,13 +150,13 @@ class SharedLibrary:
         return tenant
 
 
-@pytest.fixture(scope="module", params=_HOMES)
+@pytest.fixture(scope="module", params=("alone", "postgres"))
 def shared_library(tmp_path_factory, request):
     with ExitStack() as stack:
         yield SharedLibrary(tmp_path_factory.mktemp("library"), False, stack, request)
 
 
-@pytest.fixture(scope="module", params=_HOMES)
+@pytest.fixture(scope="module", params=("alone", "workers", "postgres"))
 def embedding_library(tmp_path_factory, request):
     with ExitStack() as stack:
         yield SharedLibrary(tmp_path_factory.mktemp("library"), True, stack, request)

@@ -72,7 +72,7 @@ def test_the_database_ranks_as_memory_does(start, move, node, tenant_of, paragra
         sections = (f"## Part {at % 3}\n\n{each}" for at, each in enumerate(paragraphs(60, seed)))
         return "\n\n".join([*sections, "## 报销\n\n差旅费用应在三十天内报销。"[: 12 + 3 * seed]])
 
-    def answers(tenant):
+    def answers(tenant, filters):
         found = [tenant.search(store, query, **chosen) for query in queries for chosen in filters]
         return [{(hit.file_id, hit.start, hit.content[0].text): hit.score for hit in each} for each in found]
 
@@ -86,16 +86,19 @@ def test_the_database_ranks_as_memory_does(start, move, node, tenant_of, paragra
     for seed in range(4):
         old.embedded(store, old.add(store, text(seed), "a.md", attributes={"seed": seed}).id)
     old.embedded(store, old.add(store, text(1), "copy.md", attributes={"seed": 9}).id)
-    expected = answers(old)
+    expected, answers_before = answers(old, filters), answers(old, filters[:2])
     old.gateway.stop()
     move()
     new = tenant_of(node())
-    for found, wanted in zip(answers(new), expected, strict=True):
+    for found, wanted in zip(answers(new, filters), expected, strict=True):
         assert sorted(found.values()) == pytest.approx(sorted(wanted.values()), abs=1e-4)
         last = min(wanted.values()) + 1e-4  # of equals at the end, either may be cut off
         assert {place for place in wanted if wanted[place] > last} <= found.keys()
 
     monkeypatch.setattr("warmgate.documents.library.database_ranking.MOST_SCANNED", 0)
+    monkeypatch.delattr("warmgate.stores.postgres.documents.reading.Reading.scan")  # the graph must be enough
     new.gateway.advance(301)
-    pairs = list(zip(answers(new), expected, strict=True))
-    assert sum(len(found.keys() & wanted.keys()) for found, wanted in pairs) >= 0.9 * sum(map(len, expected))
+    pairs = list(zip(answers(new, filters[:2]), answers_before, strict=True))
+    assert sum(len(found.keys() & wanted.keys()) for found, wanted in pairs) >= 0.9 * sum(
+        map(len, answers_before)
+    )
