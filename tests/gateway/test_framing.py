@@ -55,3 +55,10 @@ def test_other_targets_are_refused(target):
 
 def test_an_absolute_target_does_not_stand_in_for_the_host_header():
     assert served(request(b"http://g/a", fields=b"")) == [400]
+
+
+def test_a_trailer_that_asks_to_close_ends_the_connection_for_a_known_head_too():
+    plain = b"POST /a HTTP/1.1\r\nHost: h\r\nContent-Length: 2\r\n\r\n{}"
+    closing = request(fields=b"Host: h\r\nTransfer-Encoding: chunked\r\n") + b"0\r\nConnection: close\r\n\r\n"
+    for reads in ([plain + closing + plain], [plain + closing, plain]):
+        assert [each.keep_alive for each in served(*reads)] == [True, False]

@@ -155,7 +155,9 @@ class RequestReader:
         exchange.body = b"".join(self._parts)
         self.ready.append(exchange)
         self._parts.clear()
-        self._headers.clear()
+        if self._headers:  # llhttp heeds `Connection: close` in a trailer, so a known head must too
+            exchange.keep_alive &= self._parser.should_keep_alive()
+            self._headers.clear()
         self._target = b""
         self._body_bytes = self._overhead = 0
         self.receiving = None
