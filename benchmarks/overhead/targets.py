@@ -35,6 +35,16 @@ _IN_MEMORY_CPU_TARGETS = (
 )
 _TEAM, _BARE = "warmgate-team", "warmgate-bare"
 _TEAM_TARGETS = (("hit-1k", 1.2), ("miss-1k", 1.2), ("forward-1k", None), ("stream", None))
+# With keys, limits, metrics and persistence: the contender, the case, the peer, and the most.
+_ALL_ON_TARGETS = (
+    (_TEAM, "hit-1k", "nginx", 1.5),
+    (_TEAM, "forward-1k", "vllm-router", 1.0),
+    (_TEAM, "forward-200k", "vllm-router", 1.0),
+    (_TEAM, "miss-1k", "vllm-router", 1.75),
+    (_TEAM, "stream", "vllm-router", 1.0),
+    ("warmgate-team-pool", "route-1k", "smg", 0.4),
+    ("warmgate-team-pool", "route-200k", "smg", 0.4),
+)
 _START_SECONDS = 0.5
 _IDLE_MEGABYTES = 60
 _OPEN_STREAMS_MEGABYTES = 150
@@ -60,6 +70,8 @@ def verdicts(results: Results) -> list[Verdict]:
 
 
 def _cpu(results: Results) -> Iterator[Verdict]:
+    for contender, case, peer, limit in _ALL_ON_TARGETS:
+        yield _ratio(f"{case}, everything on", results.cpu_ratios(case, contender, peer), peer, limit)
     for case, peer, limit in _CPU_TARGETS:
         yield _ratio(case, results.cpu_ratios(case, _SUBJECT, peer), peer, limit)
     translated = results.cpu_ratios("stream-translated", _SUBJECT, _SUBJECT, peer_case="stream")

@@ -5,7 +5,14 @@ from .litellm import LiteLlm, LiteLlmCache, LiteLlmRust
 from .nginx import Nginx
 from .smg import Smg
 from .vllm_router import VllmRouter
-from .warmgate import Warmgate, WarmgateBare, WarmgateForATeam, WarmgateInMemory, WarmgatePool
+from .warmgate import (
+    Warmgate,
+    WarmgateBare,
+    WarmgateForATeam,
+    WarmgateInMemory,
+    WarmgatePool,
+    WarmgateTeamPool,
+)
 
 CONTENDERS: tuple[Contender, ...] = (
     Nginx(),
@@ -14,6 +21,7 @@ CONTENDERS: tuple[Contender, ...] = (
     WarmgateBare(),
     WarmgateForATeam(),
     WarmgatePool(),
+    WarmgateTeamPool(),
     Smg(),
     VllmRouter(),
     LiteLlm(),

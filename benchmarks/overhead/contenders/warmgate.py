@@ -11,7 +11,7 @@ from ..replies import TARGET_MESSAGES_MODEL, TARGET_MODEL
 from .base import UPSTREAM_KEY, Contender, Site
 
 _KEY = {"key": CALLER_KEY, "tenant": "benchmark"}
-TEAM_CASES = ("hit-1k", "forward-1k", "miss-1k", "stream")
+TEAM_CASES = ("hit-1k", "forward-1k", "forward-200k", "miss-1k", "stream")
 
 
 class Warmgate(Contender):
@@ -117,6 +117,13 @@ class WarmgatePool(Warmgate):
             "models": {PUBLIC_MODEL[Api.CHAT]: _model(self._model, *upstreams)},
             "routing": self._routing,
         }
+
+
+class WarmgateTeamPool(WarmgatePool, WarmgateForATeam):
+    """A pool behind all of a team's limits."""
+
+    def __init__(self) -> None:
+        super().__init__("warmgate-team-pool")
 
 
 def _upstream(url: str, *apis: str) -> dict[str, object]:

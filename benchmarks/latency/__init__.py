@@ -1,0 +1,1 @@
+"""The latency that Warmgate adds at half of its capacity, and the collector's pauses meanwhile."""
