@@ -25,9 +25,9 @@ def new_far_node(new_node, cluster, cable):
 def purged_questions(monkeypatch):
     selectors, purge = [], Similar.purge
 
-    async def note(self, selector):
+    async def note(self, selector, is_late):
         selectors.append(selector)
-        await purge(self, selector)
+        await purge(self, selector, is_late)
 
     monkeypatch.setattr(Similar, "purge", note)
     return selectors
