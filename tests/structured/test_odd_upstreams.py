@@ -144,8 +144,22 @@ def block_text(index):
         (MESSAGES, [block_start(0), block_start(1), block_text(0), block_text(1)]),
         (MESSAGES, [block_start(0), block_text(0)] * 2),
         (RESPONSES, [event("response.output_text.delta", output_index=at, delta=GOOD) for at in (0, 1)]),
+        (
+            RESPONSES,
+            [
+                event("response.output_text.delta", output_index=0, delta="Well"),
+                event("response.output_text.done", output_index=0, text="Well"),
+                event("response.output_item.added", output_index=1, item={"type": "reasoning"}),
+            ],
+        ),
     ],
-    ids=["before its block", "two open blocks", "a block begun twice", "two open items"],
+    ids=[
+        "before its block",
+        "two open blocks",
+        "a block begun twice",
+        "two open items",
+        "only in the deltas",
+    ],
 )
 def test_text_beside_a_valid_answer_makes_it_invalid(gateway, upstream, path, events):
     first, *last = {

@@ -85,9 +85,13 @@ def test_problems_point_at_their_places():
     assert sorted(each.pointer for each in problems) == ["/id", "/lines/0"]
 
 
-@pytest.mark.parametrize("text", ["NaN", '{"a": Infinity}', "{} {}", "", '"\\ud800"', '"\ud800"', "[" * 5000])
+@pytest.mark.parametrize("text", ["NaN", '{"a": Infinity}', "{} {}", "", '"\\ud800"', '"\ud800"'])
 def test_what_is_not_json_never_fits(text):
     assert "not JSON" in compiled({}).problems(text)[0].message
+
+
+def test_endless_nesting_never_fits():
+    assert "nested over" in compiled({}).problems("[" * 5000)[0].message
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,9 @@ class ResponsesCheck(StreamCheck):
         self.findings.note_ending(ending)
         for index, item in list(self._open.items()):
             self._settle(index, ending is Ending.ANSWERED if item.is_text else ending.is_checked)
-        if reason is None and ending is Ending.ANSWERED and self._contract.text and not self._has_answered:
+        # The closing event's output may be the answer, unless the deltas have said something else.
+        lacks_answer = not self._has_answered and (reason is None or self._earlier_text.strip())
+        if lacks_answer and ending is Ending.ANSWERED and self._contract.text:
             raise no_answer()
 
     def _end_with(self, event: bytes, fields: Members) -> None:
