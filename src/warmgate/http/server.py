@@ -1,7 +1,10 @@
 """The listening socket, and the orderly end of its connections."""
 
 import asyncio
+import resource
+import socket
 import ssl
+import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,10 +16,14 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config, TlsConfig
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Handler
+from warmgate.core.tasks import Tasks
+from warmgate.http.backlog import Backlog
 from warmgate.http.outbox import Outbox
 from warmgate.http.server_connection import ServerConnection
 from warmgate.http.shared_port import BACKLOG, PortShare, cannot_listen
 from warmgate.http.tls import server_context
+
+_SPARE_DESCRIPTORS = 256  # for upstreams, the data folder, and the connections that are being refused
 
 
 class Server:
@@ -37,6 +44,9 @@ class Server:
         self._stand_ins: dict[int, list[asyncio.Server]] = {}  # by the absent worker
         self._is_accepting = False
         self._changing_stand_ins = asyncio.Lock()
+        self._backlog = Backlog([], self._connections, self._adopt)
+        self._adoptions = Tasks()
+        self._descriptor_ceiling = _descriptor_ceiling()
 
     async def bind(self) -> Address:
         """Take the port, so that a clash shows before anything slow. Nobody is served until `start`."""
@@ -58,6 +68,8 @@ class Server:
         self.sweeper.watched.add(self)
         for listener in self._listeners:
             await listener.start_serving()
+        copies = [each.dup() for listener in self._listeners for each in listener.sockets]
+        self._backlog = Backlog(copies, self._connections, self._adopt)
 
     async def stand_in_for(self, workers: Collection[int]) -> None:
         """Accept these other workers' connections too, and no longer those of any others."""
@@ -76,6 +88,7 @@ class Server:
     async def drain(self, patience: float) -> None:
         """Stop accepting, and wait for the replies that are under way."""
         self._is_accepting = False
+        self._backlog.close()
         for listeners in (self._listeners, *self._stand_ins.values()):
             _close_all(listeners)
         if self._share is not None:
@@ -92,15 +105,18 @@ class Server:
         for connection in tuple(self._connections):
             connection.transport.abort()
         await asyncio.sleep(0)
+        await self._adoptions.close()
 
     def admit(self, connection: ServerConnection) -> ApiError | None:
         self._connections.add(connection)
         self.sweeper.watched.add(connection)
         limit = self.config.limits.connections
-        if len(self._connections) <= limit:
-            return None
-        message = f"The gateway has {limit} connections open (`limits.connections`)."
-        return ApiError(503, "too_many_connections", message, headers=b"retry-after: 1\r\n")
+        if len(self._connections) > limit:
+            return _busy("too_many_connections", f"has {limit} connections open (`limits.connections`)")
+        # The system gives out the lowest free number, so all below this one are in use.
+        if connection.descriptor >= self._descriptor_ceiling:
+            return _busy("too_many_connections", "is near its limit of open files (`ulimit -n`)")
+        return _busy("overloaded", "has no CPU to spare") if self._backlog.strain.is_overloaded else None
 
     def forget(self, connection: ServerConnection) -> None:
         self._connections.discard(connection)
@@ -110,25 +126,48 @@ class Server:
 
     def check_deadlines(self, now: float) -> None:
         self.date_header = _date_header()
+        self._backlog.look()
 
     async def _listen(self, **where: Any) -> asyncio.Server:
-        tls, timeouts = self._tls, self.config.timeouts
         listener: asyncio.Server = await asyncio.get_running_loop().create_server(
             self._accept,
             **where,
             backlog=BACKLOG,
-            ssl=tls,
-            ssl_handshake_timeout=timeouts.client_header if tls else None,
-            ssl_shutdown_timeout=timeouts.client_idle if tls else None,
             start_serving=False,
+            **self._tls_options(),
         )
         return listener
+
+    def _adopt(self, caller: socket.socket) -> None:
+        async def connect() -> None:
+            with suppress(OSError):  # it has left, or failed its handshake
+                loop = asyncio.get_running_loop()
+                await loop.connect_accepted_socket(self._accept, caller, **self._tls_options())
+
+        self._adoptions.spawn(connect())
+
+    def _tls_options(self) -> dict[str, Any]:
+        tls, timeouts = self._tls, self.config.timeouts
+        return {
+            "ssl": tls,
+            "ssl_handshake_timeout": timeouts.client_header if tls else None,
+            "ssl_shutdown_timeout": timeouts.client_idle if tls else None,
+        }
 
     def _accept(self) -> ServerConnection:
         return ServerConnection(self)
 
     def _tls_context(self, tls: TlsConfig) -> ssl.SSLContext:
         return server_context(tls)
+
+
+def _busy(code: str, reason: str) -> ApiError:
+    return ApiError(503, code, f"The gateway {reason}.", headers=b"retry-after: 1\r\n")
+
+
+def _descriptor_ceiling() -> int:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return sys.maxsize if most == resource.RLIM_INFINITY else most - min(most // 4, _SPARE_DESCRIPTORS)
 
 
 def _close_all(listeners: list[asyncio.Server]) -> None:

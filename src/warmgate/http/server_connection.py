@@ -55,7 +55,7 @@ class ServerConnection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         site = self._site
-        self._descriptor: int = transport.get_extra_info("socket").fileno()
+        self.descriptor: int = transport.get_extra_info("socket").fileno()
         peer = transport.get_extra_info("peername")
         from_loopback = peer is not None and is_loopback(peer[0])
         self._reader = RequestReader(self, from_loopback, site.handler.bodies, site.handler.screen)
@@ -148,7 +148,7 @@ class ServerConnection(asyncio.Protocol):
 
         A socket that has room at two visits running has been given all that there was.
         """
-        had_room, self._had_room = self._had_room, _takes_more(self._descriptor)
+        had_room, self._had_room = self._had_room, _takes_more(self.descriptor)
         if (had_room and self._had_room) or now - self._last_progress > patience:
             self.transport.abort()
 
