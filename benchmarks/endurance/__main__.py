@@ -23,7 +23,15 @@ def _options() -> argparse.Namespace:
     part.add_argument("--count", type=int, default=10_000)
     part.add_argument("--seconds", type=float, default=10, help="that each round holds them")
     part = parts.add_parser("overload", parents=[common], help="ten times capacity")
-    part.add_argument("--only", choices=overload.BOTTLENECKS, action="append")
+    part.add_argument("--only", choices=overload.bottlenecks(100), action="append")
+    part.add_argument(
+        "--capacity",
+        type=int,
+        choices=range(10, 501, 10),
+        default=100,
+        metavar="N",
+        help="calls a second, in tens",
+    )
     part.add_argument("--seconds", type=float, default=6, help="of each overload")
     return parser.parse_args()
 
@@ -33,7 +41,8 @@ def _run(options: argparse.Namespace, folder: Path) -> list[str]:
         return soak.run(folder, options.minutes * 60, options.rate, options.workers)
     if options.part == "streams":
         return streams.run(folder, options.count, options.seconds)
-    return overload.run(folder, options.only or list(overload.BOTTLENECKS), options.seconds)
+    known = overload.bottlenecks(options.capacity)
+    return overload.run(folder, {name: known[name] for name in options.only or known}, options.seconds)
 
 
 def main() -> int:

@@ -14,13 +14,17 @@ from .rig import ADMIN
 class Operator:
     def __init__(self, session: aiohttp.ClientSession, write_edition: Callable[[int], None]) -> None:
         self.done: Counter[str] = Counter()
+        self.faults: list[str] = []
         self._session = session
         self._write_edition = write_edition
         self._chance = random.Random(2)
         self._chores = itertools.cycle((self._reload, self._purge, self._look))
 
     async def next_chore(self) -> None:
-        await next(self._chores)()
+        try:
+            await next(self._chores)()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            self.faults.append(f"an admin call failed: {error!r}")
 
     async def _reload(self) -> None:
         self._write_edition(self.done["reloads"] + 1)

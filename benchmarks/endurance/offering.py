@@ -43,7 +43,7 @@ class Crowd:
             for number in range(count):
                 due = began + number / rate
                 if (early := due - time.monotonic()) > 0:
-                    await asyncio.sleep(max(early, 0.001))
+                    await asyncio.sleep(max(early, 0.001))  # uvloop's timers count whole milliseconds
                 group.create_task(self._timed_call(due, outcomes))
             outcomes.offered_per_second = count / max(seconds, time.monotonic() - began)
         while self._idle:

@@ -25,34 +25,33 @@ class Bottleneck:
     descriptors: int | None = None
 
 
-BOTTLENECKS = {
-    "upstream": Bottleneck(
-        "100", 100, {"concurrency": 10}, {"routing": {"queue": {"size": 50, "wait": "2s"}}}
-    ),
-    "connections": Bottleneck("500", 100, settings={"limits": {"connections": 50}}),
-    "descriptors": Bottleneck("1000", 100, descriptors=256),
-    "cpu": Bottleneck("long", None),
-}
+def bottlenecks(capacity: int) -> dict[str, Bottleneck]:
+    queue = {"routing": {"queue": {"size": capacity // 2, "wait": "2s"}}}
+    return {
+        "upstream": Bottleneck("100", capacity, {"concurrency": capacity // 10}, queue),
+        "connections": Bottleneck("500", capacity, settings={"limits": {"connections": capacity // 2}}),
+        # Two for each call, 25 of its own, and a quarter of all kept spare.
+        "descriptors": Bottleneck("1000", capacity, descriptors=(2 * capacity + 25) * 4 // 3),
+        "cpu": Bottleneck("long", None),
+    }
 
 
-def run(folder: Path, names: list[str], seconds: float) -> list[str]:
+def run(folder: Path, chosen: dict[str, Bottleneck], seconds: float) -> list[str]:
     print("| Bottleneck | Phase | Offered a second | Served | Refused | Dropped | Gave up | Wrong ", end="")
     print("| Served p50 / p99, ms | Refused p50 / p99, ms | Most MB |")
     faults = []
     with rig.running_upstream(folder, "quick_upstream") as upstream:
-        for name in names:
-            bottleneck = BOTTLENECKS[name]
+        for name, bottleneck in chosen.items():
             settings = rig.plain_settings(upstream, KEY, {bottleneck.manner: bottleneck.target})
             settings |= {"cache": {"memory": "16MB", "disk": "16MB"}, **bottleneck.settings}
             (folder / name).mkdir()
             with rig.running_gateway(folder / name, settings, descriptors=bottleneck.descriptors) as gateway:
-                found = uvloop.run(_three_phases(gateway, name, seconds)) + gateway.faults()
+                found = uvloop.run(_three_phases(gateway, name, bottleneck, seconds)) + gateway.faults()
             faults += [f"{name}: {fault}" for fault in found]
     return faults
 
 
-async def _three_phases(gateway: rig.Gateway, name: str, seconds: float) -> list[str]:
-    bottleneck = BOTTLENECKS[name]
+async def _three_phases(gateway: rig.Gateway, name: str, bottleneck: Bottleneck, seconds: float) -> list[str]:
     crowd = Crowd(gateway.port, bottleneck.manner, translated=bottleneck.manner == "long")
     capacity = bottleneck.capacity or await crowd.capacity(seconds / 3)
     before, calm = await _phase(gateway, crowd, f"{name} | before", capacity / 2, seconds / 3)

@@ -70,7 +70,8 @@ class _Soak:
             counts = await _at_rest(session)
         print(f"At rest: {self._gateway.sample()}\nOperator: {dict(operator.done)}")
         print("Metrics:", {name: int(counts[name]) for name in _SHOWN})
-        return self._judge_replies() + self._judge_growth() + ["flights are left"] * bool(counts["flights"])
+        left = ["flights are left"] * bool(counts["flights"])
+        return self._judge_replies() + self._judge_growth() + operator.faults + left
 
     async def _call(self, session: aiohttp.ClientSession, group: asyncio.TaskGroup) -> None:
         chance = random.Random(3)

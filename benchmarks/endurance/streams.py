@@ -16,7 +16,7 @@ from .line import KEY, Line
 
 _ROUNDS = 3
 _OPENING_AT_ONCE = 200
-_SPARE_DESCRIPTORS = 100
+_SPARE_DESCRIPTORS = 350
 _POOLED = 1024  # idle upstream connections that the gateway may keep
 _LIMIT_SECONDS = 120
 
@@ -44,16 +44,15 @@ async def _rounds(
         f"Idle: {idle.megabytes} MB, {idle.descriptors} descriptors; a hit takes {_summary(idle_hits)} ms.\n"
     )
     print(
-        "| Round | Opened in, s | MB open | KB a stream | CPU held | Hit p50 / p99, ms | Whole | Ended in, s | After |"
+        "| Round | Opened in, s | MB open | KB a stream | CPU while held | Hit p50 / p99, ms | Whole ", end=""
     )
+    print("| Ended in, s | MB after | Descriptors | Tasks | Objects |")
     for number in range(_ROUNDS):
         orders = [number * count + stream % distinct for stream in range(count)]
         async with asyncio.timeout(_LIMIT_SECONDS + seconds):
             peak, whole = await _round(gateway, upstream, orders, seconds, idle)
         after = await gateway.settled(idle.descriptors + _POOLED)
-        print(
-            f"{after.megabytes} MB, {after.descriptors} descriptors, {after.tasks} tasks, {after.objects} objects |"
-        )
+        print(f"{after.megabytes} | {after.descriptors} | {after.tasks} | {after.objects} |")
         peaks.append(peak)
         faults += [f"{count - whole} streams did not end whole"] * (whole < count)
         faults += ["descriptors were not released"] * (after.descriptors > idle.descriptors + _POOLED)

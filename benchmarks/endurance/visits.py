@@ -69,7 +69,7 @@ async def any_api(caller: Caller) -> None:
     chance, order = caller.chance, caller.some_order()
     api = chance.choice(list(wire.PATHS))
     model = chance.choice(("pool", "pool", "ruled", "claude", "gpt", "passing"))
-    question = _WORDINGS[0].format(order) + " Some background." * chance.choice((0, 0, 0, 300))
+    question = "Some background. " * chance.choice((0, 0, 0, 300)) + _WORDINGS[0].format(order)
     request = wire.request(
         api, model, question, stream=chance.random() < 0.5, temperature=chance.choice((0, 0, 0, 1))
     )
@@ -96,7 +96,7 @@ async def structured(caller: Caller) -> None:
     order, streams = caller.some_order(), caller.chance.random() < 0.5
     shape = {
         "type": "json_schema",
-        "json_schema": {"name": "status", "schema": _SCHEMA | {"title": f"t{order}"}},
+        "json_schema": {"name": "status", "schema": _SCHEMA | {"title": f"t{order % 100}"}},
     }
     request = wire.request(
         "chat", "similar", _WORDINGS[0].format(order), response_format=shape, stream=streams
@@ -161,7 +161,8 @@ async def over_a_limit(caller: Caller) -> None:
 
 async def _until_indexed(caller: Caller, path: str) -> None:
     for _ in range(300):
-        if (await caller.json("GET", path))["status"] != "in_progress":
+        if (file := await caller.json("GET", path))["status"] != "in_progress":
+            require(file["status"] == "completed", f"a file was not indexed: {file['last_error']}")
             return
         await asyncio.sleep(0.3)
     raise WrongReplyError("a file was never indexed")
