@@ -168,6 +168,8 @@ class ClientConnection(asyncio.Protocol):
                 headers = dict(zip(lowered.split(b":"), self._headers.values(), strict=True))
             self._new_head = headers
             self._ends_at_close = b"content-length" not in headers and b"transfer-encoding" not in headers
+        elif status < 100 or (status > 103 and _states_a_body(self._headers)):
+            raise httptools.HttpParserError("llhttp would read a body before the reply's head")
 
     def on_message_complete(self) -> None:
         if self._status:
@@ -188,3 +190,7 @@ class ClientConnection(asyncio.Protocol):
         else:
             self.transport.abort()
         passenger.got_end()
+
+
+def _states_a_body(headers: Headers) -> bool:
+    return any(name.lower() in (b"content-length", b"transfer-encoding") for name in headers)
