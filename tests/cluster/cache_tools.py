@@ -1,6 +1,6 @@
 """What the tests of the shared cache have in common."""
 
-from tests.support.waiting import eventually
+from tests.support.calling import eventually
 
 NO_CACHE = {"cache-control": "no-cache"}
 ONLY_IF_CACHED = {"cache-control": "only-if-cached"}

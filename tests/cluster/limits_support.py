@@ -1,8 +1,7 @@
 """Priced calls, and nodes that share limits."""
 
-from tests.support.calling import ADMIN, bearer
+from tests.support.calling import ADMIN, bearer, eventually
 from tests.support.samples import ask, completion
-from tests.support.waiting import eventually
 
 ANSWER = completion() | {"usage": {"prompt_tokens": 10, "completion_tokens": 100, "total_tokens": 110}}
 

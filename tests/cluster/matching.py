@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.support.calling import bearer
+from tests.support.calling import bearer, eventually
 from tests.support.needs import need_semantic_extra
 from tests.support.similar import Referee, Vectors, peek, report
-from tests.support.waiting import eventually
 
 OURS, THEIRS = bearer("key-of-ours"), bearer("key-of-theirs")
 

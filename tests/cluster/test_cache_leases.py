@@ -5,9 +5,8 @@ import pytest
 
 from tests.cluster.cache_tools import NO_CACHE, names, stored, until, waiting
 from tests.support import samples
-from tests.support.calling import COLLAPSED, HIT, MISS
+from tests.support.calling import COLLAPSED, HIT, MISS, eventually
 from tests.support.samples import EMBEDDINGS, ask, completion
-from tests.support.waiting import eventually
 from warmgate.stores.valkey.answer_scripts import LEASE_SECONDS
 
 

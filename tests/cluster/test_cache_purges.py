@@ -2,9 +2,8 @@ import pytest
 
 from tests.cluster.cache_tools import NO_CACHE, ONLY_IF_CACHED, in_memory, names, stored, until
 from tests.support import samples
-from tests.support.calling import ADMIN, HIT, MISS
+from tests.support.calling import ADMIN, HIT, MISS, eventually
 from tests.support.samples import EMBEDDINGS, ask
-from tests.support.waiting import eventually
 from warmgate.app.similar import Similar
 from warmgate.core.labels import Selector
 

@@ -1,10 +1,9 @@
 import pytest
 
 from tests.cluster.cache_tools import NO_CACHE, ONLY_IF_CACHED, in_memory, names, stored, until
-from tests.support.calling import HIT, MISS, bearer
+from tests.support.calling import HIT, MISS, bearer, eventually
 from tests.support.ports import free_port
 from tests.support.samples import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, ask
-from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("path", [CHAT, MESSAGES, RESPONSES])

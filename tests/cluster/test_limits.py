@@ -8,9 +8,8 @@ import pytest
 
 from tests.cluster.cache_tools import stored
 from tests.cluster.limits_support import ANSWER, begin, call, cluster_of, counted, price, spent
-from tests.support.calling import HIT, bearer, request_bytes
+from tests.support.calling import HIT, bearer, eventually, request_bytes
 from tests.support.samples import answer, ask
-from tests.support.waiting import eventually
 from warmgate.core.units import DAY
 
 

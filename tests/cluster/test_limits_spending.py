@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from tests.cluster.limits_support import call, cluster_of, counted, price, spent
-from tests.support.waiting import eventually
+from tests.support.calling import eventually
 from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
 

@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from tests.support.calling import ADMIN, bearer, request_bytes
+from tests.support.calling import ADMIN, bearer, eventually, request_bytes
 from tests.support.command import run
 from tests.support.samples import ask
-from tests.support.waiting import eventually
 from warmgate import SetupError
 from warmgate.access import shared_keyring
 from warmgate.app.settings import Origin

@@ -10,9 +10,8 @@ import pytest
 
 from tests.crossing.scripts import model, response_of, send
 from tests.support import samples
-from tests.support.calling import ADMIN, HIT, bearer, request_bytes
+from tests.support.calling import ADMIN, HIT, bearer, eventually, request_bytes
 from tests.support.samples import RESPONSES, ask
-from tests.support.waiting import eventually
 from warmgate.pipeline import held_flight
 from warmgate.stores.data_folder import DataFolder
 

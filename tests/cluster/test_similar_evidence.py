@@ -10,7 +10,7 @@ from tests.cluster.matching import (  # noqa: F401
     feedback,
     matching,
 )
-from tests.support.calling import ADMIN
+from tests.support.calling import ADMIN, eventually
 from tests.support.command import run
 from tests.support.similar import (
     POLITE,
@@ -25,7 +25,6 @@ from tests.support.similar import (
     store,
     tier_report,
 )
-from tests.support.waiting import eventually
 
 # ruff: noqa: F811
 

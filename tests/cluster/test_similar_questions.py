@@ -8,9 +8,8 @@ from tests.cluster.matching import (  # noqa: F401
     everything_in,
     matching,
 )
-from tests.support.calling import ADMIN, MISS
+from tests.support.calling import ADMIN, MISS, eventually
 from tests.support.similar import POLITE, QUESTION, REWORDED, TYPO, hit, peek, report, say, store
-from tests.support.waiting import eventually
 
 # ruff: noqa: F811
 

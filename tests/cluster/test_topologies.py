@@ -13,11 +13,10 @@ from tests.cluster.routing.orders import weigh
 from tests.cluster.supervised import write_settings
 from tests.cluster.topologies import new_shards, new_watched_pair
 from tests.support import samples
-from tests.support.calling import ADMIN, HIT, MISS, bearer
+from tests.support.calling import ADMIN, HIT, MISS, bearer, eventually
 from tests.support.pools import pool
 from tests.support.samples import ask
 from tests.support.similar import hit, report, say, store
-from tests.support.waiting import eventually
 
 # ruff: noqa: F811
 

@@ -1,7 +1,7 @@
 """Valkey as a Cluster, and behind a Sentinel."""
 
+from tests.support.calling import eventually
 from tests.support.ports import free_port
-from tests.support.waiting import eventually
 
 _RANGES = (0, 5000), (5001, 10000), (10001, 16383)
 

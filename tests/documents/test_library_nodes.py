@@ -12,8 +12,7 @@ import yaml
 
 from tests.documents.conftest import Nodes
 from tests.support import samples
-from tests.support.calling import HIT, MISS
-from tests.support.waiting import eventually
+from tests.support.calling import HIT, MISS, eventually
 from warmgate.core.errors import SetupError
 
 

@@ -12,8 +12,8 @@ from warmgate.core.config.loading import load_config
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import SetupError
 from warmgate.dialects.conversation import Conversation
-from warmgate.routing.earlier_routes import IDLE_SECONDS
-from warmgate.routing.intent import EarlierRoutes, Rules, check_rules
+from warmgate.routing.earlier_routes import IDLE_SECONDS, EarlierRoutes
+from warmgate.routing.intent import Rules, check_rules
 from warmgate.routing.languages import language_of
 
 DEFAULT = {"model": "small"}

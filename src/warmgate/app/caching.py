@@ -13,12 +13,12 @@ from warmgate.core.config.schema import CacheConfig
 from warmgate.core.labels import Selector
 from warmgate.core.tasks import Tasks
 from warmgate.core.units import MB
-from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.keeper import Keeper
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.purging import PurgeQuestions, Purger
+from warmgate.pipeline.relay_context import RelayContext
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.stored_answers import StoredAnswers
 from warmgate.stores.data_folder import DataFolder

@@ -23,7 +23,6 @@ from warmgate.core.records import Recorder
 from warmgate.core.tasks import Tasks
 from warmgate.dialects.prices import Prices
 from warmgate.pipeline.accounts.books import Books
-from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.embedding_batches import EmbeddingBatches
 from warmgate.pipeline.forwarder import Forwarder
@@ -31,6 +30,7 @@ from warmgate.pipeline.headers import HeaderRules
 from warmgate.pipeline.histories import Histories
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.purging import Purger
+from warmgate.pipeline.relay_context import RelayContext
 from warmgate.pipeline.responder import Responder
 from warmgate.routing.fleet import Fleet
 from warmgate.stores.data_folder import DataFolder

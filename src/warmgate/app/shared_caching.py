@@ -9,11 +9,11 @@ from warmgate.cache import Cache
 from warmgate.cache.shared.tiers import SharedTiers
 from warmgate.core.errors import SetupError
 from warmgate.core.tasks import Tasks
-from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.cached_calls import CachedCalls
 from warmgate.pipeline.keeper import Keeper
 from warmgate.pipeline.prewarming import Prewarmer
 from warmgate.pipeline.purging import PurgeQuestions, Purger
+from warmgate.pipeline.relay_context import RelayContext
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.shared.calls import SharedCalls
 from warmgate.pipeline.shared.forwarder import SharedForwarder

@@ -25,8 +25,6 @@ from warmgate.pipeline.setbacks import Setback, in_report, in_status, is_outage
 from warmgate.pipeline.stream_watch import StreamWatch
 from warmgate.routing.plans import Target
 
-__all__ = ["MAX_HELD_REPLY", "UNBUFFERED", "Answer", "Attempt", "Owner", "RelayContext"]
-
 logger = logging.getLogger("warmgate")
 
 # A larger plain reply is passed on as it comes, unjudged.
@@ -178,27 +176,7 @@ class Attempt:
         self._record(self.watch.tracker.issued)
         return self.watch.tracker.ended
 
-    def spent(self, input_estimate: int) -> Tokens:
-        """A provider charges for what it has begun to answer, and for what a caller did not wait for."""
-        watch, usage, was_abandoned = self.watch, self.usage, self.is_abandoned
-        if self._call.ticket.dialect.counts_tokens:
-            return NO_TOKENS
-        if watch is None:
-            if usage is NO_TOKENS and ((self.status == 200 and self.is_passing_on) or was_abandoned):
-                return Tokens(input_estimate, is_estimated=True) if self.status <= 200 else NO_TOKENS
-            return usage
-        output = 0 if watch.tracker.ended and self._reported(watch).output else watch.estimate_output()
-        usage = self._reported(watch)
-        if not watch.tracker.ended and (bill := self._call.bill) is not None and bill.unseen_output:
-            return Tokens(input_estimate, output=max(output, bill.unseen_output), is_estimated=True)
-        if usage is NO_TOKENS and not (watch.tracker.has_content or was_abandoned):
-            return NO_TOKENS
-        if usage.input and usage.output and (watch.tracker.ended or usage.output >= output):
-            return usage
-        given = usage.input or input_estimate
-        return Tokens(given, usage.cached_input, usage.cache_writes, max(usage.output, output), True)
-
-    def _reported(self, watch: StreamWatch) -> Tokens:
+    def reported(self, watch: StreamWatch) -> Tokens:
         return watch.tracker.usage if self.usage is NO_TOKENS else self.usage
 
     def failure(self, problem: str) -> ApiError:

@@ -23,11 +23,11 @@ from warmgate.core.records import Tokens
 from warmgate.core.units import KB
 from warmgate.dialects.vectors import Batch, Vector, read_batch, read_vectors, write_item, write_reply
 from warmgate.pipeline.accounts.savings import author_of
-from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.collector import Collector
 from warmgate.pipeline.forwarder import Forwarder
 from warmgate.pipeline.keeper import Keeper
+from warmgate.pipeline.relay_context import Answer
 from warmgate.pipeline.responder import HIT, JSON, MISS, REPLAYED, Responder, bypassed, not_cached
 
 _VECTORS_PER_SLICE = 8

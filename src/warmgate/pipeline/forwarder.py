@@ -11,11 +11,11 @@ from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Label, Selector
 from warmgate.dialects.embeddings import count_inputs
 from warmgate.pipeline.accounts.bill import Bill
-from warmgate.pipeline.attempt import Answer, RelayContext
 from warmgate.pipeline.call import Call, KeyedCall
 from warmgate.pipeline.flight import Flight, Rescue
 from warmgate.pipeline.pooled_relay import PooledRelay
-from warmgate.pipeline.relay import OnFinish, Relay
+from warmgate.pipeline.relay import Relay
+from warmgate.pipeline.relay_context import Answer, OnFinish, RelayContext
 from warmgate.pipeline.responder import COLLAPSED, REQUEST_ID, Responder
 from warmgate.pipeline.shadows import send_copy
 from warmgate.pipeline.structured.checked_relay import CheckedRelay

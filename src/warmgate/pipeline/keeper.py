@@ -9,8 +9,8 @@ from warmgate.cache.tiers import Tiers
 from warmgate.core.labels import Label
 from warmgate.core.units import BYTES_PER_TOKEN
 from warmgate.dialects.embeddings import count_vectors
-from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
+from warmgate.pipeline.relay_context import Answer
 from warmgate.stores.disk_cache import Record
 
 

@@ -12,12 +12,13 @@ from collections.abc import Callable
 from warmgate.core.errors import ApiError
 from warmgate.core.units import format_duration
 from warmgate.pipeline.admission import Place
-from warmgate.pipeline.attempt import Answer, Attempt, RelayContext
+from warmgate.pipeline.attempt import Attempt
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.passages import send
 from warmgate.pipeline.reckoning import Reckoning
-from warmgate.pipeline.relay import OnFinish, Relay
+from warmgate.pipeline.relay import Relay
+from warmgate.pipeline.relay_context import Answer, OnFinish, RelayContext
 from warmgate.pipeline.setbacks import Setback
 from warmgate.routing.journey import Journey, Step, kind_of
 from warmgate.routing.lease import Outcome

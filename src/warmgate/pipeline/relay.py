@@ -15,8 +15,6 @@ from warmgate.pipeline.responder import EVENT_STREAM, JSON
 from warmgate.pipeline.setbacks import Setback, is_outage
 from warmgate.routing.pool import Member
 
-__all__ = ["OnFinish", "Relay"]
-
 # SDKs hang up on seeing a stream's closing event, a moment before the upstream's reply formally ends.
 _LINGER_SECONDS = 2.0
 

@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from warmgate.core.errors import ApiError
-from warmgate.pipeline.attempt import Answer, Attempt, RelayContext
+from warmgate.pipeline.attempt import Attempt
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.relay import Relay
+from warmgate.pipeline.relay_context import Answer, RelayContext
 from warmgate.pipeline.setbacks import Setback
 from warmgate.routing.journey import PLAIN, STREAM
 from warmgate.routing.plans import Plan, Shadow, Target

@@ -96,7 +96,7 @@ class TranslatedAttempt(Attempt):
                 self._flight.publish(events)
         super()._end_stream(watch, error)
 
-    def _reported(self, watch: StreamWatch) -> Tokens:
+    def reported(self, watch: StreamWatch) -> Tokens:
         return self.usage if self._translator is None else self._translator.usage
 
     def _on_large_reply(self) -> None:

@@ -18,8 +18,6 @@ from warmgate.routing.conditions import (
 )
 from warmgate.routing.earlier_routes import EarlierRoutes
 
-__all__ = ["EarlierRoutes", "RuleOutcome", "Rules", "check_rules"]
-
 MAX_RULES = 100
 MAX_VALUES = 1000
 MAX_COSTLY_VALUES = 100

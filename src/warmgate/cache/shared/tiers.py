@@ -33,8 +33,8 @@ from warmgate.stores.valkey.answer_format import (
     unpack_value,
 )
 from warmgate.stores.valkey.answers import Answers
+from warmgate.stores.valkey.connection import Reply
 from warmgate.stores.valkey.errors import ValkeyError
-from warmgate.stores.valkey.link import Reply
 
 MAX_SHARED_BYTES = 16 * MB
 _READS_AT_ONCE = 64

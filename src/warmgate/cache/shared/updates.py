@@ -5,8 +5,8 @@ from collections import OrderedDict
 from functools import partial
 
 from warmgate.cache.shared.notices import Update, Updated, write_notice
+from warmgate.stores.valkey.connection import Reply
 from warmgate.stores.valkey.journal import Journal
-from warmgate.stores.valkey.link import Reply
 
 _REMEMBERED = 4096
 

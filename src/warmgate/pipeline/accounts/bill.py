@@ -11,6 +11,7 @@ from warmgate.core.errors import ApiError
 from warmgate.core.records import NO_TOKENS, Stage
 from warmgate.dialects.prices import Price
 from warmgate.dialects.token_counts import added, estimate_input
+from warmgate.pipeline.accounts.spent import spent_by
 from warmgate.pipeline.accounts.tab import Tab
 from warmgate.routing.plans import Plan, Target
 
@@ -104,7 +105,8 @@ class Bill:
             )
             tokens = attempt.usage
             if tokens is NO_TOKENS or attempt.watch is not None:
-                tokens = attempt.spent(self.input_estimate)
+                is_free = payer.ticket.dialect.counts_tokens
+                tokens = NO_TOKENS if is_free else spent_by(attempt, self.input_estimate, self.unseen_output)
             if tokens is not NO_TOKENS:
                 self.tokens = tokens if self.tokens is NO_TOKENS else added(self.tokens, tokens)
                 if (price := self._price_of(target)) is None:

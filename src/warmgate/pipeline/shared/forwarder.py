@@ -8,11 +8,10 @@ from warmgate.cache.shared.tiers import SharedTiers
 from warmgate.core.exchange import Exchange
 from warmgate.core.labels import Selector
 from warmgate.core.tasks import Tasks
-from warmgate.pipeline.attempt import Answer, RelayContext
 from warmgate.pipeline.call import Call, KeyedCall
 from warmgate.pipeline.flight import Flight, Rescue
 from warmgate.pipeline.forwarder import MAX_REFRESHES, Forwarder, Keep
-from warmgate.pipeline.relay import OnFinish
+from warmgate.pipeline.relay_context import Answer, OnFinish, RelayContext
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.shared.inquiry import Inquiry, InquiryContext, Waiter
 from warmgate.pipeline.shared.leases import Lease, Leases

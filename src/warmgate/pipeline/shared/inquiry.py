@@ -19,17 +19,17 @@ from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.tasks import Tasks
 from warmgate.pipeline.accounts.tab import Tab
-from warmgate.pipeline.attempt import RelayContext
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.flight import Rescue
 from warmgate.pipeline.forwarder import Keep
+from warmgate.pipeline.relay_context import RelayContext
 from warmgate.pipeline.responder import COLLAPSED, HIT, Responder
 from warmgate.pipeline.shared.leases import Lease, Leases
 from warmgate.pipeline.stored_answers import StoredAnswers
 from warmgate.stores.disk_cache import Record
 from warmgate.stores.valkey.answer_scripts import BUSY, FOUND, LEASED
 from warmgate.stores.valkey.answers import NO_TOKEN
-from warmgate.stores.valkey.link import Reply
+from warmgate.stores.valkey.connection import Reply
 
 LONGEST_WAIT_SECONDS = 600.0
 # Between looks, which come after a twentieth of the time waited so far.

@@ -21,11 +21,11 @@ from warmgate.core.labels import Label
 from warmgate.core.tasks import Tasks
 from warmgate.dialects.last_question import last_question
 from warmgate.pipeline.accounts.tab import lapping
-from warmgate.pipeline.attempt import Answer
 from warmgate.pipeline.call import KeyedCall
 from warmgate.pipeline.embedder import Embedder
 from warmgate.pipeline.forwarder import Keep
 from warmgate.pipeline.keeper import Keeper, estimate_tokens
+from warmgate.pipeline.relay_context import Answer
 from warmgate.pipeline.responder import Responder
 from warmgate.pipeline.similar.evidence import Evidence, Match
 from warmgate.pipeline.similar.reviews import Reviews

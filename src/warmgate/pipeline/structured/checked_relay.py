@@ -16,11 +16,11 @@ from warmgate.core.units import KB, format_size
 from warmgate.dialects.dialect import upstream_error
 from warmgate.dialects.sse import event_data
 from warmgate.dialects.token_counts import estimate_input
-from warmgate.pipeline.attempt import MAX_HELD_REPLY, UNBUFFERED, Answer, RelayContext
+from warmgate.pipeline.attempt import MAX_HELD_REPLY, UNBUFFERED
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.long_requests import is_laborious, translate_ahead
-from warmgate.pipeline.relay import OnFinish
+from warmgate.pipeline.relay_context import Answer, OnFinish, RelayContext
 from warmgate.pipeline.structured.delivery import Delivery
 from warmgate.pipeline.structured.screen import Screen
 from warmgate.structured.corrections import corrected_request, invalid_output

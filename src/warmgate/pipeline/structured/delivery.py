@@ -5,9 +5,10 @@ import re
 from warmgate.core.errors import ApiError
 from warmgate.dialects.dialect import Tracker, upstream_error
 from warmgate.dialects.sse import event_data
-from warmgate.pipeline.attempt import UNBUFFERED, RelayContext
+from warmgate.pipeline.attempt import UNBUFFERED
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
+from warmgate.pipeline.relay_context import RelayContext
 from warmgate.pipeline.responder import EVENT_STREAM, JSON
 from warmgate.pipeline.translating import WAY
 from warmgate.structured.corrections import with_details

@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from warmgate.stores.valkey.answer_format import Details, UnreadableError, details_in, head_length
 from warmgate.stores.valkey.answer_scripts import CLAIM, READ, RELEASE, RENEW, STORE
-from warmgate.stores.valkey.link import Link, Reply
+from warmgate.stores.valkey.connection import Reply
+from warmgate.stores.valkey.link import Link
 
 NO_TOKEN = -1
 # Several times the longest pause between a waiter's looks.

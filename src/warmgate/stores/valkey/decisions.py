@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from warmgate.stores.decisions import Known, NewerFormatError, amended
 from warmgate.stores.valkey.errors import ValkeyError
-from warmgate.stores.valkey.link import Link, Script
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 
 logger = logging.getLogger("warmgate")
 

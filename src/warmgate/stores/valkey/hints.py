@@ -6,7 +6,9 @@ from functools import partial
 
 from xxhash import xxh3_64_hexdigest
 
-from warmgate.stores.valkey.link import Link, Reply, Script
+from warmgate.stores.valkey.connection import Reply
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 
 FORMAT_VERSION = 1
 GENERATION_SECONDS = 1800

@@ -6,7 +6,8 @@ What a node that has gone silent last stated counts for an hour.
 
 from typing import NamedTuple
 
-from warmgate.stores.valkey.link import Link, Script
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 from warmgate.stores.valkey.shared_table import FORMAT_VERSION
 
 _CLAIM = Script(

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from warmgate.core.units import DAY
 from warmgate.stores.spending import Share
+from warmgate.stores.valkey.connection import Reply
 from warmgate.stores.valkey.limit_scripts import EXCHANGE, FORMAT_VERSION, RESTORE
-from warmgate.stores.valkey.link import Link, Reply
+from warmgate.stores.valkey.link import Link
 
 
 class Claim(NamedTuple):

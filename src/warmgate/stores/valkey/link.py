@@ -15,8 +15,6 @@ from warmgate.stores.valkey.dialer import Dialer
 from warmgate.stores.valkey.errors import ValkeyDownError, ValkeyError, ValkeyRefusedError
 from warmgate.stores.valkey.script import Script
 
-__all__ = ["Link", "Reply", "Script", "Word"]
-
 logger = logging.getLogger("warmgate")
 
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 1.0

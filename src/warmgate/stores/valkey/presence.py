@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from warmgate.core.tasks import Tasks
 from warmgate.stores.valkey.errors import ValkeyError
-from warmgate.stores.valkey.link import Link, Script
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 
 _BEAT_SECONDS = 1.0
 _GONE_AFTER_SECONDS = 5

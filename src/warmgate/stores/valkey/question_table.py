@@ -11,7 +11,8 @@ from blake3 import blake3
 
 from warmgate.core.labels import Label, Selector
 from warmgate.stores.similar_store import QuestionRow
-from warmgate.stores.valkey.link import Link, Script
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 from warmgate.stores.valkey.shared_table import OPENING, Page, Row, SharedTable
 
 # The value that takes a question back from the nodes that have read it.

@@ -8,7 +8,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warmgate.stores.valkey.link import Link, Script
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 
 FORMAT_VERSION = 1
 PAGE_ROWS = 128

@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from warmgate.stores.valkey.connection import Reply
 from warmgate.stores.valkey.errors import ValkeyError
-from warmgate.stores.valkey.link import Link, Reply, Script
+from warmgate.stores.valkey.link import Link
+from warmgate.stores.valkey.script import Script
 
 FORMAT_VERSION = 1
 LEASE_MILLISECONDS = 5000

@@ -1,3 +1,0 @@
-from tests.support.calling import eventually
-
-__all__ = ["eventually"]
