@@ -49,11 +49,14 @@ class DataFolder:
 
     def private_file(self, name: str) -> Path:
         """The path of a file that exists and that only this user can read."""
+        path = self.path / name
         try:
-            os.close(os.open(self.path / name, os.O_CREAT | os.O_WRONLY, 0o600))
+            # Closing a file drops every lock that SQLite has on it in this process.
+            if not (path.is_file() and os.access(path, os.W_OK)):
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         except OSError as error:
             raise self._unusable(error) from None
-        return self.path / name
+        return path
 
     def read_admin_key(self) -> str | None:
         text = self.read(_ADMIN_KEY)

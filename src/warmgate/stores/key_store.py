@@ -140,9 +140,7 @@ class SqliteKeys:
     def _on_the_file(self, work: Callable[[sqlite3.Connection], T], writes: bool) -> T:
         path = self._folder.path / _FILE
         try:
-            # To close the file outside SQLite would drop the locks that another thread has on it.
-            if not path.is_file():
-                self._folder.private_file(_FILE)
+            self._folder.private_file(_FILE)
             with closing(open_database(path, FORMAT_VERSION, _SCHEMA)) as database, database:
                 database.execute("PRAGMA synchronous = FULL")
                 database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
