@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import secrets
 
 import pytest
 
 from tests.cluster.joining import until
 from tests.support.calling import eventually
+from warmgate.core.config.loading import load_config
 from warmgate.core.errors import SetupError
 from warmgate.stores.postgres.errors import PostgresError
 
@@ -65,6 +67,36 @@ async def test_a_wrong_url_stops_the_start_without_its_password(join, postgres, 
     with pytest.raises(SetupError, match=r"cluster\.postgres") as refusal:
         await join(postgres="postgresql://127.0.0.1:hunter" + rest.format(port=postgres.port))
     assert "hunter" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("password", ["a[hunter]b", "hunter\u2100"], ids=["brackets", "not-ascii"])
+def test_a_password_that_spoils_the_url_is_not_quoted(password):
+    section = {"valkey": "redis://127.0.0.1", "postgres": f"postgresql://me:{password}@127.0.0.1/db"}
+    with pytest.raises(SetupError, match="percent-encode") as refusal:
+        load_config({"cluster": section}, {})
+    assert "hunter" not in str(refusal.value)
+
+
+async def test_a_schema_of_another_role_is_refused_and_nothing_goes_into_public(join, postgres):
+    name = f"plain_{secrets.token_hex(6)}"
+    postgres.query(f"CREATE ROLE {name} LOGIN")
+    postgres.query(f"CREATE DATABASE {name} OWNER {name}")
+    address = f"127.0.0.1:{postgres.port}/{name}"
+    superuser = (await join(postgres=f"postgresql://warmgate@{address}")).postgres
+    await ask(superuser, f"CREATE SCHEMA {superuser.schema}")
+    database = (await join(postgres=f"postgresql://{name}@{address}")).postgres
+    with pytest.raises(SetupError, match="may not use that schema"):
+        await database.migrate("notes", STEPS)
+    await ask(superuser, f"ALTER SCHEMA {superuser.schema} OWNER TO {name}")
+    await database.migrate("notes", STEPS)
+    assert await ask(superuser, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == 0
+
+
+async def test_the_login_has_no_setting_that_a_pooler_refuses(join, postgres):
+    database = (await join(postgres=postgres.url)).postgres
+    at_login = await ask(database, "SELECT array_agg(name) FROM pg_settings WHERE source = 'client'")
+    assert set(at_login) <= {"application_name", "client_encoding"}
+    assert await ask(database, "SHOW idle_in_transaction_session_timeout") == "1min"
 
 
 def test_readiness_names_what_is_down(new_node, cluster, valkey, postgres, new_cable):

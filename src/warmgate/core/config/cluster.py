@@ -18,7 +18,11 @@ def _valkey_url(text: str) -> str:
 
 
 def _postgres_url(text: str) -> str:
-    if urlsplit(text).scheme not in ("postgresql", "postgres"):
+    try:
+        scheme = urlsplit(text).scheme
+    except ValueError:  # its complaint quotes the password
+        raise ValueError("is not a valid URL; percent-encode its password") from None
+    if scheme not in ("postgresql", "postgres"):
         raise ValueError("is not a URL such as postgresql://user:password@127.0.0.1:5432/database")
     return text
 

@@ -25,6 +25,9 @@ _MIGRATION_SECONDS = 600.0
 _WATCH_SECONDS, _PATIENCE_SECONDS = 1.0, 3.0
 _MIGRATION_LOCK = int.from_bytes(b"warmgate")
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+_AT_LOGIN = {"application_name": "warmgate"}  # PgBouncer refuses most others
+# A node that freezes must not keep its locks.
+_SESSION = """SET search_path = "{}", public, extensions; SET idle_in_transaction_session_timeout = '60s'"""
 _VERSIONS = "CREATE TABLE IF NOT EXISTS versions (part text PRIMARY KEY, version integer NOT NULL)"
 _NOTE_VERSION = "INSERT INTO versions VALUES ($1, $2) ON CONFLICT (part) DO UPDATE SET version = $2"
 
@@ -35,12 +38,6 @@ class Database:
         self.is_up = False
         self.watchers: list[Callable[[bool], None]] = []
         self._url, self._cause = url, "it has not been tried"
-        self._settings = {
-            "application_name": "warmgate",
-            "search_path": f'"{schema}", public, extensions',
-            # A node that freezes must not keep its locks.
-            "idle_in_transaction_session_timeout": "60s",
-        }
         self._pool: asyncpg.Pool[asyncpg.Record] | None = None
         self._probe: asyncpg.Connection[asyncpg.Record] | None = None
         self._deadlines: set[asyncio.Timeout] = set()
@@ -59,7 +56,8 @@ class Database:
             self._url,
             min_size=0,
             max_size=MAX_CONNECTIONS,
-            server_settings=self._settings,
+            server_settings=_AT_LOGIN,
+            init=self._begin_session,
             reset=_leave_as_is,
         )
         self.is_up = True
@@ -98,11 +96,7 @@ class Database:
         try:
             async with self.transaction(_MIGRATION_SECONDS) as connection:
                 await connection.execute("SELECT pg_advisory_xact_lock($1)", _MIGRATION_LOCK)
-                # Even with IF NOT EXISTS, making a schema takes a right that its owner need not have.
-                if not await connection.fetchval(
-                    "SELECT 1 FROM pg_namespace WHERE nspname = $1", self.schema
-                ):
-                    await connection.execute(f'CREATE SCHEMA "{self.schema}"')
+                await _ensure_schema(connection, self.schema)
                 await connection.execute(_VERSIONS)
                 version = await connection.fetchval("SELECT version FROM versions WHERE part = $1", part) or 0
                 if version > len(steps):
@@ -142,11 +136,18 @@ class Database:
                 with suppress(*_FAILURES):
                     await self._pool.release(connection, timeout=_PATIENCE_SECONDS)
 
+    async def _begin_session(self, connection: Any) -> None:
+        try:
+            await connection.execute(_SESSION.format(self.schema))
+        except BaseException:
+            connection.terminate()  # the pool would wait for a server that may be frozen
+            raise
+
     async def _ping(self, seconds: float) -> None:
         try:
             async with asyncio.timeout(seconds):
                 if self._probe is None:
-                    self._probe = await asyncpg.connect(self._url, server_settings=self._settings)
+                    self._probe = await asyncpg.connect(self._url, server_settings=_AT_LOGIN)
                 await self._probe.execute("SELECT 1")
         except BaseException:
             if self._probe is not None:
@@ -185,6 +186,15 @@ class Database:
         self.is_up = is_up
         for watcher in tuple(self.watchers):
             watcher(is_up)
+
+
+async def _ensure_schema(connection: Connection, schema: str) -> None:
+    # Even with IF NOT EXISTS, making a schema takes a right that its owner need not have.
+    if not await connection.fetchval("SELECT 1 FROM pg_namespace WHERE nspname = $1", schema):
+        await connection.execute(f'CREATE SCHEMA "{schema}"')
+    # PostgreSQL passes over a schema that the role may not use, and would make the tables in `public`.
+    if await connection.fetchval("SELECT current_schema()") != schema:
+        raise PostgresError("The role may not use that schema; make it the owner")
 
 
 async def _leave_as_is(connection: Any) -> None:
