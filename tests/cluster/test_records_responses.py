@@ -160,6 +160,16 @@ def test_a_caller_may_leave_while_its_reply_is_held(new_node, lasting, cable, up
     assert say(node, "More", response_of(node.post(body, RESPONSES, A))["id"]).status == 200
 
 
+def test_a_response_that_waits_to_be_written_is_not_reported_as_gone(new_node, lasting, postgres):
+    node, turns = new_node(lasting), f"{lasting['name']}.turns"
+    postgres.query(f"ALTER TABLE {turns} ADD CONSTRAINT full_disk CHECK (false)")
+    path = f"{RESPONSES}/{made(node, 'Hi')}"
+    assert node.post(None, path, A, "DELETE").status == 503
+    postgres.query(f"ALTER TABLE {turns} DROP CONSTRAINT full_disk")
+    eventually(lambda: node.post(None, path, A, "DELETE").status == 200)
+    assert node.get(path, A).status == 404
+
+
 def test_the_backlog_is_bounded(new_node, lasting, cable, monkeypatch, caplog):
     monkeypatch.setattr("warmgate.stores.postgres.responses.MAX_UNWRITTEN_BYTES", 250_000)
     node = new_node(lasting | {"postgres": cable.url})

@@ -88,9 +88,12 @@ class PostgresResponseStore:
         return found
 
     async def delete(self, tenant: str, name: str) -> bool:
-        await self._backlog.flush()
+        is_complete = await self._backlog.flush()
         async with self._asking() as connection:
-            return bool(await connection.fetchval(sql.DELETE, tenant, _storable([name])))
+            was_there = bool(await connection.fetchval(sql.DELETE, tenant, _storable([name])))
+        if not was_there:
+            _check_missing(is_complete)  # or it would appear after its caller was told that it is gone
+        return was_there
 
     def check_deadlines(self, now: float) -> None:
         if now - self._expired_at >= EXPIRY_SECONDS and (self._expiring is None or self._expiring.done()):
