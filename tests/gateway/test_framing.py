@@ -62,3 +62,20 @@ def test_a_trailer_that_asks_to_close_ends_the_connection_for_a_known_head_too()
     closing = request(fields=b"Host: h\r\nTransfer-Encoding: chunked\r\n") + b"0\r\nConnection: close\r\n\r\n"
     for reads in ([plain + closing + plain], [plain + closing, plain]):
         assert [each.keep_alive for each in served(*reads)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        b"Content-Length: 0\r\nContent-Length: 0\r\n",
+        b"Content-Length: 0\r\nTransfer-Encoding: chunked\r\n",
+        b"Transfer-Encoding: gzip, chunked\r\n",
+        b"X-A: 1\nX-B: 2\r\n",
+        b"X-A: 1\rX-B: 2\r\n",
+        b"X-A: 1\r\n 2\r\n",
+        b"X-A : 1\r\n",
+        b"Host: h\r\n",
+    ],
+)
+def test_what_parsers_may_read_in_two_ways_is_refused(fields):
+    assert served(request(fields=b"Host: h\r\n" + fields)) == [400]
