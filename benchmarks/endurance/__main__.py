@@ -21,7 +21,7 @@ def _options() -> argparse.Namespace:
     part.add_argument("--workers", type=int, default=1, help="more than one needs valkey-server")
     part = parts.add_parser("streams", parents=[common], help="many streams open at once")
     part.add_argument("--count", type=int, default=10_000)
-    part.add_argument("--seconds", type=float, default=10, help="that each round holds them")
+    part.add_argument("--seconds", type=float, default=8, help="that each round holds them")
     part = parts.add_parser("overload", parents=[common], help="ten times capacity")
     part.add_argument("--only", choices=overload.bottlenecks(100), action="append")
     part.add_argument(

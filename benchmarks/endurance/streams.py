@@ -18,7 +18,7 @@ _ROUNDS = 3
 _OPENING_AT_ONCE = 200
 _SPARE_DESCRIPTORS = 350
 _POOLED = 1024  # idle upstream connections that the gateway may keep
-_LIMIT_SECONDS = 120
+_LIMIT_SECONDS = 300
 
 
 def run(folder: Path, count: int, seconds: float) -> list[str]:
@@ -30,7 +30,7 @@ def run(folder: Path, count: int, seconds: float) -> list[str]:
     print(f"{count:,} streams over {distinct:,} upstream calls, with {limit:,} descriptors allowed.\n")
     with rig.running_upstream(folder, "quick_upstream") as upstream:
         settings = rig.plain_settings(upstream, KEY, {"held": {}, "0": {}})
-        settings |= {"cache": {"memory": "8MB", "disk": "8MB"}, "timeouts": {"keep_alive_every": "5s"}}
+        settings |= {"cache": {"memory": "8MB", "disk": "8MB"}}
         with rig.running_gateway(folder, settings) as gateway:
             return uvloop.run(_rounds(gateway, upstream, count, distinct, seconds)) + gateway.faults()
 

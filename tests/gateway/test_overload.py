@@ -121,8 +121,9 @@ LONG, SHORT = (0.2, 0.2), (0.01, 0.1)
         pytest.param([LONG, *[SHORT] * 6] * 5, False, id="long turns far apart"),
         pytest.param([LONG, SHORT] * 6, True, id="long turns among short ones"),
         pytest.param([LONG] * 8 + [SHORT] * 6, False, id="calm again"),
-        pytest.param([LONG] * 8 + [SHORT] * 6 + [LONG], True, id="a relapse"),
-        pytest.param([LONG] * 8 + [SHORT] * 40 + [LONG], False, id="long after"),
+        pytest.param([LONG] * 8 + [SHORT] * 6 + [LONG] * 2, True, id="a relapse"),
+        pytest.param([LONG] * 8 + [SHORT] * 40 + [LONG] * 2, False, id="long after"),
+        pytest.param([*[(0, 0.001)] * 50, LONG] * 10, False, id="long sweeps of an idle loop"),
     ],
 )
 def test_only_lasting_work_is_overload(turns, is_overloaded):

@@ -16,8 +16,9 @@ logger = logging.getLogger("warmgate")
 
 LONG_TURN = 0.1
 _CALM_AFTER = 0.5  # without a long turn
+_CALM_TURNS = 10  # or this many short ones, as between sweeps over a great many idle streams
 _OVERLOADED_AFTER = 1.0  # of long turns; a burst is over sooner
-_REMEMBERED_FOR = 3.0  # within this of an overload, one long turn shows that it goes on
+_REMEMBERED_FOR = 3.0  # within this of an overload, two long turns show that it goes on
 _MOST_SERVED, _MOST_REFUSED = 64, 1024  # in a turn
 _NEXT_TURN = 0.001
 
@@ -28,16 +29,18 @@ class Strain:
     def __init__(self) -> None:
         self.is_strained = self.is_overloaded = False
         self._first_long = self._last_long = self._last_overloaded = -math.inf
+        self._short_turns = 0
 
     def note_turn(self, cpu_seconds: float, ended: float) -> None:
+        self._short_turns += 1
         if cpu_seconds >= LONG_TURN:
             if not self.is_strained:
                 self._first_long = ended  # so that one turn, however long, is no overload
-            self._last_long = ended
-        self.is_strained = ended - self._last_long < _CALM_AFTER
+            self._last_long, self._short_turns = ended, 0
+        self.is_strained = ended - self._last_long < _CALM_AFTER and self._short_turns < _CALM_TURNS
         goes_on = ended - self._last_overloaded < _REMEMBERED_FOR
-        has_lasted = self._last_long - self._first_long >= _OVERLOADED_AFTER
-        self.is_overloaded = self.is_strained and (goes_on or has_lasted)
+        lasted = self._last_long - self._first_long
+        self.is_overloaded = self.is_strained and lasted > (0 if goes_on else _OVERLOADED_AFTER)
         if self.is_overloaded:
             self._last_overloaded = ended
             if not goes_on:
