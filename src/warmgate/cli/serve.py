@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 from argparse import Namespace
 from contextlib import suppress
 from functools import partial
@@ -16,6 +15,7 @@ from warmgate.cli.banner import banner
 from warmgate.cli.logs import logging_to_stderr, note_stopping, wants_json_logs
 from warmgate.cli.options import config_file, with_data_dir
 from warmgate.cli.process import loop_factory, raise_open_file_limit, return_large_blocks, settle_interpreter
+from warmgate.cli.signals import Signals
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import Config
@@ -59,30 +59,19 @@ def _with_flags(arguments: Namespace, config: Config) -> Config:
 
 
 async def _serve_until_signalled(config: Config, origin: Origin, logs_json: bool) -> None:
-    """Each signal cancels one wait: the start, the serving, or the wait for replies under way."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task is not None
-    signals = (signal.SIGINT, signal.SIGTERM)
-    for number in signals:
-        loop.add_signal_handler(number, task.cancel)
-    is_asked_to_reload = asyncio.Event()
-    loop.add_signal_handler(signal.SIGHUP, is_asked_to_reload.set)
+    signals = Signals()
     async with serve(config, origin, Clock()) as serving:
         if logs_json:  # a collector reads both streams
             logger.info("Warmgate is ready at %s", serving.url)
         else:
             print(banner(config, serving.url, serving.gateway.folder), flush=True)
         settle_interpreter()
-        with suppress(asyncio.CancelledError):
-            while await is_asked_to_reload.wait():
-                is_asked_to_reload.clear()
-                await serving.gateway.try_reload()
-        task.uncancel()
+        await signals.reload_until_stopped(serving.gateway.try_reload)
+        signals.task.uncancel()
         patience = serving.server.config.timeouts.shutdown
         note_stopping(patience)
         try:
             await serving.server.drain(patience)
         except asyncio.CancelledError:
-            task.uncancel()
-        for number in signals:
-            loop.add_signal_handler(number, lambda: None)  # what is left saves state, and is brief
+            signals.task.uncancel()
+        signals.ignore_stops()

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from warmgate.app.workers.supervisor import Plan, Supervisor
 from warmgate.cli.arguments import duration_of
 from warmgate.cli.banner import banner
 from warmgate.cli.logs import logging_to_stderr, note_stopping
+from warmgate.cli.signals import Signals
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
 from warmgate.http.shared_port import SharedPort
@@ -71,26 +71,15 @@ def _longest_silence(environ: Mapping[str, str]) -> float:
 
 
 async def _run_until_signalled(supervisor: Supervisor, announce: Callable[[], None]) -> None:
-    """Each signal cancels one wait: the start, the serving, or the wait for replies under way."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task is not None
-    signals = (signal.SIGINT, signal.SIGTERM)
-    for number in signals:
-        loop.add_signal_handler(number, task.cancel)
-    is_asked_to_reload = asyncio.Event()
-    loop.add_signal_handler(signal.SIGHUP, is_asked_to_reload.set)
+    signals = Signals()
     try:
         with suppress(asyncio.CancelledError):
             await supervisor.start()
             announce()
-            with suppress(asyncio.CancelledError):
-                while await is_asked_to_reload.wait():
-                    is_asked_to_reload.clear()
-                    await supervisor.reloader.try_reload()
+            await signals.reload_until_stopped(supervisor.reloader.try_reload)
             note_stopping(supervisor.reloader.config.timeouts.shutdown)
             await supervisor.stop(is_hurried=False)
     finally:
-        for number in signals:
-            loop.add_signal_handler(number, lambda: None)  # what is left saves state, and is brief
+        signals.ignore_stops()
         await supervisor.stop(is_hurried=True)
         await supervisor.close()
