@@ -34,7 +34,6 @@ class Line(asyncio.Protocol):
         head = f"POST {wire.PATHS[api]} HTTP/1.1\r\nhost: 127.0.0.1\r\nauthorization: Bearer {KEY}\r\n"
         self._ended = asyncio.get_running_loop().create_future()
         if self.is_reusable:
-            self._parts, self.headers = [], {}
             self._transport.write(
                 f"{head}content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
             )
@@ -54,6 +53,9 @@ class Line(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
+
+    def on_message_begin(self) -> None:
+        self._parts, self.headers = [], {}
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers[name.lower()] = value

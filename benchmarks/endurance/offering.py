@@ -84,10 +84,13 @@ class Crowd:
             self._idle.append(line)
         else:
             line.close()
-        if status == 200:
-            body = line.body
-            is_whole = b"message_stop" in body[-100:] or not self.translated
-            return "served" if is_whole and b"order %d." % order in body else "wrong"
         if status in (429, 503) and b"retry-after" in line.headers:
             return "refused"
-        return "wrong" if status else "dropped"
+        if not status:
+            return "dropped"
+        body = line.body
+        is_whole = b"message_stop" in body[-100:] or not self.translated
+        if status == 200 and is_whole and b"order %d." % order in body:
+            return "served"
+        print(f"Order {order} got {status} {line.headers} {body[:200]!r}")
+        return "wrong"

@@ -11,7 +11,6 @@ from .line import KEY
 from .offering import Crowd, Outcomes
 
 _TIMES_CAPACITY = 10
-_QUICK_MILLISECONDS = 250
 _ADDED_MEGABYTES = 200
 _PAUSE_SECONDS = 1  # what `Retry-After` asks for
 
@@ -23,6 +22,7 @@ class Bottleneck:
     target: dict[str, object] = field(default_factory=dict)
     settings: dict[str, object] = field(default_factory=dict)
     descriptors: int | None = None
+    quick: float = 250  # milliseconds for the median refusal
 
 
 def bottlenecks(capacity: int) -> dict[str, Bottleneck]:
@@ -32,7 +32,7 @@ def bottlenecks(capacity: int) -> dict[str, Bottleneck]:
         "connections": Bottleneck("500", capacity, settings={"limits": {"connections": capacity // 2}}),
         # Two for each call, 25 of its own, and a quarter of all kept spare.
         "descriptors": Bottleneck("1000", capacity, descriptors=(2 * capacity + 25) * 4 // 3),
-        "cpu": Bottleneck("long", None),
+        "cpu": Bottleneck("long", None, quick=1500),  # a refusal waits for the loop's long turns
     }
 
 
@@ -62,7 +62,7 @@ async def _three_phases(gateway: rig.Gateway, name: str, bottleneck: Bottleneck,
         "a reply was wrong": not any(phase.times["wrong"] for phase in (before, during, after)),
         "the load was not offered in full": during.offered_per_second > 0.9 * _TIMES_CAPACITY * capacity,
         "callers got no answer": during.share("dropped") + during.share("gave up") < 0.01,
-        "refusals were slow": during.milliseconds("refused", 50) < _QUICK_MILLISECONDS,
+        "refusals were slow": during.milliseconds("refused", 50) < bottleneck.quick,
         "under half of capacity was served": during.share("served") > 0.5 / _TIMES_CAPACITY,
         "memory was not bounded": peak - calm < _ADDED_MEGABYTES,
         "it did not recover": after.share("served") == 1,
