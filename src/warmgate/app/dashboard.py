@@ -11,18 +11,17 @@ from warmgate.app.lasting import Lasting
 from warmgate.app.live_figures import HostFigures, OwnFigures
 from warmgate.app.workers.link import SupervisorLink
 from warmgate.core.config.schema import Config
-from warmgate.stores.documents.local import FOLDER_NAME, LocalStorage
 from warmgate.telemetry.live import LiveView
 
 
 class Dashboard:
     def __init__(self, lasting: Lasting, supervisor: SupervisorLink | None) -> None:
-        wall, storage = lasting.sweeper.clock.wall, LocalStorage(lasting.folder.path / FOLDER_NAME)
+        wall = lasting.sweeper.clock.wall
         self._recorder = lasting.recorder
         self._view = LiveView(wall)
         self._supervisor = supervisor
         self._pages = Pages()
-        self._documents = DocumentsAdmin(lasting.documents.library, storage.is_in_use, wall)
+        self._documents = DocumentsAdmin(lasting.documents.library, wall)
 
     async def open(self, config: Config) -> None:
         """Nothing is read until the page is first asked for."""

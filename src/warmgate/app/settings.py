@@ -11,7 +11,7 @@ from warmgate.app.file_watch import WatchedFile
 from warmgate.app.similar_settings import check_similar, with_embedder
 from warmgate.app.structured_settings import check_structured
 from warmgate.core.config.conversion import BadValueError
-from warmgate.core.config.loading import ConfigSource, load_config, source_name
+from warmgate.core.config.loading import ConfigSource, config_of, read_source, source_name
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import SetupError
 from warmgate.routing.completion import complete
@@ -81,6 +81,12 @@ class Origin:
         config, changed = _with_fixed_keys(self.with_flags(config), running)
         return settle(config, self.source, self.environ, self._latest_keys), changed
 
+    def content(self) -> object:
+        """The settings as they are written now."""
+        if self.file is not None:
+            self.file.note_reading()
+        return read_source(self.source)
+
     def _read_keys(self, config: Config) -> list[StoredKey]:
         self._stored = stored_keys_of(config)
         return self._stored
@@ -95,9 +101,7 @@ class Origin:
             return self._stored
 
     def _load(self) -> Config:
-        if self.file is not None:
-            self.file.note_reading()
-        return load_config(self.source, self.environ)
+        return config_of(self.content(), self.source, self.environ)
 
 
 def _with_fixed_keys(config: Config, running: Config) -> tuple[Config, list[str]]:

@@ -1,6 +1,6 @@
 """`/admin/documents`: every tenant's files and vector stores."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Annotated
 
@@ -36,10 +36,8 @@ class _Deletion(Struct, forbid_unknown_fields=True):
 
 
 class DocumentsAdmin:
-    def __init__(
-        self, library: Library, has_folder: Callable[[], Awaitable[bool]], wall: Callable[[], float]
-    ) -> None:
-        self._library, self._has_folder, self._wall = library, has_folder, wall
+    def __init__(self, library: Library, wall: Callable[[], float]) -> None:
+        self._library, self._wall = library, wall
 
     def routes(self) -> list[Route]:
         return [
@@ -81,7 +79,7 @@ class DocumentsAdmin:
 
     async def _tenants(self) -> Mapping[str, Holdings]:
         """A look at an unused library must not load it."""
-        if not (await self._has_folder() or await self._library.is_in_use()):
+        if not await self._library.is_in_use():
             return {}
         catalog = (await self._library.services()).catalog
         await catalog.refresh_all()

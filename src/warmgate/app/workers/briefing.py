@@ -13,11 +13,8 @@ from msgspec.structs import replace
 
 from warmgate.app.settings import Origin
 from warmgate.core.addresses import Address
-from warmgate.core.config.conversion import BadValueError, Converter
-from warmgate.core.config.loading import source_name
+from warmgate.core.config.loading import config_of
 from warmgate.core.config.schema import Config
-from warmgate.core.config.yaml_file import read_yaml
-from warmgate.core.errors import SetupError
 
 # Raise this whenever a message between the supervisor and its workers changes.
 PROTOCOL = 1
@@ -50,24 +47,24 @@ class SupervisorOrigin(Origin):
     ) -> None:
         super().__init__(file, environ, with_flags)
         self.path = file
-        self.last_read = ""
+        self._content: object = None
 
-    def _load(self) -> Config:
-        if self.file is not None:
-            self.file.note_reading()
-        data = None if self.path is None else read_yaml(self.path)
-        config = _converted(data, self.path, self.environ)
-        self.last_read = json.dumps(data, default=str)
-        return config
+    @property
+    def last_read(self) -> str:
+        """As JSON. Ask only after a reading that was accepted."""
+        return json.dumps(self._content, default=str)
+
+    def content(self) -> object:
+        self._content = super().content()
+        return self._content
 
 
 class WorkerOrigin(Origin):
     def __init__(self, briefing: Briefing, environ: Mapping[str, str]) -> None:
-        self._path = None if briefing.file is None else Path(briefing.file)
-        super().__init__(self._path, environ, self._as_briefed, briefing.worker)
+        super().__init__(briefing.file, environ, self._as_briefed, briefing.worker)
         self.file = None
         self.snapshot, self._briefing = briefing.snapshot, briefing
-        self._first = self._as_briefed(_converted(json.loads(briefing.first_settings), self._path, environ))
+        self._first = self._as_briefed(config_of(json.loads(briefing.first_settings), self.source, environ))
 
     def read(self) -> Config:
         return self.read_again(self._first)[0]
@@ -76,8 +73,8 @@ class WorkerOrigin(Origin):
         """The supervisor has judged the change, and names the keys that need a restart."""
         return super().read_again(self._first)[0], []
 
-    def _load(self) -> Config:
-        return _converted(json.loads(self.snapshot.settings), self._path, self.environ)
+    def content(self) -> object:
+        return json.loads(self.snapshot.settings)
 
     def _as_briefed(self, config: Config) -> Config:
         return replace(
@@ -87,12 +84,3 @@ class WorkerOrigin(Origin):
             admin_key=self.snapshot.admin_key,
             allow_open=self.snapshot.allow_open,
         )
-
-
-def _converted(data: object, file: Path | None, environ: Mapping[str, str]) -> Config:
-    folder = Path.cwd() if file is None else file.absolute().parent
-    try:
-        config: Config = Converter(environ, folder).convert({} if data is None else data, Config)
-    except BadValueError as error:
-        raise SetupError(f"{source_name(file)}: {error}") from None
-    return config

@@ -16,13 +16,21 @@ def source_name(source: ConfigSource) -> str:
 
 
 def load_config(source: ConfigSource, environ: Mapping[str, str]) -> Config:
-    data: object
-    if source is None or isinstance(source, Mapping):
-        data, folder = source, Path.cwd()
-    else:
-        from warmgate.core.config.yaml_file import read_yaml
+    return config_of(read_source(source), source, environ)
 
-        data, folder = read_yaml(Path(source)), Path(source).absolute().parent
+
+def read_source(source: ConfigSource) -> object:
+    """What it holds, with its variables still in it."""
+    if source is None or isinstance(source, Mapping):
+        return source
+    from warmgate.core.config.yaml_file import read_yaml
+
+    return read_yaml(Path(source))
+
+
+def config_of(data: object, source: ConfigSource, environ: Mapping[str, str]) -> Config:
+    """`data` was read from `source`."""
+    folder = Path.cwd() if source is None or isinstance(source, Mapping) else Path(source).absolute().parent
     try:
         config: Config = Converter(environ, folder).convert({} if data is None else data, Config)
     except BadValueError as error:
