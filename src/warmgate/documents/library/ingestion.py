@@ -29,16 +29,24 @@ class Ingestion:
 
     def wake(self) -> None:
         while (
-            self._free_lanes
+            self._free_lanes > 0
             and self._catalog.clock.monotonic() >= self._not_before
             and (turn := self._next())
         ):
-            self._free_lanes -= 1
-            self._busy.add(content := turn[0].content_name(turn[1]))
-            self._tasks.spawn(self._take(*turn, content))
+            self._start(*turn)
+
+    def hurry(self, holdings: Holdings, file: FileRecord) -> None:
+        """A call is about to parse it. Its job shares that work, and no other process repeats it."""
+        if file.content not in self._busy and self._catalog.clock.monotonic() >= self._not_before:
+            self._start(holdings, file)
 
     def stop(self) -> None:
         self._not_before = inf
+
+    def _start(self, holdings: Holdings, record: FileRecord | MemberRecord) -> None:
+        self._free_lanes -= 1
+        self._busy.add(content := holdings.content_name(record))
+        self._tasks.spawn(self._take(holdings, record, content))
 
     def _next(self) -> tuple[Holdings, FileRecord | MemberRecord] | None:
         waiting = (each for each in self._catalog.tenants.values() if each.unread)

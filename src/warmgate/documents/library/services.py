@@ -47,7 +47,7 @@ class Services:
         self.ingestion = Ingestion(catalog, self.reader, tasks)
         self._filling = Filling(catalog, parts, vectors, tasks)
         self.upkeep = Upkeep(catalog, tasks, self.wake)
-        catalog.on_change = self.wake
+        catalog.on_change, self.sources.on_wanted = self.wake, self.ingestion.hurry
 
     def start(self) -> None:
         self._tasks.spawn(self.catalog.follow())

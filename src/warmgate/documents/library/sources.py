@@ -2,13 +2,14 @@
 
 import asyncio
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
+from warmgate.documents.library.holdings import Holdings
 from warmgate.documents.library.names import PartNames, content_name
 from warmgate.documents.library.parts import Origin, Parts
 from warmgate.documents.library.recent import Recent
@@ -25,6 +26,7 @@ _PAUSE_SECONDS = 0.05
 class Sources:
     def __init__(self, catalog: Catalog, names: PartNames, parts: Parts) -> None:
         self._catalog, self._names, self._parts = catalog, names, parts
+        self.on_wanted: Callable[[Holdings, FileRecord], None] = lambda holdings, file: None
         self._recent: Recent[Extracted] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
 
     async def origin(self, tenant: str, source: Source) -> Origin:
@@ -67,7 +69,10 @@ class Sources:
         while True:
             await self._catalog.refresh(tenant)
             file = self._catalog.file(tenant, file_id)
-            if file.status != "uploaded" or not await self._catalog.claims.is_taken(file.content):
+            if file.status != "uploaded":
+                return file
+            self.on_wanted(self._catalog.of(tenant), file)
+            if not await self._catalog.claims.is_taken(file.content):
                 return file
             await asyncio.sleep(_PAUSE_SECONDS)
 
