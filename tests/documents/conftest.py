@@ -182,8 +182,8 @@ def library_settings(tmp_path, embedding_upstream):
 
 @pytest.fixture
 def tenant_of(cleanup):
-    def connect(gateway):
-        tenant = Tenant(gateway)
+    def connect(gateway, key="none"):
+        tenant = Tenant(gateway, key)
         cleanup.callback(tenant.sdk.close)
         return tenant
 

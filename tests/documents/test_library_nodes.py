@@ -2,6 +2,7 @@
 
 import random
 import secrets
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -156,6 +157,22 @@ def test_a_claim_is_renewed_while_its_work_takes_long(
     assert len(embedding_upstream.posts) == 1
 
 
+def test_a_queued_file_that_a_call_needs_is_parsed_once_for_all(node, section, embedding_upstream, tenant_of):
+    tenant = tenant_of(node(section))
+    embedding_upstream.hold()
+    in_the_way = tenant.upload("The car is red. Soup needs salt.", purpose="evals")
+    tenant.stores.files.create(tenant.store(), file_id=in_the_way, chunking_strategy={"type": "similarity"})
+    turn = embedding_upstream.next_turn()
+    embedding_upstream.script = embedding_upstream.answer
+    file = tenant.files.create(file=("late.txt", b"Late words."), purpose="user_data")
+    assert tenant.files.retrieve(file.id).status == "uploaded"
+    content = [{"type": "file", "file": {"file_id": file.id}}]
+    question = {"model": "m", "messages": [{"role": "user", "content": content}]}
+    assert tenant.gateway.post(question).status == 200
+    eventually(lambda: tenant.files.retrieve(file.id).status == "processed")
+    embedding_upstream.answer(turn)
+
+
 def test_deleting_on_one_node_purges_the_answers_of_another(node, in_postgres, tenant_of):
     first, second = (tenant_of(node(in_postgres, each)) for each in (0, 1))
     store, other = first.store(), first.upload("Unrelated.")
@@ -191,6 +208,28 @@ def test_without_postgres_only_stored_documents_are_refused(
     eventually(is_served)
     tenant.gateway.advance(60)
     assert tenant.add(store, "More.").status == "completed"
+
+
+def test_a_restored_backup_shows_no_tenant_the_text_of_another(node, in_postgres, postgres, tenant_of):
+    def restore():
+        tables = rows_by_table(postgres, in_postgres)
+        emptying = "".join(f"DELETE FROM {in_postgres['name']}.{table};" for table in tables)
+        script = f"SET session_replication_role = replica; {emptying}\n{backup}"
+        psql = [postgres.programs / "psql", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-"]
+        subprocess.run([*psql, postgres.url], input=script, text=True, capture_output=True, check=True)
+
+    gateway = node(in_postgres, keys=[{"key": "a", "tenant": "a"}, {"key": "b", "tenant": "b"}])
+    ours, theirs = tenant_of(gateway, "a"), tenant_of(gateway, "b")
+    store = ours.store()
+    dump = [postgres.programs / "pg_dump", "--data-only", f"--table={in_postgres['name']}.document*"]
+    backup = subprocess.check_output([*dump, postgres.url], text=True)
+    ours.embedded(store, ours.add(store, "The car is red.").id)
+    assert ours.texts(store, "automobile") == ["The car is red."]
+    restore()
+    assert list(ours.stores.files.list(store)) == []
+    theirs.embedded(other := theirs.store(), theirs.add(other, "The car is secret.").id)
+    ours.embedded(store, ours.add(store, "The car is red.").id)
+    assert ours.texts(store, "the automobile") == ["The car is red."]
 
 
 def test_without_pgvector_the_error_says_what_to_do(node, cluster, postgres, tenant_of):

@@ -32,7 +32,7 @@ def _programs_with_pgvector():
 
 class PostgresServer:
     def __init__(self):
-        self._programs = _programs_with_pgvector()
+        self.programs = _programs_with_pgvector()
         self.port = free_port()
         self.url = f"postgresql://warmgate@127.0.0.1:{self.port}/postgres"
         self._folder = Path(tempfile.mkdtemp(prefix="warmgate-postgres-"))
@@ -40,7 +40,7 @@ class PostgresServer:
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(self._folder, "nobody")
             self._as_user["user"] = "nobody"
-        command = [self._programs / "initdb", "-D", "data", "-U", "warmgate", "-A", "trust", "-E", "UTF8"]
+        command = [self.programs / "initdb", "-D", "data", "-U", "warmgate", "-A", "trust", "-E", "UTF8"]
         subprocess.run(
             [*command, "--no-sync", "--no-locale"], capture_output=True, check=True, **self._as_user
         )
@@ -62,7 +62,7 @@ class PostgresServer:
 
     def start(self):
         options = [word for setting in _SETTINGS for word in ("-c", setting)]
-        command = [self._programs / "postgres", "-D", "data", "-p", str(self.port), *options]
+        command = [self.programs / "postgres", "-D", "data", "-p", str(self.port), *options]
         with (self._folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_user)
         eventually(self._is_ready)
@@ -78,5 +78,5 @@ class PostgresServer:
 
     def _is_ready(self):
         assert self.process.poll() is None, (self._folder / "log").read_text()
-        command = [self._programs / "pg_isready", "-q", "-d", self.url]
+        command = [self.programs / "pg_isready", "-q", "-d", self.url]
         return subprocess.run(command, check=False).returncode == 0

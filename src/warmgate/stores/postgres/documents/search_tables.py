@@ -1,6 +1,7 @@
 """The tables that a search reads. All in them is made from a file's stored index, and goes when that goes."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
@@ -21,9 +22,9 @@ _ADDING_SECONDS = 900.0
 _ROWS_AT_ONCE = 256
 
 _START = """
-INSERT INTO document_indexes (content, part, summary)
-SELECT content, $2, $3 FROM document_contents WHERE content = $1 FOR KEY SHARE
-ON CONFLICT DO NOTHING RETURNING id
+INSERT INTO document_indexes (id, content, part, summary)
+SELECT $4, content, $2, $3 FROM document_contents WHERE content = $1 FOR KEY SHARE
+ON CONFLICT DO NOTHING RETURNING true
 """
 _FIND = """
 SELECT at, id, summary FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS asked (content, part, at)
@@ -49,8 +50,10 @@ class SearchTables:
         self, part: Part, summary: bytes, chunks: Iterable[ChunkRow], postings: Iterable[PostingsRow]
     ) -> None:
         """All or nothing, and nothing if it is there or its content is gone. Rows are drawn on a thread."""
+        # Not from a sequence: after a restore, it would give an id that nodes remember to another tenant.
+        index = secrets.randbits(63)
         async with self._adding, self._tables.transaction(_ADDING_SECONDS) as connection:
-            if (index := await connection.fetchval(_START, part.content, part.name, summary)) is not None:
+            if await connection.fetchval(_START, part.content, part.name, summary, index):
                 await _copy(connection, "document_chunks", ((index, *row) for row in chunks))
                 await _copy(connection, "document_postings", ((index, *row) for row in postings))
 

@@ -42,7 +42,7 @@ CREATE TABLE document_vectors (
 CREATE INDEX document_vectors_by_key ON document_vectors (key);
 
 CREATE TABLE document_indexes (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id bigint PRIMARY KEY,
     content text NOT NULL REFERENCES document_contents ON DELETE CASCADE, part text NOT NULL,
     summary bytea NOT NULL, UNIQUE (content, part));
 CREATE TABLE document_chunks (
