@@ -5,7 +5,7 @@ from contextlib import closing
 import openai
 import pytest
 
-from tests.support.calling import Wire
+from tests.support.calling import Wire, eventually
 from tests.support.samples import CHAT, RESPONSES
 
 MANUAL = """# Manual
@@ -210,9 +210,16 @@ def test_a_bad_strategy_is_refused(tenant, strategy, named):
 
 def test_a_store_expires_unless_it_is_used(tenant, shared_library):
     store = tenant.store("Some words.", expires_after={"anchor": "last_active_at", "days": 1})
+
+    def last_use_known_to_all():
+        return min(tenant.stores.retrieve(store).last_active_at for _ in range(2))
+
     for _ in range(2):
+        earlier = last_use_known_to_all()
         shared_library.gateway.advance(80_000)
         assert tenant.texts(store, "words") == ["Some words."]
+        shared_library.gateway.advance(60)  # then a node tells the others
+        eventually(lambda earlier=earlier: last_use_known_to_all() > earlier)
     shared_library.gateway.advance(86_400)
     assert tenant.stores.retrieve(store).status == "expired"
     with pytest.raises(openai.BadRequestError, match="expired"):
