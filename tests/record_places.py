@@ -15,7 +15,8 @@ def place(request):
 def start(start, settings, place, request):
     if place == "alone":
         return start
-    settings["cluster"] = request.getfixturevalue("cluster")
+    # To a node, a leap of the clock looks like a long time without word from Valkey.
+    settings["cluster"] = request.getfixturevalue("cluster") | {"max_staleness": "1000d"}
     if place == "postgres":
         settings["cluster"] |= {"postgres": request.getfixturevalue("postgres").url}
         return start

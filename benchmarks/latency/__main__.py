@@ -13,6 +13,7 @@ from ..overhead import machine, upstream
 from ..overhead.calls import Call, call_for, new_tag
 from ..overhead.cases import CASES
 from ..overhead.contenders.base import Contender, Site
+from ..overhead.contenders.nginx import Nginx
 from ..overhead.contenders.vllm_router import VllmRouter
 from ..overhead.contenders.warmgate import WarmgateForATeam
 from ..overhead.options import add_peers_dir
@@ -49,9 +50,10 @@ def main() -> int:
 
 async def _report(bench: Bench, rounds: int) -> None:
     serving = asyncio.create_task(upstream.serve([bench.upstream_port]))
-    await asyncio.sleep(0.1)
+    await asyncio.sleep(0)  # it writes its replies
+    await asyncio.sleep(0.1)  # and listens
     for case in (each for each in CASES if each.name in _CASES):
-        for contender in (Watched(), VllmRouter()) if case.name == "forward-1k" else (Watched(),):
+        for contender in (Watched(), VllmRouter(), Nginx()) if case.name == "forward-1k" else (Watched(),):
             row = await _measure(bench, contender, call_for(case, "minimal"), rounds)
             print(f"| {case.name} | {contender.name} | {row} |", flush=True)
     serving.cancel()

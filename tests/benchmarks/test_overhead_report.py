@@ -14,14 +14,18 @@ def hit_results(**cpu_us_by_round: list[int]) -> Results:
     return results
 
 
+def hit_verdict(results):
+    return next(each for each in verdicts(results) if each.subject == "hit-1k")
+
+
 def test_ratios_are_taken_within_rounds() -> None:
     # The ratio of the two medians would be 1.0, and would meet the target.
-    verdict = verdicts(hit_results(warmgate=[15, 20, 45], nginx=[10, 20, 30]))[0]
+    verdict = hit_verdict(hit_results(warmgate=[15, 20, 45], nginx=[10, 20, 30]))
     assert (verdict.measured, verdict.met) == ("1.50 x (rounds: 1.00 to 1.50)", False)
 
 
 def test_a_missing_peer_meets_no_target() -> None:
-    assert verdicts(hit_results(warmgate=[1]))[0].met is None
+    assert hit_verdict(hit_results(warmgate=[1])).met is None
 
 
 def test_a_failed_run_leaves_a_reason_and_no_figure() -> None:

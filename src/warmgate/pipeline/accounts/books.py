@@ -21,8 +21,8 @@ from warmgate.routing.plans import Target
 CALLER_LEFT = 499
 _WEIGHT_OF_A_MISS = 0.1
 _MAX_TIMED = _MAX_KINDS = 4096
-# Records are cheaper when made in a run. So many hold the loop for about two milliseconds.
-_LONGEST_RUN = 250
+# Records are cheaper when made in a run. So many hold the loop for about half a millisecond.
+_LONGEST_RUN = 32
 
 
 class Books:
