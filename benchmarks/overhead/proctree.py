@@ -37,9 +37,11 @@ def resident_bytes(root: int) -> int:
 
 
 def allowed_cores(root: int) -> set[int]:
-    tasks = _of_each(members(root), lambda pid: os.listdir(f"/proc/{pid}/task"))
-    threads = [int(thread) for task in tasks for thread in task]
-    return set().union(*_of_each(threads, os.sched_getaffinity))
+    return set().union(*_of_each(_threads(root), os.sched_getaffinity))
+
+
+def allow_cores(root: int, cores: set[int]) -> None:
+    list(_of_each(_threads(root), lambda thread: os.sched_setaffinity(thread, cores)))
 
 
 def listening_addresses(root: int) -> list[ipaddress.IPv4Address | ipaddress.IPv6Address]:
@@ -48,6 +50,11 @@ def listening_addresses(root: int) -> list[ipaddress.IPv4Address | ipaddress.IPv
     tables = [table for table in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if table.exists()]
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
     return [_address(row[1]) for row in rows if row[3] == _LISTENING and f"socket:[{row[9]}]" in owned]
+
+
+def _threads(root: int) -> list[int]:
+    tasks = _of_each(members(root), lambda pid: os.listdir(f"/proc/{pid}/task"))
+    return [int(thread) for task in tasks for thread in task]
 
 
 def _address(field: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

@@ -59,13 +59,14 @@ class Trial:
             checks.check_paced(self._ask(self._call.numbered(new_tag(), 0)))
         self._finish()
 
-    def throughput(self, seconds: float) -> Throughput:
+    def throughput(self, seconds: float, is_confined: bool = True) -> Throughput:
         self._bench.set_mode(load_mode(self._case))
         tag = new_tag()
         cpu_before = self.server.settled_cpu_seconds()
         load = self._checked_load(tag, seconds, CONNECTIONS, self._reply_bytes)
         cpu_seconds = self._finish() - cpu_before
-        checks.check_confined(self.server.pid, self._bench.contender_core)
+        if is_confined:
+            checks.check_confined(self.server.pid, self._bench.contender_core)
         if self._stores:
             self._check_stored(tag, load.sent)
         return Throughput(load.completed, load.seconds, cpu_seconds)

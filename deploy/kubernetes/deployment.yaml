@@ -46,6 +46,8 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10
             timeoutSeconds: 5
+            # An overloaded gateway refuses new connections, and a restart would only add to the others' load.
+            failureThreshold: 18
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
