@@ -92,7 +92,7 @@ class WarmgateForATeam(Warmgate):
     def _general(self) -> dict[str, object]:
         def quota() -> dict[str, object]:  # anew, or YAML would write an alias
             limits = {"rpm": 10**8, "tpm": 10**10, "concurrency": 10_000, "budget": 10**6}
-            return limits | {"models": list(PUBLIC_MODEL.values()), "expires": "2999-01-01"}
+            return limits | {"models": [PUBLIC_MODEL[Api.CHAT]], "expires": "2999-01-01"}
 
         return super()._general() | {
             "keys": [_KEY | quota()],
