@@ -45,7 +45,9 @@ def test_python_examples_run(documented, code, capsys):
 def test_configurations_are_valid(tmp_path, text):
     (file := tmp_path / "example.yaml").write_text(text)
     environ = {name: name for name in re.findall(r"\$\{(\w+)", text)}
-    assert settle(load_config(file, environ), file, environ, keys_of=lambda _: []).models  # so it asks no database
+    assert settle(
+        load_config(file, environ), file, environ, keys_of=lambda _: []
+    ).models  # so it asks no database
 
 
 @pytest.mark.parametrize("session", blocks("console"))

@@ -13,7 +13,6 @@ from ..overhead import machine, upstream
 from ..overhead.calls import Call, call_for, new_tag
 from ..overhead.cases import CASES
 from ..overhead.contenders.base import Contender, Site
-from ..overhead.contenders.nginx import Nginx
 from ..overhead.contenders.vllm_router import VllmRouter
 from ..overhead.contenders.warmgate import WarmgateForATeam
 from ..overhead.options import add_peers_dir
@@ -25,6 +24,7 @@ from .pacing import Pacer
 
 _CASES = ("hit-1k", "forward-1k", "miss-1k")
 _SECONDS = 3
+_DIRECT_RATE = 1000  # low, since a direct call has this one core for both its ends
 _HEAD = """\
 | Case | Contender | Requests a second | Added p50, ms | Added p99, ms | Longest collection, ms |
 |---|---|---:|---:|---:|---:|"""
@@ -53,7 +53,7 @@ async def _report(bench: Bench, rounds: int) -> None:
     await asyncio.sleep(0)  # it writes its replies
     await asyncio.sleep(0.1)  # and listens
     for case in (each for each in CASES if each.name in _CASES):
-        for contender in (Watched(), VllmRouter(), Nginx()) if case.name == "forward-1k" else (Watched(),):
+        for contender in (Watched(), VllmRouter()) if case.name == "forward-1k" else (Watched(),):
             row = await _measure(bench, contender, call_for(case, "minimal"), rounds)
             print(f"| {case.name} | {contender.name} | {row} |", flush=True)
     serving.cancel()
@@ -73,7 +73,7 @@ async def _measure(bench: Bench, contender: Contender, call: Call, rounds: int) 
             rates.append(rate := load.completed / load.seconds / 2)
             await asyncio.sleep(contender.write_behind_seconds)
             through = Latency.of(await Pacer(call, server.port).run(rate, _SECONDS))
-            direct = Latency.of(await Pacer(call, bench.upstream_port).run(rate, 1))
+            direct = Latency.of(await Pacer(call, bench.upstream_port).run(_DIRECT_RATE, 1))
             added.append(((through.p50_us - direct.p50_us) / 1000, (through.p99_us - direct.p99_us) / 1000))
         longest = max(_pauses_in(pauses)[at_start:], default=None)
     finally:

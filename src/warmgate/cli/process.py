@@ -51,5 +51,5 @@ def end_with_parent() -> None:
 def settle_interpreter() -> None:
     """Keep the collector off what start-up made. Requests leave no cycles, so it can also run less often."""
     gc.freeze()
-    gc.set_threshold(10_000)
+    gc.set_threshold(2500)  # more would make each collection long
     sys.setswitchinterval(0.001)  # the longest that the disk's thread can keep the loop waiting
