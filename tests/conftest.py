@@ -36,6 +36,8 @@ def no_real_provider():
                 )
             ):
                 patch.delenv(name)
+        # If a connection is cut while asyncpg asks for TLS, asyncio logs an error that is not the gateway's.
+        patch.setenv("PGSSLMODE", "disable")
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
 

@@ -59,13 +59,11 @@ class Trial:
             checks.check_paced(self._ask(self._call.numbered(new_tag(), 0)))
         self._finish()
 
-    def throughput(
-        self, seconds: float, is_confined: bool = True, connections: int = CONNECTIONS
-    ) -> Throughput:
+    def throughput(self, seconds: float, is_confined: bool = True) -> Throughput:
         self._bench.set_mode(load_mode(self._case))
         tag = new_tag()
         cpu_before = self.server.settled_cpu_seconds()
-        load = self._checked_load(tag, seconds, connections, self._reply_bytes)
+        load = self._checked_load(tag, seconds, CONNECTIONS, self._reply_bytes)
         cpu_seconds = self._finish() - cpu_before
         if is_confined:
             checks.check_confined(self.server.pid, self._bench.contender_core)

@@ -8,7 +8,7 @@ import pytest
 
 from tests import record_places
 from tests.crossing.scripts import THINKING, model, response_of, send, streaming, weather_agent
-from tests.record_places import in_a_folder
+from tests.record_places import in_a_folder, only_alone
 from tests.support import samples
 from tests.support.calling import HIT, MISS, bearer, eventually
 from tests.support.samples import RESPONSES
@@ -217,6 +217,15 @@ def test_a_bad_input_is_not_taken_for_an_empty_one(gateway, upstream, given):
     assert (reply.status, reply.json["error"]["param"], upstream.calls) == (400, "input", 1)
 
 
+@pytest.mark.parametrize("place", ["worker", "postgres"])
+def test_valkey_keeps_no_answer_longer_than_its_id(start, valkey, cluster):
+    cache = {"ttl": 3600, "stale_while_revalidate": 3600}
+    say(start(responses={"ttl": 60}, models={"chat": model("chat", cache=cache)}), "a")
+    (key,) = eventually(lambda: valkey.client.keys(f"{cluster['name']}:answer:*"))
+    assert 0 < valkey.client.ttl(key) <= 60
+
+
+@only_alone  # Valkey keeps its own time
 def test_the_cache_hands_out_no_id_that_has_expired(start):
     cache = {"ttl": 3600, "stale_while_revalidate": 3600}
     gateway = start(responses={"ttl": 60}, models={"chat": model("chat", cache=cache)})

@@ -57,6 +57,7 @@ class Database:
             min_size=0,
             max_size=MAX_CONNECTIONS,
             server_settings=_AT_LOGIN,
+            connect=_connect,
             init=self._begin_session,
             reset=_leave_as_is,
         )
@@ -147,7 +148,7 @@ class Database:
         try:
             async with asyncio.timeout(seconds):
                 if self._probe is None:
-                    self._probe = await asyncpg.connect(self._url, server_settings=_AT_LOGIN)
+                    self._probe = await _connect(self._url, server_settings=_AT_LOGIN)
                 await self._probe.execute("SELECT 1")
         except BaseException:
             if self._probe is not None:
@@ -195,6 +196,14 @@ async def _ensure_schema(connection: Connection, schema: str) -> None:
     # PostgreSQL passes over a schema that the role may not use, and would make the tables in `public`.
     if await connection.fetchval("SELECT current_schema()") != schema:
         raise PostgresError("The role may not use that schema; make it the owner")
+
+
+async def _connect(*arguments: Any, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
+    try:
+        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(*arguments, **options)
+    except RuntimeError as error:  # how uvloop refuses a write, if the server has hung up at once
+        raise ConnectionError("it closed the connection") from error
+    return connection
 
 
 async def _leave_as_is(connection: Any) -> None:
