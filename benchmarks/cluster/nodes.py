@@ -1,7 +1,6 @@
 """Valkey, and Warmgate as a node of a cluster."""
 
 import secrets
-import shutil
 import socket
 import tempfile
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 from ..overhead.contenders.base import Site
 from ..overhead.contenders.warmgate import Warmgate
 from ..overhead.errors import UnavailableError
-from ..overhead.processes import Command, free_port, spawned
+from ..overhead.processes import Command, free_port, spawned, valkey_server
 from ..overhead.testbed import Bench, Server
 
 ADMIN_KEY = "benchmark-admin"
@@ -27,10 +26,8 @@ class Valkey:
 
 @contextmanager
 def running_valkey(bench: Bench) -> Iterator[Valkey]:
-    if (program := shutil.which("valkey-server") or shutil.which("redis-server")) is None:
-        raise UnavailableError("valkey-server is not installed")
     port, folder = free_port(), Path(tempfile.mkdtemp(dir=bench.folder))
-    command = Command([program, "--port", str(port), "--bind", "127.0.0.1", "--save", ""])
+    command = valkey_server(port)
     with spawned(command, bench.load_core, folder) as child:
         while not _is_listening(port):
             if child.process.poll() is not None:

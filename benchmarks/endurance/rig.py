@@ -3,15 +3,21 @@
 import asyncio
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..overhead import proctree
-from ..overhead.errors import UnavailableError
-from ..overhead.processes import Child, Command, free_port, python_module, spawned, wait_until_ready
+from ..overhead.processes import (
+    Child,
+    Command,
+    free_port,
+    python_module,
+    spawned,
+    valkey_server,
+    wait_until_ready,
+)
 
 ADMIN = {"authorization": "Bearer endurance-admin"}
 MB = 2**20
@@ -145,9 +151,7 @@ def running_upstream(folder: Path, module: str) -> Iterator[int]:
 @contextmanager
 def running_valkey(folder: Path) -> Iterator[str]:
     """Gives its URL. A gateway may start before it does."""
-    if (program := shutil.which("valkey-server") or shutil.which("redis-server")) is None:
-        raise UnavailableError("valkey-server is not installed")
     port = free_port()
-    command = Command([program, "--port", str(port), "--bind", "127.0.0.1", "--save", ""])
+    command = valkey_server(port)
     with spawned(command, cores()[1], folder, "valkey.log"):
         yield f"redis://127.0.0.1:{port}"

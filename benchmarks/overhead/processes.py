@@ -1,6 +1,7 @@
 """Child processes: pinned to a core, given a bare environment, and always ended."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -38,6 +39,12 @@ def python_module(name: str, *arguments: str) -> Command:
     """Run a module of this source tree, whichever Warmgate is installed."""
     search_path = os.pathsep.join(map(str, (PROJECT_ROOT / "src", PROJECT_ROOT)))
     return Command([sys.executable, "-m", name, *arguments], {"PYTHONPATH": search_path})
+
+
+def valkey_server(port: int) -> Command:
+    if (program := shutil.which("valkey-server") or shutil.which("redis-server")) is None:
+        raise UnavailableError("valkey-server is not installed")
+    return Command([program, "--port", str(port), "--bind", "127.0.0.1", "--save", ""])
 
 
 def child_environment(home: Path, extra: dict[str, str]) -> dict[str, str]:

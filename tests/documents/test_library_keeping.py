@@ -1,18 +1,18 @@
 """What is kept on disk: quotas, restarts, crashes and deletion."""
 
 import errno
-import random
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
 import openai
 import pytest
 import yaml
 
+from tests.documents.changing import change_at_random
 from tests.support import samples
 from tests.support.calling import eventually
 from warmgate.core.errors import SetupError
@@ -216,22 +216,7 @@ def test_changes_at_random_leave_a_store_that_agrees_with_its_list(
     tenant = tenant_of(gateway)
     store, files = tenant.store(), [tenant.upload("Common first.")]
 
-    def change(seed):
-        chance = random.Random(seed)
-        for _ in range(50):
-            file, other = chance.choices(files[-6:], k=2)
-            text, strategy = f"Common {chance.randrange(9)}.", {"type": chance.choice(["auto", "similarity"])}
-            attach = partial(tenant.stores.files.create, store, file_id=file, chunking_strategy=strategy)
-            steps = [
-                lambda text=text: files.append(tenant.upload(text)),
-                attach,
-                partial(attach, extra_body={"replaces": other} if other != file else None),
-                partial(tenant.stores.files.delete, file, vector_store_id=store),
-                partial(tenant.files.delete, file),
-                partial(tenant.search, store, "common"),
-            ]
-            with suppress(openai.NotFoundError):
-                chance.choices(steps, [3, 4, 3, 1, 1, 3])[0]()
+    change = partial(change_at_random, tenant, store, files, changes=50, texts=9)
 
     def settled(tenant):
         eventually(lambda: {each.vectors for each in tenant.stores.files.list(store)} <= {"completed"})

@@ -1,6 +1,5 @@
 """Several processes on one library: races, outages and deaths."""
 
-import random
 import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import openai
 import pytest
 import yaml
 
+from tests.documents.changing import change_at_random
 from tests.documents.conftest import Nodes
 from tests.support import samples
 from tests.support.calling import HIT, MISS, eventually
@@ -78,22 +78,7 @@ def test_changes_at_random_leave_nodes_that_agree_and_then_nothing(
     tenant = tenant_of(Nodes(*gateways))
     store, files = tenant.store(), [tenant.upload("Common first.")]
 
-    def change(seed):
-        chance = random.Random(seed)
-        for _ in range(30):
-            file, other = chance.choices(files[-6:], k=2)
-            text, strategy = f"Common {chance.randrange(5)}.", {"type": chance.choice(["auto", "similarity"])}
-            attach = partial(tenant.stores.files.create, store, file_id=file, chunking_strategy=strategy)
-            steps = [
-                lambda text=text: files.append(tenant.upload(text)),
-                attach,
-                partial(attach, extra_body={"replaces": other} if other != file else None),
-                partial(tenant.stores.files.delete, file, vector_store_id=store),
-                partial(tenant.files.delete, file),
-                partial(tenant.search, store, "common"),
-            ]
-            with suppress(openai.NotFoundError):
-                chance.choices(steps, [3, 4, 3, 1, 1, 3])[0]()
+    change = partial(change_at_random, tenant, store, files, changes=30, texts=5)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(change, range(4)))
