@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.cable import Cable
 from tests.support.command import ServeProcess
+from tests.support.environment import is_machine_setting
 from tests.support.gateway import RunningGateway
 from tests.support.needs import embedder_snapshot
 from tests.support.postgres import PostgresServer
@@ -22,20 +23,10 @@ ALL_APIS = ["chat", "responses", "messages", "embeddings"]
 
 @pytest.fixture(scope="session", autouse=True)
 def no_real_provider():
-    """No test can reach a provider or an Ollama that the machine happens to be set up for."""
+    """No test can reach a provider, an Ollama or a gateway that the machine happens to be set up for."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if (
-                name.startswith("PG")
-                or name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN"))
-                or name
-                in (
-                    "OLLAMA_HOST",
-                    "WARMGATE_CONFIG",
-                    "WARMGATE_KEY",
-                )
-            ):
-                patch.delenv(name)
+        for name in filter(is_machine_setting, list(os.environ)):
+            patch.delenv(name)
         # If a connection is cut while asyncpg asks for TLS, asyncio logs an error that is not the gateway's.
         patch.setenv("PGSSLMODE", "disable")
         patch.setenv("no_proxy", "127.0.0.1,localhost")
