@@ -6,6 +6,7 @@ import pytest
 
 from warmgate.structured.schemas import compile_schema
 from warmgate.structured.schemas.pattern_costs import cost_of
+from warmgate.structured.schemas.pattern_crowds import MAX_CROWD_STATES
 from warmgate.structured.unwrapping import unwrap
 from warmgate.structured.unwrapping.whole import MAX_MENDED_OPENERS
 from warmgate.structured.unwrapping.wrapping import MAX_BRACKETED
@@ -84,3 +85,37 @@ def test_mending_reads_only_so_many_brackets():
     most = "{x} " * (MAX_BRACKETED - 1) + '{"a":1}'
     assert unwrap(most, {"object"}).json == '{"a":1}'
     assert unwrap("{x} " + most, {"object"}) is None
+
+
+@pytest.mark.parametrize("over", [0, 1], ids=["at the limit", "over it"])
+def test_many_quick_patterns_count_as_a_slow_one(over):
+    schema = {"properties": {"a": {"allOf": [{"pattern": "a"}] * (MAX_CROWD_STATES + over)}}}
+    assert is_turned_down(schema, {"a": LONG}) == bool(over)
+    assert compiled(schema).fits(json.dumps({"a": "ab", "essay": LONG}))
+    assert not compiled(schema).fits('{"a": "b"}')
+
+
+def test_patterns_of_different_properties_do_not_add_up():
+    schema = {"properties": {f"p{at}": {"pattern": "a[ab]{100}"} for at in range(50)}}
+    assert compiled(schema).fits(json.dumps({"p0": LONG}))
+
+
+def test_an_anchored_run_of_fixed_length_is_one_state():
+    assert cost_of("^[0-9a-f]{8}-[0-9a-f]{4}-" + "x" * 300 + "$").states == 1
+    assert cost_of("^" + "(?=.*a)" * 300).is_slow
+
+
+def test_a_stream_leaves_many_patterns_for_keys_to_the_verdict():
+    schema = compiled({"patternProperties": {f"^key-{at}$": False for at in range(MAX_CROWD_STATES + 1)}})
+    assert schema.checker().feed('{"key-7":1}') == '{"key-7":1}'
+    assert not schema.fits('{"key-7":1}')
+    assert schema.fits('{"other":1}')
+
+
+def test_patterns_that_backtrack_share_their_steps():
+    def schema(count):
+        return compiled({"allOf": [{"pattern": r"^((?!foo).)*$"}] * count})
+
+    assert schema(4).fits(json.dumps("a" * 15_000))
+    assert not schema(8).fits(json.dumps("a" * 15_000))
+    assert schema(8).fits(json.dumps("a" * 5_000))

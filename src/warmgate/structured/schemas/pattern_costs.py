@@ -32,7 +32,7 @@ class Cost(NamedTuple):
         return self.rereads or self.states > _MOST_QUICK_STATES
 
     def steps(self, length: int) -> int:
-        return self.states * length * (length // 2 if self.rereads else 1)
+        return self.states * max(length * (length // 2 if self.rereads else 1), 1)
 
     def plus(self, other: "Cost", rereads: bool = False) -> "Cost":
         return Cost(self.states + other.states, self.rereads or other.rereads or rereads)
@@ -53,6 +53,14 @@ _REFERENCE = _Part(Cost(1), Cost(1, rereads=True), varies=True, is_long=True, ba
 
 
 def cost_of(pattern: str) -> Cost:
+    return _whole(pattern).anywhere
+
+
+def backtracks(pattern: str) -> bool:
+    return _whole(pattern).backtracks
+
+
+def _whole(pattern: str) -> _Part:
     """Any text will do. One that is no pattern is refused elsewhere."""
     start = _Part(is_anchored=not _changes_anchors(pattern))
     groups: list[tuple[str, list[list[_Part]]]] = [("(", [[]])]  # the open ones, each with its branches
@@ -71,7 +79,7 @@ def cost_of(pattern: str) -> Cost:
             branches[-1].append(
                 start if token[0] == "^" else _REFERENCE if token["reference"] else _CHARACTER
             )
-    return _group(*groups[0]).anywhere
+    return _group(*groups[0])
 
 
 def _group(opener: str, branches: list[list[_Part]]) -> _Part:
@@ -87,11 +95,13 @@ def _backtracking(part: _Part) -> _Part:
 
 def _then(first: _Part, second: _Part) -> _Part:
     rereads = first.backtracks and second.is_long
-    at_one_place = (
-        first.at_one_place.plus(second.anywhere, first.backtracks_later and second.is_long)
-        if first.varies
-        else first.at_one_place.plus(second.at_one_place)
-    )
+    if first.varies:
+        at_one_place = first.at_one_place.plus(second.anywhere, first.backtracks_later and second.is_long)
+    elif first.backtracks:
+        at_one_place = first.at_one_place.plus(second.at_one_place)
+    else:  # the first has ended where the second begins
+        states = max(first.at_one_place.states, second.at_one_place.states)
+        at_one_place = second.at_one_place._replace(states=states)
     return _Part(
         at_one_place,
         at_one_place if first.is_anchored else first.anywhere.plus(second.anywhere, rereads),

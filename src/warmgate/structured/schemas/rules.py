@@ -10,7 +10,6 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from warmgate.structured.schemas.outline import Place, target_of
-from warmgate.structured.schemas.pattern_costs import cost_of
 from warmgate.structured.schemas.reading import Node, write_tree
 from warmgate.structured.schemas.syntax import KIND_BY_START, KINDS
 from warmgate.structured.schemas.validators import Dialect
@@ -70,8 +69,10 @@ class Rule:
 
 
 class Rules:
-    def __init__(self, root: Node | bool, places: list[Place], dialect: Dialect) -> None:
-        self._root, self._dialect = root, dialect
+    def __init__(
+        self, root: Node | bool, places: list[Place], dialect: Dialect, slow: frozenset[str]
+    ) -> None:
+        self._root, self._dialect, self._slow_patterns = root, dialect, slow
         other_drafts = {place.path for place in places[1:] if "$schema" in place.node}
         self._places = {
             id(place.node): place
@@ -137,7 +138,7 @@ class Rules:
         return self._validator({word: node[word] for word in sorted(words)}) if words else None
 
     def _validator(self, node: Node) -> "JsonTextValidator | None":
-        if isinstance(pattern := node.get("pattern"), str) and cost_of(pattern).is_slow:
+        if isinstance(pattern := node.get("pattern"), str) and pattern in self._slow_patterns:
             return None  # only the verdict on the whole answer bounds its time
         if (written := write_tree(node)) not in self._validators:
             try:

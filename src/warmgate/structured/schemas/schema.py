@@ -9,10 +9,11 @@ from warmgate.structured.schemas.faults import MisfitError, Problem, SchemaError
 from warmgate.structured.schemas.hazards import check_unevaluated_nesting, has_crowded_numbers
 from warmgate.structured.schemas.named import Library, with_names_filled_in
 from warmgate.structured.schemas.outline import Place, places_in, target_of
+from warmgate.structured.schemas.pattern_crowds import backtracks_for_each
 from warmgate.structured.schemas.reading import Node, read_tree, write_tree
 from warmgate.structured.schemas.rules import Rules
 from warmgate.structured.schemas.shapes import Shapes
-from warmgate.structured.schemas.slow_patterns import slow_patterns_in
+from warmgate.structured.schemas.slow_patterns import patterns_in, slow_patterns_among
 from warmgate.structured.schemas.syntax import MAX_DEPTH
 from warmgate.structured.schemas.validators import Dialect, compiled_size_of_patterns, draft_of
 
@@ -30,17 +31,19 @@ _UNEXPLAINED = Problem("", "it breaks a rule that would take too long to find")
 class Schema:
     def __init__(self, standalone: bytes, root: Node | bool, asserts_formats: bool) -> None:
         places = places_in(root)
-        dialect = Dialect(draft_of(root, places), asserts_formats)
+        patterns = patterns_in(places)
+        dialect = Dialect(draft_of(root, places), asserts_formats, backtracks_for_each(patterns))
         check_unevaluated_nesting(places)
         pattern_bytes = compiled_size_of_patterns(places, dialect)
         try:
             self._validator = dialect.validator(standalone)
         except ValueError as error:
             raise _located(error, root, places) from None
-        self._shape = Shapes(Rules(root, places, dialect).of_root()).root
+        self._slow_patterns = slow_patterns_among(patterns)
+        slow = self._slow_patterns.patterns if self._slow_patterns else frozenset[str]()
+        self._shape = Shapes(Rules(root, places, dialect, slow).of_root()).root
         self._branching = Branching(root, places)
         self._wants_unique = any(place.node.get("uniqueItems") is True for place in places)
-        self._slow_patterns = slow_patterns_in(places)
         self.standalone = standalone
         self.weight = len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN
         self.roots = self._shape.kinds

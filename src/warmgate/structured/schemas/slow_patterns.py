@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from warmgate.structured.schemas.faults import Problem, shortened
 from warmgate.structured.schemas.outline import Place
-from warmgate.structured.schemas.pattern_costs import Cost, cost_of
+from warmgate.structured.schemas.pattern_costs import Cost, backtracks, cost_of
+from warmgate.structured.schemas.pattern_crowds import Use, crowded
 from warmgate.structured.schemas.syntax import MAX_DEPTH
 
 MAX_PATTERN_STEPS = 20_000_000  # each takes a few nanoseconds at worst
@@ -15,39 +16,46 @@ _WITHIN_A_PROPERTY = frozenset(
 )
 _ADDRESSES = frozenset(("$id", "id", "$anchor", "$dynamicAnchor"))
 _REFERENCES = ("$ref", "$dynamicRef")
+_ADVICE = "one that begins with `^`, has small counts and looks ahead only there is quicker"
 
 
 class SlowPatterns:
-    def __init__(self, costs: list[tuple[str | None, str, Cost]]) -> None:
-        """Each with the name of the property whose strings it reads, or None if it may read any."""
-        self._costs = costs
+    def __init__(self, slow: list[Use], crowd: list[Use]) -> None:
+        self.patterns = frozenset(use.pattern for use in (*slow, *crowd))
+        self._costs = [(use.name, f"the pattern `{use.pattern}`; {_ADVICE}", use.cost) for use in slow]
+        by_name = defaultdict[str | None, list[int]](list)
+        for use in crowd:
+            by_name[use.name].append(use.cost.states)
+        for name, states in by_name.items():
+            self._costs.append((name, f"{len(states):,} patterns each; use fewer", Cost(sum(states))))
 
     def objection_to(self, text: str, most_steps: int = MAX_PATTERN_STEPS) -> Problem | None:
         """Raises ValueError for a text that is not JSON."""
         if sum(cost.steps(len(text)) for _, _, cost in self._costs) <= most_steps:
             return None
         lengths, steps = _lengths_by_property(text), 0
-        for name, pattern, cost in self._costs:
+        for name, what, cost in self._costs:
             steps += sum(cost.steps(length) * count for length, count in lengths[name].items())
             if steps > most_steps:
-                message = (
-                    f"its strings are too long to be checked against the pattern `{pattern}`; one that "
-                    "begins with `^`, has small counts and looks ahead only there is quicker"
-                )
-                return Problem("", shortened(message))
+                return Problem("", shortened(f"its strings are too long to be checked against {what}"))
         return None
 
 
-def slow_patterns_in(places: list[Place]) -> SlowPatterns | None:
-    costs: list[tuple[str | None, str, Cost]] = []
+def slow_patterns_among(uses: list[Use]) -> SlowPatterns | None:
+    slow, crowd = [use for use in uses if use.cost.is_slow], crowded(uses)
+    return SlowPatterns(slow, crowd) if slow or crowd else None
+
+
+def patterns_in(places: list[Place]) -> list[Use]:
+    found: list[tuple[str | None, str]] = []
     are_names_sure = not any(map(_may_lead_into_a_property, places))
     for node, path, _ in places:
         if isinstance(pattern := node.get("pattern"), str):
-            costs.append((_property_at(path) if are_names_sure else None, pattern, cost_of(pattern)))
+            found.append((_property_at(path) if are_names_sure else None, pattern))
         if isinstance(by_key := node.get("patternProperties"), dict):
-            costs += [(None, each, cost_of(each)) for each in by_key]
-    slow = [(name, pattern, cost) for name, pattern, cost in costs if cost.is_slow]
-    return SlowPatterns(slow) if slow else None
+            found += [(None, each) for each in by_key]
+    traits = {pattern: (cost_of(pattern), backtracks(pattern)) for pattern in {each for _, each in found}}
+    return [Use(name, pattern, *traits[pattern]) for name, pattern in found]
 
 
 def _may_lead_into_a_property(place: Place) -> bool:

@@ -11,7 +11,6 @@ from warmgate.structured.schemas.reading import Node, write_tree
 if TYPE_CHECKING:
     from jsonschema_rs import JsonTextValidator
 
-MAX_BACKTRACKS = 20_000
 # Compiling holds the interpreter's lock, for a time that follows these sizes.
 _PATTERN_SIZES = (8 * KB, 64 * KB, 512 * KB, 4 * MB)
 MAX_PATTERN_BYTES = 16 * MB
@@ -28,6 +27,7 @@ _DRAFTS = {
 class Dialect(NamedTuple):
     draft: int
     asserts_formats: bool
+    backtracks: int  # for one pattern on one string
 
     def validator(self, written: bytes, pattern_size: int = _PATTERN_SIZES[-1]) -> "JsonTextValidator":
         """Raises ValueError."""
@@ -39,7 +39,7 @@ class Dialect(NamedTuple):
             draft=drafts[self.draft],
             validate_formats=self.asserts_formats,
             offline=True,
-            pattern_options=rs.FancyRegexOptions(MAX_BACKTRACKS, pattern_size, 256 * KB),
+            pattern_options=rs.FancyRegexOptions(self.backtracks, pattern_size, 256 * KB),
         )
 
 
