@@ -12,7 +12,7 @@ from warmgate.documents.library.held import Store
 from warmgate.documents.library.holdings import Holdings
 from warmgate.documents.library.refusals import not_found, over_quota, storage_failures
 from warmgate.documents.library.settings import Settings
-from warmgate.stores.documents.records import FileRecord, PurgeOwed, Record
+from warmgate.stores.documents.records import FileRecord, MemberRecord, PurgeOwed, Record, StoreRecord
 from warmgate.stores.documents.storage import LeftoversError, Storage
 
 
@@ -24,6 +24,8 @@ class Catalog:
         self.tenants = {each.tenant: each for each in held}  # bounded by the configuration's keys
         self.claims = Claims()
         self.on_change: Callable[[], None] = lambda: None
+        self.on_gone: list[Callable[[Sequence[str]], None]] = []  # of files, stores and contents, by name
+        self.shrunk: set[tuple[str, str]] = set()  # tenants' stores that files have left since the last sweep
 
     def now(self) -> int:
         return int(self.clock.wall())
@@ -109,6 +111,17 @@ class Catalog:
 
     def _show(self, holdings: Holdings, put: Sequence[Record], drop: Sequence[Record]) -> None:
         holdings.apply(put, drop)
+        self._announce(holdings, drop)
+
+    def _announce(self, holdings: Holdings, dropped: Sequence[Record]) -> None:
+        names = [each.id for each in dropped if isinstance(each, FileRecord | StoreRecord)]
+        names += [each.content for each in dropped if isinstance(each, FileRecord)]
+        if gone := [name for name in names if not holdings.has(name)]:
+            for forget in self.on_gone:
+                forget(gone)
+        self.shrunk |= {
+            (holdings.tenant, each.store_id) for each in dropped if isinstance(each, MemberRecord)
+        }
         self.on_change()
 
     async def _purge_answers(self, holdings: Holdings) -> None:

@@ -45,6 +45,9 @@ class DatabaseIndex:
         with storage_failures():
             await self._tables.remove(origin.part(name))
 
+    async def trim(self, tenant: str, store: Store) -> None:
+        await self._views.trim(tenant, store)
+
     async def close(self) -> None:
         await self._views.close()
 
@@ -61,7 +64,7 @@ class DatabaseIndex:
             async with self._tables.reading(view.indexes) as reading:
                 # The snapshot has all of the view's files, or else the view is of another revision.
                 if missing := await reading.missing():
-                    self._views.forget(store, missing)
+                    self._views.forget(tenant, store, missing)
                     raise DocumentError("server_error", "they keep changing")
                 ranking = DatabaseRanking(tenant, view, scope, reading, embedding.space if embedding else "")
                 scores = await _best_scores(ranking, view, question)

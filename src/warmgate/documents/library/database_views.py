@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, msgpack
 
+from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.held import Store
 from warmgate.documents.library.names import PartNames
@@ -57,7 +58,7 @@ class DatabaseView(NamedTuple):
 class DatabaseViews:
     def __init__(self, catalog: Catalog, names: PartNames, parts: Parts, tables: SearchTables) -> None:
         self._catalog, self._names, self._parts, self._tables = catalog, names, parts, tables
-        self._recent: Recent[DatabaseView] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+        self._recent: Recent[DatabaseView] = Recent(catalog, _MEMORY_SHARE)
         self._work: SharedWork[DatabaseView] = SharedWork()
 
     async def of_store(self, tenant: str, store: Store) -> DatabaseView:
@@ -66,11 +67,12 @@ class DatabaseViews:
             view = await self._work.result(store.record.id, lambda: self._renew(tenant, store))
         return view
 
-    def forget(self, store: Store, indexes: set[int]) -> None:
+    def forget(self, tenant: str, store: Store, indexes: set[int]) -> None:
         """They were found to be deleted."""
         if (view := self._recent.get(store.record.id)) is not None and not indexes.isdisjoint(view.indexes):
             listed = {part: each for part, each in view.listed.items() if each[0] not in indexes}
-            self._recent.put(store.record.id, view._replace(listed=listed, version=-1), view.nbytes)
+            view = view._replace(listed=listed, version=-1)
+            self._recent.put(store.record.id, view, view.nbytes, tenant, [store.record.id])
 
     async def add(self, origin: Origin, name: str, index: Index) -> None:
         parsed, segment, outline = (
@@ -86,6 +88,13 @@ class DatabaseViews:
         with storage_failures():
             runs = runs_of(segment.postings, origin.tenant)
             await self._tables.add(origin.part(name), msgpack.encode(summary), chunks, runs)
+
+    async def trim(self, tenant: str, store: Store) -> None:
+        if self._recent.get(store.record.id) is not None or store.record.id in self._work:
+            try:
+                await self.of_store(tenant, store)
+            except (ApiError, DocumentError):  # the next search loads it, or reports why it cannot
+                self._recent.drop(store.record.id)
 
     async def close(self) -> None:
         await self._work.close()
@@ -105,7 +114,7 @@ class DatabaseViews:
                 view.indexes, embedding.space
             )
         view = view._replace(has_vectors=has_vectors, version=version, space=space)
-        self._recent.put(store.record.id, view, view.nbytes)
+        self._recent.put(store.record.id, view, view.nbytes, tenant, [store.record.id])
         return view
 
     def _held(self, tenant: str, file: FileRecord, member: MemberRecord) -> "_Held":

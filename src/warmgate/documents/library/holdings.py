@@ -75,6 +75,9 @@ class Holdings:
             return next((each.batches[key] for each in self.stores.values() if key in each.batches), None)
         return self.files.get(key) or self.purges.get(key)
 
+    def has(self, name: str) -> bool:
+        return name in self.files or name in self.stores or name in self.contents
+
     def kept_after(self, put: Sequence[Record], drop: Sequence[Record]) -> dict[str, set[str]]:
         """For each content that this change would take parts from, those that would stay."""
         changed = {each.key for each in (*put, *drop)}

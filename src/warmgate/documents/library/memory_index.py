@@ -39,6 +39,9 @@ class MemoryIndex:
     async def abandon(self, origin: Origin, name: str) -> None:
         """Nothing was prepared."""
 
+    async def trim(self, tenant: str, store: Store) -> None:
+        await self._views.trim(tenant, store)
+
     async def close(self) -> None:
         await self._views.close()
 

@@ -40,37 +40,43 @@ class Origin(NamedTuple):
     def part(self, name: str) -> Part:
         return Part(self.tenant, self.content, name)
 
+    def sources(self) -> tuple[str, ...]:
+        """What its text may stay in memory no longer than."""
+        return () if self.file_id is None else (self.content,)
+
 
 class Parts:
     """It writes a part only to mend it. Its methods raise DocumentError and ApiError."""
 
     def __init__(self, catalog: Catalog, names: PartNames, workers: Workers, vectors: Vectors) -> None:
         self._catalog, self._names, self._workers, self._vectors = catalog, names, workers, vectors
-        self._recent: Recent[Parsed | Index] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+        self._recent: Recent[Parsed | Index] = Recent(catalog, _MEMORY_SHARE)
         self._work: SharedWork[Parsed | Index] = SharedWork()
 
     async def parsed(self, origin: Origin) -> Parsed:
         part = origin.part(self._names.parsed(origin.filename))
-        return await self._get(part, Parsed, lambda: self._parse(origin), keeps=True)
+        return await self._get(origin, part, Parsed, lambda: self._parse(origin), keeps=True)
 
     async def index(self, origin: Origin, chunking: Chunking, keeps: bool = False) -> Index:
         """A view holds what it needs of an index, so as a rule none is kept here."""
         part = origin.part(self._names.index(origin.filename, chunking))
-        return await self._get(part, Index, lambda: self._index(origin, chunking, part), keeps)
+        return await self._get(origin, part, Index, lambda: self._index(origin, chunking, part), keeps)
 
     async def close(self) -> None:
         await self._work.close()
 
-    async def _get(self, part: Part, kind: type[T], make: Callable[[], Awaitable[bytes]], keeps: bool) -> T:
-        if (found := self._recent.get(part)) is None:
-            found = await self._work.result(part, lambda: self._fetch(part, kind, make, keeps))
-        assert isinstance(found, kind)
-        return found
+    async def _get(
+        self, origin: Origin, part: Part, kind: type[T], make: Callable[[], Awaitable[bytes]], keeps: bool
+    ) -> T:
+        async def fetch() -> T:
+            made = kind(await self._data(part, make))
+            if keeps:
+                self._recent.put(part, made, len(made.data), origin.tenant, origin.sources())
+            return made
 
-    async def _fetch(self, part: Part, kind: type[T], make: Callable[[], Awaitable[bytes]], keeps: bool) -> T:
-        found = kind(await self._data(part, make))
-        if keeps:
-            self._recent.put(part, found, len(found.data))
+        if (found := self._recent.get(part)) is None:
+            found = await self._work.result(part, fetch)
+        assert isinstance(found, kind)
         return found
 
     async def _data(self, part: Part, make: Callable[[], Awaitable[bytes]]) -> bytes:

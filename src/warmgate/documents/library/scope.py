@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.filters import Filter, Scalar, keys_of, matches
 from warmgate.documents.library.recent import Recent
-from warmgate.documents.library.settings import Settings
 from warmgate.documents.library.views import Entry
 from warmgate.documents.search import Hit, Section
 
@@ -43,8 +43,8 @@ class Scope(NamedTuple):
 class Scopes:
     """Remembers those of recent filters."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._recent: Recent[Scope] = Recent(lambda: settings.config.memory // _MEMORY_SHARE)
+    def __init__(self, catalog: Catalog) -> None:
+        self._recent: Recent[Scope] = Recent(catalog, _MEMORY_SHARE)
 
     async def of(self, entries: Sequence[Entry], order: bytes, chosen: Filter | None) -> Scope:
         if chosen is None:

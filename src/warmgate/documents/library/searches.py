@@ -34,13 +34,19 @@ class _Outcome(NamedTuple):
     is_full: bool  # false if the embedder was late or the reranker failed
 
 
+class _Place(NamedTuple):
+    tenant: str
+    state: Hashable  # of all that is searched
+    ids: list[str]  # of its stores or stored files
+
+
 class Searches:
     def __init__(
         self, catalog: Catalog, stores: StoreIndex, files: MemoryIndex, vectors: Vectors, sources: Sources
     ) -> None:
         self._catalog, self._settings, self._stores, self._files = catalog, catalog.settings, stores, files
         self._vectors, self._sources = vectors, sources
-        self._recent: Recent[_Outcome] = Recent(lambda: self._settings.config.memory // _MEMORY_SHARE)
+        self._recent: Recent[_Outcome] = Recent(catalog, _MEMORY_SHARE)
         self._work: SharedWork[_Outcome] = SharedWork()
 
     async def in_stores(
@@ -69,7 +75,8 @@ class Searches:
         async def search() -> _Outcome:
             return await self._search(tenant, await self._files.open_files(origins), request)
 
-        found = await self._remembered((tenant, names), request, 1.0, search)
+        files = [each.file_id for each in origins if each.file_id is not None]
+        found = await self._remembered(_Place(tenant, names, files), request, 1.0, search)
         for origin in origins:
             self._sources.check_present(origin)
         return found
@@ -98,23 +105,25 @@ class Searches:
             return await self._search(tenant, await self._stores.open(tenant, stores), request)
 
         versions = tuple((store.record.id, store.version) for store in stores)
-        return await self._remembered((tenant, versions), request, patience, search)
+        place = _Place(tenant, versions, [store.record.id for store in stores])
+        return await self._remembered(place, request, patience, search)
 
     async def _remembered(
         self,
-        where: Hashable,
+        place: _Place,
         request: SearchRequest,
         patience: float,
         search: Callable[[], Awaitable[_Outcome]],
     ) -> Found:
         settings = self._settings
-        key = where, request, settings.space, settings.reranker is None
+        key = place.tenant, place.state, request, settings.space, settings.reranker is None
         outcome, life = self._recent.get(key), settings.config.search_ttl * patience
         if outcome is None or self._catalog.clock.monotonic() - outcome.made_at >= life:
             outcome = await self._work.result(key, search)
             if outcome.is_full and life:
                 size = sum(_PASSAGE_BYTES + each.text.__sizeof__() for each in outcome.found.passages)
-                self._recent.put(key, outcome, size + 4 * len(repr(key)))
+                sources = {*place.ids, *(each.file_id for each in outcome.found.passages if each.file_id)}
+                self._recent.put(key, outcome, size + 4 * len(repr(key)), place.tenant, sources)
         return outcome.found
 
     async def _search(self, tenant: str, searched: Searchable, request: SearchRequest) -> _Outcome:

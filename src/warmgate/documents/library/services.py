@@ -20,6 +20,7 @@ from warmgate.documents.library.settings import Settings
 from warmgate.documents.library.shared_catalog import SharedCatalog
 from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.store_index import StoreIndex
+from warmgate.documents.library.trimming import Trimming
 from warmgate.documents.library.upkeep import Upkeep
 from warmgate.documents.library.vector_stores import VectorStores
 from warmgate.documents.library.vectors import Vectors
@@ -35,7 +36,7 @@ class Services:
         self._parts = parts = Parts(catalog, names, self._workers, vectors)
         self.catalog, self.files, self.stores = catalog, Files(catalog, names), VectorStores(catalog, names)
         self.sources = Sources(catalog, names, parts)
-        scopes, views = Scopes(catalog.settings), Views(catalog, names, parts, vectors, self.sources)
+        scopes, views = Scopes(catalog), Views(catalog, names, parts, vectors, self.sources)
         self._in_memory = MemoryIndex(views, scopes, parts, self.sources)
         self._index: StoreIndex = self._in_memory
         if home.search_tables is not None:
@@ -46,7 +47,8 @@ class Services:
         self.reader = Reader(catalog, names, parts, vectors, self._index)
         self.ingestion = Ingestion(catalog, self.reader, tasks)
         self._filling = Filling(catalog, parts, vectors, tasks)
-        self.upkeep = Upkeep(catalog, tasks, self.wake)
+        self._trimming = Trimming(catalog, self._index, tasks)
+        self.upkeep = Upkeep(catalog, tasks, self._at_sweep)
         catalog.on_change, self.sources.on_wanted = self.wake, self.ingestion.hurry
 
     def start(self) -> None:
@@ -71,6 +73,10 @@ class Services:
             await each.close()
         await self._workers.close()
         await self.upkeep.note_activity()
+
+    def _at_sweep(self) -> None:
+        self.wake()
+        self._trimming.wake()
 
 
 async def open_services(

@@ -74,4 +74,4 @@ class SharedCatalog(Catalog):
             difference = difference_of(holdings, changes)
         take_in(holdings, difference)
         holdings.revision = changes.revision
-        self.on_change()
+        self._announce(holdings, difference.drop)

@@ -16,6 +16,9 @@ class SharedWork(Generic[V]):
     def __init__(self) -> None:
         self._running: dict[Hashable, asyncio.Future[V]] = {}
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._running
+
     async def result(self, key: Hashable, work: Callable[[], Awaitable[V]]) -> V:
         # Ended work is listed until its callback runs. Whoever asks again must not spin on its result.
         if (task := self._running.get(key)) is None or task.done():

@@ -27,7 +27,7 @@ class Sources:
     def __init__(self, catalog: Catalog, names: PartNames, parts: Parts) -> None:
         self._catalog, self._names, self._parts = catalog, names, parts
         self.on_wanted: Callable[[Holdings, FileRecord], None] = lambda holdings, file: None
-        self._recent: Recent[Extracted] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+        self._recent: Recent[Extracted] = Recent(catalog, _MEMORY_SHARE)
 
     async def origin(self, tenant: str, source: Source) -> Origin:
         if isinstance(source, str):
@@ -44,7 +44,8 @@ class Sources:
             found = Extracted(
                 None, "", text, parsed.page_starts, parsed.warnings, origin.content, parsed.sections
             )
-            self._recent.put(key, found, text.__sizeof__() + 40 * len(parsed.page_starts))
+            size = text.__sizeof__() + 40 * len(parsed.page_starts)
+            self._recent.put(key, found, size, tenant, origin.sources())
             self.check_present(origin)
         return replace(found, file_id=origin.file_id, filename=origin.filename)
 

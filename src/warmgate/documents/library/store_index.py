@@ -42,6 +42,9 @@ class StoreIndex(Protocol):
     async def abandon(self, origin: Origin, name: str) -> None:
         """It was prepared in vain."""
 
+    async def trim(self, tenant: str, store: Store) -> None:
+        """Lets go of what memory holds of files that have left the store. It raises nothing."""
+
     async def close(self) -> None: ...
 
 

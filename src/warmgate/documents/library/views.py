@@ -8,6 +8,7 @@ from blake3 import blake3
 from msgspec import Struct, json
 from msgspec.structs import replace
 
+from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.held import Store
 from warmgate.documents.library.names import PartNames
@@ -19,6 +20,7 @@ from warmgate.documents.library.sources import Sources
 from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.packed import Outline
 from warmgate.documents.search import Corpus, DenseCorpus, Matrix
+from warmgate.documents.structure import DocumentError
 from warmgate.stores.documents.records import Attributes, Chunking, FileRecord, MemberRecord
 
 _MEMORY_SHARE = 2
@@ -68,7 +70,7 @@ class Views:
     ) -> None:
         self._catalog, self._names, self._parts = catalog, names, parts
         self._vectors, self._sources = vectors, sources
-        self._recent: Recent[View] = Recent(lambda: catalog.settings.config.memory // _MEMORY_SHARE)
+        self._recent: Recent[View] = Recent(catalog, _MEMORY_SHARE)
         self._work: SharedWork[View] = SharedWork()
 
     async def of_store(self, tenant: str, store: Store) -> View:
@@ -82,6 +84,13 @@ class Views:
         key = origin._replace(data=None)
         return self._recent.get(key) or await self._work.result(key, lambda: self._alone(origin, key))
 
+    async def trim(self, tenant: str, store: Store) -> None:
+        if self._recent.get(store.record.id) is not None or store.record.id in self._work:
+            try:
+                await self.of_store(tenant, store)
+            except (ApiError, DocumentError):  # the next search loads it, or reports why it cannot
+                self._recent.drop(store.record.id)
+
     async def close(self) -> None:
         await self._work.close()
 
@@ -90,7 +99,7 @@ class Views:
             index = await self._parts.index(origin, Chunking(), keeps=origin.data is not None)
         entry = Entry(key, index.outline, _hashed(key, self._names.index(origin.filename, Chunking())))
         view = await asyncio.to_thread(lambda: _view([entry], Corpus([index.segment])))
-        self._recent.put(key, view, view.nbytes)
+        self._recent.put(key, view, view.nbytes, key.tenant, [key.file_id] if key.file_id else [])
         return view
 
     async def _renew(self, tenant: str, store: Store) -> View:
@@ -116,7 +125,7 @@ class Views:
             return _view(entries, corpus)._replace(version=version, space=space)
 
         view = await asyncio.to_thread(built)
-        self._recent.put(store.record.id, view, view.nbytes)
+        self._recent.put(store.record.id, view, view.nbytes, tenant, [store.record.id])
         return view
 
     async def _entry(
