@@ -70,15 +70,6 @@ class Gateway:
                 tasks, objects = tasks + its_tasks, objects + its_objects
         return Sample(self.megabytes(), descriptors, threads, tasks, objects)
 
-    def wake_idle_workers(self) -> None:
-        """Those for documents take only spare CPU, and a shared machine may have none. It needs root."""
-        for pid in proctree.members(self.pid):
-            with suppress(OSError):
-                if os.sched_getscheduler(pid) == os.SCHED_IDLE:
-                    for thread in map(int, os.listdir(f"/proc/{pid}/task")):
-                        os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
-                        os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, 0))
-
     def faults(self) -> list[str]:
         log = self.child.log.read_text(errors="replace")
         signs = (

@@ -104,7 +104,6 @@ class _Soak:
         self._witness.outcomes[visit.__name__, outcome] += 1
 
     async def _sample(self) -> None:
-        await asyncio.to_thread(self._gateway.wake_idle_workers)
         self._samples.append(await asyncio.to_thread(self._gateway.sample))
         if len(self._samples) % 10 == 0:
             print(f"{self._witness.outcomes.total():7} visits  {self._samples[-1]}", flush=True)

@@ -55,6 +55,7 @@ async def test_a_worker_is_another_process_of_low_priority_and_is_reused(new_wor
     pid = await workers.run(os.getpid)
     assert os.getpid() != pid == await workers.run(os.getpid)
     assert await workers.run(os.nice, 0) == min(os.nice(0) + 10, 19)
+    assert await workers.run(os.sched_getscheduler, 0) == os.SCHED_BATCH, "an idle one starves on busy cores"
 
 
 async def test_large_arguments_and_results_survive_a_job_that_prints(new_workers):

@@ -80,9 +80,10 @@ def _set_alarm(seconds: int) -> None:
 def _lower_priority() -> None:
     if sys.platform != "win32":
         os.nice(_NICENESS)
-    if sys.platform == "linux":  # unlike a nice process, an idle one gives way the moment the gateway wakes
+    # A batch process never preempts the gateway. An idle one would get no turn at all on busy cores.
+    if sys.platform == "linux":
         with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _limit_memory(memory: int) -> None:
