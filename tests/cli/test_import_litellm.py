@@ -172,6 +172,14 @@ def test_the_converted_gateway_falls_back_and_caches(converted, start, new_upstr
         ),
         ({"model": "ollama_chat/qwen3:8b"}, {"provider": "ollama"}),
         (
+            {"model": "ollama_chat/x", "api_base": "http://gpu.example/api/chat", "request_timeout": 5},
+            {"provider": "ollama", "url": "http://gpu.example", "timeouts": {"first_byte": 5}},
+        ),
+        (
+            {"model": "mistral/x", "api_base": "https://eu.example", "api_key": "k"},
+            {"provider": "mistral", "url": "https://eu.example/v1", "api_key": "k"},
+        ),
+        (
             {"model": "x", "custom_llm_provider": "cerebras"},
             {"url": "https://api.cerebras.ai/v1", "api_key": "${CEREBRAS_API_KEY}"},
         ),
@@ -203,6 +211,74 @@ def test_a_private_server_never_turns_into_the_public_service(converted):
     assert "api_base" in left_out["model_list[0](m)"]
     moved = listing({"model": "gpt-5"}, environment_variables={"OPENAI_API_BASE": "http://gpu.example"})
     assert converted(moved)[0]["upstreams"] == {"server": {"url": "${OPENAI_API_BASE}"}}
+
+
+@pytest.mark.parametrize(
+    ("provider", "variable", "key"),
+    [
+        ("anthropic", "ANTHROPIC_BASE_URL", "url"),
+        ("mistral", "MISTRAL_AZURE_API_BASE", "url"),
+        ("nvidia_nim", "NVIDIA_NIM_API_BASE", "url"),
+        ("llamafile", "LLAMAFILE_API_BASE", "url"),
+        ("fireworks_ai", "FIREWORKS_API_BASE", "url"),
+        ("gemini", "GOOGLE_API_KEY", "api_key"),
+        ("together_ai", "TOGETHER_API_KEY", "api_key"),
+        ("hosted_vllm", "HOSTED_VLLM_API_KEY", "api_key"),
+    ],
+)
+def test_a_variable_that_the_file_sets_is_used_as_litellm_uses_it(converted, provider, variable, key):
+    config, _ = converted(listing({"model": f"{provider}/x"}, environment_variables={variable: "set"}))
+    (upstream,) = config["upstreams"].values()
+    assert upstream[key] == f"${{{variable}}}"
+
+
+def test_fireworks_short_names(converted):
+    names = {
+        "glm": "accounts/fireworks/models/glm",
+        "glm-fast": "accounts/fireworks/routers/glm-fast",
+        "routers/glm": "accounts/fireworks/routers/glm",
+        "accounts/me/models/glm": "accounts/me/models/glm",
+    }
+    config, _ = converted(listing(*({"model": f"fireworks_ai/{name}"} for name in names)))
+    assert [each["model"] for each in config["models"]["m"]["targets"]] == list(names.values())
+
+
+def test_of_two_settings_the_one_that_litellm_obeys_is_kept(converted):
+    source = {
+        "model_list": [{"model_name": name, "litellm_params": {"model": "gpt-a"}} for name in "abc"],
+        "litellm_settings": {"request_timeout": 10, "fallbacks": [{"a": ["b"]}], "default_fallbacks": ["c"]},
+        "router_settings": {"timeout": 20, "fallbacks": [{"*": ["b"]}]},
+    }
+    config, left_out = converted(source)
+    assert config["timeouts"] == {"first_byte": 10}
+    assert config["models"]["a"]["fallbacks"] == config["models"]["a"]["context_fallbacks"] == ["c"]
+    assert left_out.keys() == {"router_settings.timeout", "litellm_settings.fallbacks"}
+
+
+def test_a_limit_reaches_only_the_targets_that_litellm_limits(converted):
+    config, left_out = converted(listing({"model": "gpt-a"}, general_settings={"max_parallel_requests": 2}))
+    assert "concurrency" not in config["models"]["m"]["targets"][0]
+    assert "key" in left_out["general_settings.max_parallel_requests"]
+    targets = {"model": "gpt-a"}, {"model": "gpt-a", "rpm": 60}
+    config, _ = converted(listing(*targets, router_settings={"default_max_parallel_requests": 2}))
+    assert [each.get("concurrency") for each in config["models"]["m"]["targets"]] == [2, None]
+
+
+def test_weights_that_are_all_zero_give_way_to_the_rates(converted):
+    config, _ = converted(listing(*({"model": "gpt-a", "weight": 0, "rpm": rpm} for rpm in (1, 3))))
+    assert [each["weight"] for each in config["models"]["m"]["targets"]] == [1, 3]
+
+
+def test_caching_only_messages_counts_as_caching(converted):
+    settings = {"cache": True, "cache_params": {"supported_call_types": ["aanthropic_messages"]}}
+    assert converted(listing({"model": "gpt-a"}, litellm_settings=settings))[0]["cache"] == {"when": "always"}
+
+
+def test_a_nested_include_may_lie_beside_the_first_file(converted, tmp_path):
+    (tmp_path / "teams").mkdir()
+    (tmp_path / "teams/one.yaml").write_text("include: [more.yaml]")
+    (tmp_path / "more.yaml").write_text(yaml.dump(listing({"model": "gpt-b"})))
+    assert list(converted({"include": ["teams/one.yaml"]})[0]["models"]) == ["m"]
 
 
 def test_order_becomes_priority_and_an_idle_cache_stays_off(converted):

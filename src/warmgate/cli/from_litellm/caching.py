@@ -8,7 +8,9 @@ from warmgate.cli.from_litellm.source import Part
 from warmgate.core.config.values import Seconds
 
 _OFF = "LiteLLM did not cache, so `cache.when` is `never`. Remove that line to cache."
-_CHAT_CALLS = frozenset({"completion", "acompletion", "responses", "aresponses", "anthropic_messages"})
+_CHAT_CALLS = frozenset(
+    {"completion", "acompletion", "responses", "aresponses", "anthropic_messages", "aanthropic_messages"}
+)
 _TTLS = ("ttl", "default_in_redis_ttl", "default_in_memory_ttl")
 
 

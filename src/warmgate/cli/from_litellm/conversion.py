@@ -29,8 +29,8 @@ def convert(file: Path) -> tuple[Section, Findings]:
     settings, router, general = (root.part(f"{name}_settings") for name in ("litellm", "router", "general"))
     variables = root.part("environment_variables")
     deployments = deployments_in(root, variables, _openai_defaults(settings))
-    concurrency = router.take("default_max_parallel_requests", Count)
-    pools = Pools(deployments, router, concurrency or general.take("max_parallel_requests", Count))
+    general.leave_out("max_parallel_requests", "It is for each caller's key; give a key its `concurrency`.")
+    pools = Pools(deployments, router, router.take("default_max_parallel_requests", Count))
     cache = cache_of(settings, router, pools)
     aliases = aliases_in([settings.part("model_alias_map"), router.part("model_group_alias")], pools.models)
     add_fallbacks([settings, router], pools.models, aliases, pools.embedders)
@@ -84,11 +84,11 @@ def _routing(sections: list[Part]) -> Section:
 
 
 def _timeouts(settings: Part, router: Part) -> Section:
-    first_byte = router.take("timeout", Seconds)
+    first_byte = settings.take("request_timeout", Seconds)
     if first_byte:
-        settings.leave_out("request_timeout", "`router_settings.timeout` overrides it.")
+        router.leave_out("timeout", "`litellm_settings.request_timeout` overrides it.")
     timeouts = {
-        "first_byte": first_byte or settings.take("request_timeout", Seconds),
+        "first_byte": first_byte or router.take("timeout", Seconds),
         "idle": router.take("stream_timeout", Seconds),
     }
     return {name: value for name, value in timeouts.items() if value}

@@ -32,18 +32,28 @@ def aliases_in(parts: Sequence[Part], models: Models) -> dict[str, str]:
 def add_fallbacks(
     sections: Sequence[Part], models: Models, aliases: dict[str, str], embedders: Collection[str]
 ) -> None:
-    """A later section overrides an earlier one."""
-    for ours, theirs in (("fallbacks", "fallbacks"), ("context_fallbacks", "context_window_fallbacks")):
-        chains: dict[str, list[str]] = {}
-        for section in sections:
-            if ours == "fallbacks" and "default_fallbacks" in section:
-                chains["*"] = _served(section, "default_fallbacks", models)
-            chains |= _chains(section, theirs, models)
+    """A later section's list replaces an earlier one's."""
+    usual = _chains(_last_with("fallbacks", sections), "fallbacks", models)
+    if "default_fallbacks" in (section := _last_with("default_fallbacks", sections)):
+        usual["*"] = _served(section, "default_fallbacks", models)
+    # Only with no such list at all does LiteLLM give a long prompt to the usual fallbacks.
+    key = "context_window_fallbacks"
+    section = _last_with(key, sections)
+    for_long = _chains(section, key, models) if section.peek(key) else usual
+    for ours, chains in (("fallbacks", usual), ("context_fallbacks", for_long)):
         for name, model in models.items():
             real = aliases.get(name, name)
             first = chains.get(name, chains.get(real, [] if real in embedders else chains.get("*", [])))
             if chain := [each for each in _followed(first, chains) if each not in (name, real)]:
                 model[ours] = chain
+
+
+def _last_with(key: str, sections: Sequence[Part]) -> Part:
+    last = next((each for each in reversed(sections) if each.peek(key)), sections[-1])
+    for each in sections:
+        if each is not last:
+            each.leave_out(key, f"`{last.place_of(key)}` overrides it.")
+    return last
 
 
 def _chains(section: Part, key: str, models: Models) -> dict[str, list[str]]:

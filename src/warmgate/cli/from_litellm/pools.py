@@ -83,14 +83,16 @@ class Pools:
                 reason = "Its price is left out: a model has one price on an upstream."
                 self._findings.leave_out(deployment.params.place, reason)
         target = {"upstream": upstream, "model": deployment.model}
-        concurrency = deployment.concurrency or self._concurrency
+        # LiteLLM's default is not for a deployment that has a rate.
+        has_rate = "rpm" in deployment.params or "tpm" in deployment.params
+        concurrency = deployment.concurrency or (None if has_rate else self._concurrency)
         return target | ({"concurrency": concurrency} if concurrency else {})
 
     def _set_weights(
         self, group: Sequence[Deployment], targets: Sequence[Section], keys: Sequence[str]
     ) -> None:
-        """As in LiteLLM, the first of `keys` that any target has decides, and one without it weighs 0."""
-        key = next((key for key in keys if any(key in each.params for each in group)), None)
+        """As in LiteLLM, the first of `keys` above 0 on any target decides, and one without it weighs 0."""
+        key = next((key for key in keys if any(_weighs(each.params, key) for each in group)), None)
         if key is None:
             return
         for each in group:
@@ -105,6 +107,10 @@ class Pools:
             weights = [_number(float(each) / most * _MAX_WEIGHT) for each in weights]
         for target, weight in zip(targets, weights, strict=True):
             target["weight"] = weight if is_reference(weight) else _number(float(weight))
+
+
+def _weighs(params: Part, key: str) -> bool:
+    return key in params and params.peek(key) not in ("0", "0.0")
 
 
 def _number(value: float) -> str:

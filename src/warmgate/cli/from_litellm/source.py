@@ -1,5 +1,6 @@
 """LiteLLM's file, read so that whatever is not taken from it can be listed."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -172,7 +173,9 @@ def read_source(file: Path) -> dict[str, object]:
             isinstance(names, list) and all(isinstance(name, str) and "\0" not in name for name in names)
         ):
             raise SetupError(f"{each}: `include` must be a list of files.")
-        for path in (each.parent / name for name in names):
+        for name in names:
+            # Older LiteLLMs looked beside the first file, and newer ones still try that.
+            path = next(filter(os.path.exists, (each.parent / name, file.parent / name)), each.parent / name)
             if path.resolve() not in map(Path.resolve, files):
                 files.append(path)
             if len(files) > MAX_INCLUDES:

@@ -1,9 +1,9 @@
 """From a deployment's provider, address and key to an upstream."""
 
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
+from warmgate.cli.from_litellm.services import SERVICES, fireworks_name
 from warmgate.cli.from_litellm.source import Part, is_reference
 from warmgate.core.config.values import HeaderName, HeaderValue, Seconds, Secret, Url
 from warmgate.dialects.providers import GENERIC, PROVIDERS
@@ -13,44 +13,6 @@ class NotServedError(Exception):
     """Why a whole deployment is left out."""
 
 
-class Service(NamedTuple):
-    preset: str | None = None
-    url: str | None = None
-    key_variable: str | None = None
-    url_variables: tuple[str, ...] = ()
-
-
-_PRESETS = ("anthropic", "deepseek", "moonshot", "groq", "mistral", "openrouter", "gemini", "xai")
-_OLLAMA = Service("ollama", url_variables=("OLLAMA_API_BASE",))
-# By LiteLLM's name for each.
-_SERVICES = MappingProxyType(
-    {name: Service(name, url_variables=(f"{name.upper()}_API_BASE",)) for name in _PRESETS}
-    | {
-        "openai": Service("openai", url_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE")),
-        "perplexity": Service("perplexity", None, "PERPLEXITYAI_API_KEY", ("PERPLEXITY_API_BASE",)),
-        "dashscope": Service(
-            "qwen", "https://dashscope.aliyuncs.com/compatible-mode/v1", url_variables=("DASHSCOPE_API_BASE",)
-        ),
-        "azure": Service("azure", "os.environ/AZURE_API_BASE", "AZURE_API_KEY"),
-        "hosted_vllm": Service("vllm", "os.environ/HOSTED_VLLM_API_BASE"),
-        "ollama": _OLLAMA,
-        "ollama_chat": _OLLAMA,
-        "custom_openai": Service(),
-        "openai_like": Service(url="os.environ/OPENAI_LIKE_API_BASE"),
-        "litellm_proxy": Service(None, "os.environ/LITELLM_PROXY_API_BASE", "LITELLM_PROXY_API_KEY"),
-        "lm_studio": Service(url="os.environ/LM_STUDIO_API_BASE"),
-        "llamafile": Service("llama.cpp", "http://127.0.0.1:8080/v1"),
-        "xinference": Service(url="os.environ/XINFERENCE_API_BASE"),
-        "cerebras": Service(None, "https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
-        "deepinfra": Service(None, "https://api.deepinfra.com/v1/openai", "DEEPINFRA_API_KEY"),
-        "fireworks_ai": Service(None, "https://api.fireworks.ai/inference/v1", "FIREWORKS_AI_API_KEY"),
-        "nvidia_nim": Service(None, "https://integrate.api.nvidia.com/v1", "NVIDIA_NIM_API_KEY"),
-        "sambanova": Service(None, "https://api.sambanova.ai/v1", "SAMBANOVA_API_KEY"),
-        "together_ai": Service(None, "https://api.together.ai/v1", "TOGETHERAI_API_KEY"),
-        "volcengine": Service(None, "https://ark.cn-beijing.volces.com/api/v3", "VOLCENGINE_API_KEY"),
-        "zai": Service(None, "https://api.z.ai/api/paas/v4", "ZAI_API_KEY"),
-    }
-)
 _BARE_NAMES = (
     *(
         (pattern.rstrip("*"), name)
@@ -76,7 +38,7 @@ def provider_and_model(params: Part) -> tuple[str, str]:
         provider, model = prefix, rest
     elif (provider := next((name for start, name in _BARE_NAMES if model.startswith(start)), None)) is None:
         raise NotServedError("Its provider cannot be told from the file; write it as in `openai/NAME`.")
-    if provider not in _SERVICES:
+    if provider not in SERVICES:
         raise NotServedError(
             f"`{provider}` is not converted. If it has an OpenAI-compatible URL, add that as an upstream."
         )
@@ -84,8 +46,8 @@ def provider_and_model(params: Part) -> tuple[str, str]:
         # These choose among LiteLLM's own adapters.
         for adapter in ("responses/", "o_series/", "gpt5_series/"):
             model = model.removeprefix(adapter)
-    if provider == "fireworks_ai" and not model.startswith("accounts/"):
-        model = f"accounts/fireworks/models/{model}"
+    if provider == "fireworks_ai" and model:
+        model = fireworks_name(model)
     if not model:
         raise NotServedError("It names no model.")
     return provider, model
@@ -93,9 +55,9 @@ def provider_and_model(params: Part) -> tuple[str, str]:
 
 def upstream_of(provider: str, params: Part, variables: Part) -> dict[str, Any]:
     """`variables` are those that LiteLLM's file sets. Raises NotServedError."""
-    service = _SERVICES[provider]
+    service = SERVICES[provider]
     preset = PROVIDERS.get(service.preset or "", GENERIC)
-    url = _url(service, params, variables)
+    url = _url(provider, params, variables)
     if url is None and preset.url is None:
         raise NotServedError("It has no `api_base`.")
     homes = {_host(each) for each in (preset.url, service.url) if each} - {None}
@@ -116,6 +78,10 @@ def upstream_of(provider: str, params: Part, variables: Part) -> dict[str, Any]:
         if provider == "azure" and "api_key" not in params and any(k in params for k in _AZURE_IDENTITY):
             raise NotServedError("Signing in through Entra ID is not supported; give it an `api_key`.")
         usual = service.key_variable or next(iter(preset.key_variables), None)
+        in_file = _first_set(variables, *service.key_variables, f"{provider.upper()}_API_KEY")
+        # A server of one's own has no usual key, so one that the file sets can be meant for nothing else.
+        is_home = is_home or usual is None
+        usual = in_file or usual
         if "api_key" not in params and usual and is_home:
             params.fill_in({"api_key": f"os.environ/{usual}"})
         elif "api_key" not in params and usual:
@@ -136,16 +102,26 @@ def _host(url: str) -> str | None:
     return None if is_reference(url) else urlsplit(url).hostname
 
 
-def _url(service: Service, params: Part, variables: Part) -> str | None:
+def _first_set(variables: Part, *names: str) -> str | None:
+    return next((name for name in names if name in variables), None)
+
+
+def _url(provider: str, params: Part, variables: Part) -> str | None:
+    service = SERVICES[provider]
     key = "base_url" if "base_url" in params and "api_base" not in params else "api_base"
-    moved = next((f"os.environ/{name}" for name in service.url_variables if name in variables), None)
-    params.fill_in({key: moved or service.url})
+    moved = _first_set(variables, *service.url_variables, f"{provider.upper()}_API_BASE")
+    params.fill_in({key: f"os.environ/{moved}" if moved else service.url})
     if key not in params:
         return None
     if (url := params.take(key, Url)) is None:
         # Going on without it would send the prompts to the provider's public service.
         raise NotServedError("Its `api_base` cannot be used.")
-    return url.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
+    url = url.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
+    if provider == "mistral" and url.endswith("}"):
+        params.findings.note(params.place_of(key), "The variable must end in /v1, which LiteLLM would add.")
+    elif provider == "mistral":
+        return url.removesuffix("/v1") + "/v1"
+    return url.removesuffix("/api/chat") if service.preset == "ollama" else url
 
 
 def _azure_url(url: str, params: Part) -> str:
@@ -182,7 +158,10 @@ def _headers(params: Part) -> dict[str, str]:
 
 
 def _timeouts(params: Part) -> dict[str, str]:
-    timeouts = {"first_byte": params.take("timeout", Seconds), "idle": params.take("stream_timeout", Seconds)}
+    timeouts = {
+        "first_byte": params.take("timeout", Seconds) or params.take("request_timeout", Seconds),
+        "idle": params.take("stream_timeout", Seconds),
+    }
     if timeouts["idle"]:
         note = (
             "It became `timeouts.idle`, between a stream's chunks. The first waits for `timeouts.first_byte`."
