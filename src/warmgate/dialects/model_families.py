@@ -110,8 +110,15 @@ FAMILIES = (
     *_families(("deepseek",), (r"deepseek-(v4-)?flash", ProfileConfig(images=True))),
     *_families(
         ("moonshot",),
+        (r"moonshot-v1", ProfileConfig(tool_choices=("none",))),
+        (r"moonshot-v1(?!.*vision)", ProfileConfig(images=False)),
         (r"kimi-", ProfileConfig(sampling=(), reasoning_history="required")),
-        (r"kimi-k2\.[56]", ProfileConfig(thinking_switch="type", thinks_when_forced=False)),
+        (
+            r"kimi-k2\.[56]",
+            ProfileConfig(
+                tool_choices=("none", "required", "named"), thinking_switch="type", thinks_when_forced=False
+            ),
+        ),
         (r"kimi-k2(\.7|-thinking)", ProfileConfig(tool_choices=("none",))),
         (r"kimi-k[3-9]", ProfileConfig(efforts=("low", "high", "max"))),
     ),
@@ -119,6 +126,8 @@ FAMILIES = (
         ("gemini",),
         (r"gemini-(?!1|2\.0)", ProfileConfig(efforts=THREE_EFFORTS)),
         (r"gemini-2\.5-flash", ProfileConfig(efforts=("none", *THREE_EFFORTS))),
+        (r"gemini-3(-flash|\.1-flash-lite)", ProfileConfig(efforts=("minimal", *THREE_EFFORTS))),
+        (r"gemini-4-(neon|hydrogen)", ProfileConfig(efforts=(*THREE_EFFORTS, "xhigh"))),
         (r"gemini-(?![12])", ProfileConfig(unsigned_call_signature="skip_thought_signature_validator")),
     ),
     *_families(
@@ -128,13 +137,21 @@ FAMILIES = (
     *_families(
         ("groq",), (r"llama-3", ProfileConfig(images=False, json_schema=False, max_output_tokens=32_768))
     ),
-    *_families(("mistral",), (r"mistral-small-latest", ProfileConfig(efforts=("none", "high")))),
+    *_families(
+        ("mistral",),
+        (
+            r"mistral-(small-(latest|2[6-9])|medium($|-latest|-3|-2[6-9])|large-4|vibe)",
+            ProfileConfig(efforts=("none", "high")),
+        ),
+    ),
     *_families(
         ("xai",),
         (r"grok-3-mini", ProfileConfig(efforts=("low", "high"))),
         (r"grok-4\.3\b", ProfileConfig(efforts=("none", *THREE_EFFORTS))),
-        (r"grok-4\.[5-9]\b", ProfileConfig(efforts=THREE_EFFORTS)),
-        (r"grok-3(?!-mini)|.*non-reasoning", ProfileConfig(sampling=WITH_SEED, max_stops=4)),
+        (r"grok-4\.5\b", ProfileConfig(efforts=THREE_EFFORTS)),
+        (r"grok-4\.([6-9]\b|20-multi-agent)", ProfileConfig(efforts=(*THREE_EFFORTS, "xhigh"))),
+        (r"grok-3(?!-mini)|.*non-reasoning", ProfileConfig(max_stops=4)),
+        (r"grok-3(?!-mini)", ProfileConfig(sampling=WITH_SEED)),
     ),
     *_families(
         ("qwen",),
