@@ -38,6 +38,7 @@ def install(source, python, tmp_path_factory, cleanup, monkeypatch):
         # One path for all, so that each module is compiled once and not once a test.
         (folder := tmp_path_factory.getbasetemp() / "venv").mkdir()
         monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(folder.with_name("bytecode")))
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         cleanup.callback(shutil.rmtree, folder)
         name = f"warmgate[{extras}]" if extras else "warmgate"
         installation = Installation(folder, python, f"{name} @ {source}")
