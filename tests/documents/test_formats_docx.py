@@ -175,3 +175,67 @@ def test_a_fallback_may_hold_another():
     choices = f"<mc:Choice>{run('New')}</mc:Choice>"
     choices += f"<mc:Fallback><mc:Fallback>{run('Old')}</mc:Fallback></mc:Fallback>"
     assert read(paragraph(f"<mc:AlternateContent>{choices}</mc:AlternateContent>")) == ["New"]
+
+
+def test_symbol_fonts_are_read_as_they_are_shown():
+    symbol, dings = (f'<w:rFonts w:ascii="{font}"/>' for font in ("Symbol", "Wingdings"))
+    doses = run("5 ") + run("m", symbol) + run("g ") + run("\uf0b3 2 毫", symbol) + run(" \uf0fe", dings)
+    inserted = f'<w:r><w:rPr>{dings}</w:rPr><w:sym w:font="Symbol" w:char="F0B1"/></w:r>'
+    assert read(paragraph(doses + inserted)) == ["5 μg ≥ 2 毫 ☑±"]
+
+
+def test_a_runs_style_may_hide_or_raise_it():
+    styles = """<w:style w:styleId="Hint"><w:rPr><w:vanish/></w:rPr></w:style>
+        <w:style w:styleId="Up"><w:basedOn w:val="Power"/></w:style>
+        <w:style w:styleId="Power"><w:basedOn w:val="Up"/>
+        <w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:style>"""
+    hint, up = '<w:rStyle w:val="Hint"/>', '<w:rStyle w:val="Up"/>'
+    runs = run("10") + run("3", up) + run("hidden", hint) + run(" shown", hint + '<w:vanish w:val="0"/>')
+    assert read(paragraph(runs), styles=styles) == ["10³ shown"]
+
+
+@pytest.mark.parametrize(
+    ("field", "shown"),
+    [
+        ('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>', "☑"),
+        ('<w:checkBox><w:default w:val="1"/><w:checked w:val="0"/></w:checkBox>', "☐"),
+        ('<w:checkBox><w:default w:val="1"/></w:checkBox>', "☑"),
+        ('<w:ddList><w:result w:val="1"/><w:listEntry w:val="S"/><w:listEntry w:val="M"/></w:ddList>', "M"),
+        ('<w:ddList><w:listEntry w:val="S"/><w:listEntry w:val="M"/></w:ddList>', "S"),
+        ("<w:ddList/>", ""),
+    ],
+    ids=["ticked", "cleared", "ticked by default", "chosen", "first", "empty"],
+)
+def test_a_form_shows_its_choices(field, shown):
+    marks = f'<w:fldChar w:fldCharType="begin"><w:ffData>{field}</w:ffData></w:fldChar>'
+    marks += '<w:fldChar w:fldCharType="end"/>'
+    assert read(paragraph(f"<w:r>{marks}</w:r>" + run("!"))) == [shown + "!"]
+
+
+def test_a_whole_number_may_be_written_with_a_fraction():
+    assert read(paragraph("Part", '<w:outlineLvl w:val="1.0"/>')) == ["## Part"]
+
+
+WORDS = f"<w:document {NAMESPACES}><w:body>{paragraph('Words')}</w:body></w:document>"
+STRICT = WORDS.replace(
+    "schemas.openxmlformats.org/wordprocessingml/2006", "purl.oclc.org/ooxml/wordprocessingml"
+)
+LINK = '<Relationships><Relationship Type="x/officeDocument" Target="{}"/></Relationships>'
+PACKAGES = {
+    "strict": {"word/document.xml": STRICT},
+    "strict in UTF-16": {"word/document.xml": STRICT.encode("utf-16")},
+    "another name": {"word/document2.xml": WORDS, "_rels/.rels": LINK.format("/word/document2.xml")},
+    "backslashes": {"word\\main.xml": WORDS, "_rels\\.rels": LINK.format("word\\main.xml")},
+    "a leading slash": {"/word/document.xml": WORDS},
+    "a leading dot": {"./word/document.xml": WORDS},
+    "a mimetype entry": {"mimetype": "", "word/document.xml": WORDS},
+}
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_packages_as_other_programs_write_them(name):
+    assert parse(archive(PACKAGES[name]), "a.docx").text == "Words"
+
+
+def test_what_a_download_put_before_the_archive_is_passed_over():
+    assert parse(b"\xef\xbb\xbf\r\n" + docx(paragraph("Words")), "a.DOCX").text == "Words"

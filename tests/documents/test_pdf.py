@@ -7,6 +7,7 @@ import pytest
 pytest.importorskip("pypdfium2")
 
 from tests.documents.pdf_files import grid, lines, pdf, prose, text
+from warmgate.documents.parsing import parse
 from warmgate.documents.parsing.pdf import read_pdf, reading
 from warmgate.documents.structure import DocumentError
 
@@ -238,12 +239,33 @@ def test_damage_gives_a_document_or_a_named_refusal():
     assert outcomes == {True, "invalid_file"}
 
 
-def test_what_is_filled_into_a_form_is_read():
+@pytest.mark.parametrize(
+    ("kind", "catalog"),
+    [("Widget/FT/Tx/T(name)", "/AcroForm<</Fields[]>>"), ("FreeText", "")],
+    ids=["field", "typed"],
+)
+def test_what_is_filled_into_a_form_is_read(kind, catalog):
     # The second page's drawing serves as the field's appearance.
-    field = "/Annots[<</Subtype/Widget/FT/Tx/T(name)/F 4/Rect[0 0 612 792]/AP<</N 6 0 R>>>>]"
-    data = pdf(
-        [text(72, 100, "Name:")], [text(105, 100, "Ada")], page_keys=field, catalog="/AcroForm<</Fields[]>>"
-    )
+    field = f"/Annots[<</Subtype/{kind}/F 4/Rect[0 0 612 792]/AP<</N 6 0 R>>>>]"
+    data = pdf([text(72, 100, "Name:")], [text(105, 100, "Ada")], page_keys=field, catalog=catalog)
     data = data.replace(b"/Count 2/Kids[3 0 R 5 0 R]", b"/Count 1/Kids[3 0 R]")
     data = data.replace(b"6 0 obj\n<<", b"6 0 obj\n<</BBox[0 0 612 792]")
     assert read_pdf(data).text == "Name: Ada"
+
+
+def test_a_value_that_the_filling_program_did_not_draw_is_read():
+    field = "/Annots[<</Subtype/Widget/FT/Tx/T(name)/V(Ada)/DA(/Helv 10 Tf 0 g)/F 4/Rect[105 688 200 702]>>]"
+    form = "/AcroForm<</Fields[]/NeedAppearances true"
+    form += "/DR<</Font<</Helv<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>"
+    assert read_pdf(pdf([text(72, 100, "Name:")], page_keys=field, catalog=form)).text == "Name: Ada"
+
+
+def test_what_a_download_added_at_either_end_is_passed_over():
+    document = parse(b"<br>Warning\n" * 500 + pdf(prose(72, 100, RIVER)) + bytes(9000), "report.PDF")
+    assert (document.text, document.warnings) == (RIVER, [])
+
+
+def test_attached_files_give_a_warning():
+    attached = "/Names<</EmbeddedFiles<</Names[(a.pdf)<</Type/Filespec/F(a.pdf)>>]>>>>"
+    [warning] = read_pdf(pdf(prose(72, 100, RIVER), catalog=attached)).warnings
+    assert "attached" in warning

@@ -64,7 +64,7 @@ def raised(text: str) -> str:
 
 def whole_number(text: str | None, default: int) -> int:
     """An attribute's value, which may be missing or anything at all."""
-    digits = (text or "").strip()
+    digits = (text or "").strip().removesuffix(".0")  # some writers give every number a fraction
     return int(digits) if digits.isdecimal() and len(digits) < 10 else default
 
 

@@ -28,7 +28,7 @@ class BodyReader:
     def __init__(self, package: Package) -> None:
         self._styles = Styles(package.related("styles"))
         self._numbering = Numbering(package.related("numbering"))
-        self._runs = RunReader(chain(package.related("footnotes"), package.related("endnotes")))
+        self._runs = RunReader(chain(package.related("footnotes"), package.related("endnotes")), self._styles)
         self.title: str | None = None
 
     def passages_in(self, container: Element) -> Iterator[Passage]:

@@ -18,8 +18,8 @@ from warmgate.documents.structure import DocumentError
 MAX_UNPACKED_BYTES = 64 * MB  # of the parts that are read, which pictures are not
 
 _STRICT_NAMESPACES = {
-    b"http://purl.oclc.org/ooxml/wordprocessingml/main": W[1:-1].encode(),
-    b"http://purl.oclc.org/ooxml/officeDocument/math": M[1:-1].encode(),
+    "http://purl.oclc.org/ooxml/wordprocessingml/main": W[1:-1],
+    "http://purl.oclc.org/ooxml/officeDocument/math": M[1:-1],
 }
 _OTHER_FORMATS = {
     "xl/workbook.xml": "an Excel workbook. Save it as CSV or PDF",
@@ -28,6 +28,7 @@ _OTHER_FORMATS = {
 }
 _ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 _ENCRYPTED_FLAG = 1
+_USUAL_MAIN = "word/document.xml"
 
 
 class Package:
@@ -36,12 +37,12 @@ class Package:
             self._archive = ZipFile(io.BytesIO(data))
         except _ZIP_FAULTS:
             raise _damaged("its ZIP archive is cut short or corrupt") from None
-        self._entries = {each.filename.replace("\\", "/").lower(): each for each in self._archive.infolist()}
+        self._entries = {_part_name("", each.filename): each for each in self._archive.infolist()}
         self._bytes_left = MAX_UNPACKED_BYTES
         for name, what in _OTHER_FORMATS.items():
-            if name in self._entries:
+            if name in self._entries and _USUAL_MAIN not in self._entries:
                 raise DocumentError("unsupported_file", f"The file is {what}.")
-        main = next(iter(self._targets("").get("officeDocument", ())), "word/document.xml")
+        main = next(iter(self._targets("").get("officeDocument", ())), _USUAL_MAIN)
         if main not in self._entries and "[content_types].xml" not in self._entries:
             raise DocumentError(
                 "unsupported_file", f"The file is a ZIP archive. Unpack it first. {SUPPORTED}"
@@ -63,14 +64,12 @@ class Package:
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         targets: dict[str, list[str]] = {}
         for link in self._part(listing) if listing in self._entries else ():
-            path = posixpath.normpath(posixpath.join(folder, unquote(link.get("Target", ""))))
-            targets.setdefault(link.get("Type", "").rpartition("/")[2], []).append(path.lstrip("/").lower())
+            path = _part_name(folder, unquote(link.get("Target", "")))
+            targets.setdefault(link.get("Type", "").rpartition("/")[2], []).append(path)
         return targets
 
     def _part(self, name: str) -> Element:
-        xml = self._unpacked(name)
-        for strict, usual in _STRICT_NAMESPACES.items():
-            xml = xml.replace(strict, usual)
+        xml = _with_usual_namespaces(self._unpacked(name))
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
         try:
             root = etree.fromstring(xml, parser)
@@ -104,6 +103,17 @@ class Package:
                 return file.read(entry.file_size + 1)  # with a size, as the entry's own may be false
         except _ZIP_FAULTS:
             raise _damaged(f"{name} cannot be unpacked") from None
+
+
+def _part_name(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path.replace("\\", "/"))).lstrip("/").lower()
+
+
+def _with_usual_namespaces(xml: bytes) -> bytes:
+    encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(xml[:2], "utf-8")
+    for strict, usual in _STRICT_NAMESPACES.items():
+        xml = xml.replace(strict.encode(encoding), usual.encode(encoding))
+    return xml
 
 
 def _damaged(cause: str) -> DocumentError:

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 
 from lxml.etree import _Element as Element
 
+from warmgate.documents.parsing.docx.forms import choice_in
 from warmgate.documents.parsing.docx.formulas import formula_in
-from warmgate.documents.parsing.docx.names import M, W, child, is_on, value
+from warmgate.documents.parsing.docx.names import M, W, child
+from warmgate.documents.parsing.docx.styles import Styles
+from warmgate.documents.parsing.docx.symbols import SYMBOL_FONTS, as_drawn, symbol_at
 from warmgate.documents.parsing.passages import raised
 
 _TEXT, _RUN, _RUN_PROPERTIES, _FIELD_MARK = W + "t", W + "r", W + "rPr", W + "fldChar"
@@ -18,19 +21,11 @@ _CHARACTERS = {
     W + "noBreakHyphen": "-",
 }
 _REFERENCES = {W + "footnoteReference": W + "footnote", W + "endnoteReference": W + "endnote"}
-_NOTICED_PROPERTIES = (W + "vanish", W + "vertAlign")
-# These fonts draw their signs at the codes of other characters.
-_SYMBOL_FONTS = {
-    "Symbol": str.maketrans(
-        "abgdezhqiklmnxoprstufcywGDQLXPSFYW£³´¸¹»¥®Ö", "αβγδεζηθικλμνξοπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥×÷≠≈∞→√"
-    ),
-    "Wingdings": str.maketrans("þý¨oüûàè", "☑☒☐☐✓✗→→"),
-    "Wingdings 2": str.maketrans("RT£PO", "☑☒☐✓✗"),
-}
 
 
 class RunReader:
-    def __init__(self, note_parts: Iterable[Element]) -> None:
+    def __init__(self, note_parts: Iterable[Element], styles: Styles) -> None:
+        self._styles = styles
         self._notes = {(note.tag, note.get(W + "id")): note for part in note_parts for note in part}
         self._notes_read = 0
         self._fields: list[bool] = []  # for each open one, whether its code is still being spelled out
@@ -41,9 +36,9 @@ class RunReader:
         self._fields, self._asides = [], []
         return self._text_in(paragraph), self._asides
 
-    def _text_in(self, element: Element) -> str:
+    def _text_in(self, elements: Iterable[Element]) -> str:
         parts = []
-        for each in element:
+        for each in elements:
             tag = each.tag
             if tag == _RUN:
                 parts.append(self._run(each))
@@ -55,29 +50,34 @@ class RunReader:
         return "".join(parts)
 
     def _run(self, run: Element) -> str:
-        if (
-            not len(run)
-            or run[0].tag != _RUN_PROPERTIES
-            or next(run[0].iterchildren(*_NOTICED_PROPERTIES), None) is None
-        ):
+        if not len(run) or run[0].tag != _RUN_PROPERTIES:
             return self._text_in(run)
-        if is_on(run[0], "vanish") and child(run, "fldChar") is None:
+        face = self._styles.face_of(run[0])
+        if face.is_hidden and child(run, "fldChar") is None:
             return ""
-        text = self._text_in(run)
-        return raised(text) if value(run[0], "vertAlign") == "superscript" else text
+        if face.font in SYMBOL_FONTS:
+            text = "".join(self._drawn(each, face.font) for each in run)
+        else:
+            text = self._text_in(run)
+        return raised(text) if face.is_raised else text
+
+    def _drawn(self, element: Element, font: str) -> str:
+        text = self._text_in([element])
+        return as_drawn(font, text) if element.tag == _TEXT else text
 
     def _special(self, element: Element) -> str:
         tag = element.tag
         if tag == _FIELD_MARK:
             self._mark_field(element.get(W + "fldCharType"))
-        elif tag in _REFERENCES:
+            return choice_in(element)
+        if tag in _REFERENCES:
             return self._cite(self._notes.pop((_REFERENCES[tag], element.get(W + "id")), None))
-        elif tag == W + "txbxContent":
+        if tag == W + "txbxContent":
             self._asides.append(("", element))
         elif tag in (M + "oMath", M + "oMathPara"):
             return f"${formula}$" if (formula := formula_in(element)) else ""
         elif tag == W + "sym":
-            return _symbol(element.get(W + "font", ""), element.get(W + "char", ""))
+            return symbol_at(element.get(W + "font", ""), element.get(W + "char", ""))
         else:
             return self._text_in(element)
         return ""
@@ -95,14 +95,3 @@ class RunReader:
         mark = f"[^{self._notes_read}]"
         self._asides.append((f"{mark}: ", note))
         return mark
-
-
-def _symbol(font: str, code: str) -> str:
-    try:
-        number = int(code, 16)
-        sign = chr(number - 0xF000 if number >= 0xF000 else number)
-    except (ValueError, OverflowError):
-        return ""
-    if "dings" in font.lower() and ord(sign) not in _SYMBOL_FONTS.get(font, {}):
-        return "•"
-    return sign.translate(_SYMBOL_FONTS.get(font, {})) if sign.isprintable() else ""

@@ -1,7 +1,7 @@
 """Opens a PDF, reads each page, and says what could not be read."""
 
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import groupby, islice
 
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
@@ -23,7 +23,11 @@ _NO_TITLE = re.compile(r"\A(untitled|microsoft word - )|\.(docx?|pdf|dvi|tex|xls
 
 def read_pdf(data: bytes, password: str | None = None) -> Document:
     """Raises DocumentError. PDFium allows one thread of a process at a time."""
+    data = data[max(data.find(b"%PDF-"), 0) :]  # PDFium looks for the header only near the start
     with closing(_opened(data, password)) as file:
+        if file.get_formtype() == pdfium.FORMTYPE_ACRO_FORM:
+            with suppress(PdfiumError):
+                file.init_forms()  # draws the values that the filling program left undrawn
         if len(file) > MOST_PAGES:
             raise DocumentError(
                 "invalid_file", f"The PDF has {len(file):,} pages. The limit is {MOST_PAGES:,}."
@@ -32,8 +36,10 @@ def read_pdf(data: bytes, password: str | None = None) -> Document:
         document = laid_out(pages, _bookmarks(file))
         if not document.text:
             raise DocumentError("invalid_file", " ".join(["The PDF has no text to read.", *warnings]))
-        if b"%%EOF" not in data[-4096:]:
+        if b"%%EOF" not in data.rstrip(b"\0")[-4096:]:
             warnings.append("The PDF's end is missing or damaged, so some of its text may be missing.")
+        if file.count_attachments():
+            warnings.append("The files attached to the PDF were not read. Upload them by themselves.")
         document.title, document.warnings = _title(file, document), warnings
         return document
 
@@ -85,12 +91,23 @@ def _pages(file: PdfDocument) -> tuple[list[Page], list[str]]:
 
 
 def _loaded(file: PdfDocument, index: int, has_fields: bool) -> PdfPage:
-    """What is filled into a form becomes part of the page, in memory only."""
+    """What is filled into a form, or typed onto the page, becomes part of the page, in memory only."""
     page = file[index]
-    if has_fields and pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS:
+    has_additions = has_fields or _has_typed_text(page)
+    if has_additions and pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS:
         page.close()
         return file[index]
     return page
+
+
+def _has_typed_text(page: PdfPage) -> bool:
+    for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
+        annotation = pdfium.FPDFPage_GetAnnot(page, index)
+        kind = pdfium.FPDFAnnot_GetSubtype(annotation)
+        pdfium.FPDFPage_CloseAnnot(annotation)
+        if kind == pdfium.FPDF_ANNOT_FREETEXT:
+            return True
+    return False
 
 
 def _listed(numbers: list[int]) -> str:
