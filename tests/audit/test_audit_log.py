@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import subprocess
+from operator import itemgetter
 
 import pytest
 import yaml
@@ -35,6 +36,10 @@ def text_of(folder):
 
 def written(folder, kind):
     return [each for each in map(json.loads, text_of(folder).split("\n")[:-1]) if each["kind"] == kind]
+
+
+def requests_in(folder):
+    return list(map(itemgetter("tenant", "method", "path", "status"), written(folder, "request")))
 
 
 def test_there_is_no_log_unless_it_is_asked_for(gateway, folder):
@@ -187,3 +192,35 @@ def test_with_json_logs_every_line_is_json(configured):
     assert "ready at http://127.0.0.1:" in lines[0]["message"]
     assert lines[-1]["message"].startswith("The audit log ends at record 3:")
     assert {(*each, each["level"]) for each in lines} == {("time", "level", "logger", "message", "info")}
+
+
+def test_requests_about_the_gateways_stored_responses_are_recorded(priced, start, upstream, folder):
+    gateway = start(audit={"log": True}, upstreams={"main": {"url": upstream.url, "apis": ["chat"]}})
+    path = "/v1/responses/" + gateway.post({"model": "m", "input": "Hi"}, "/v1/responses", A).json["id"]
+    gateway.get(path, A)
+    gateway.get(f"{path}/input_items?after=private", A)
+    gateway.get(path, bearer("secret-of-b"))
+    gateway.post(b"", path, A, "DELETE")
+    gateway.get("/v1/responses/secret-of-a", A)
+    gateway.stop()
+    assert requests_in(folder) == [
+        ("a", "GET", path, 200),
+        ("a", "GET", f"{path}/input_items", 200),
+        ("团队", "GET", "/v1/responses/{id}", 404),
+        ("a", "DELETE", path, 200),
+        ("a", "GET", "/v1/responses/{id}", 404),
+    ]
+    assert verify(folder).problems == []
+
+
+def test_requests_about_a_providers_objects_are_recorded_with_its_status(start, upstream, folder):
+    gateway = start(audit={"log": True})
+    upstream.script = lambda turn: turn.reply({"id": "resp_1"})
+    gateway.get("/v1/responses/resp_1")
+    upstream.script = lambda turn: turn.reply({"error": {"message": "No."}}, status=404)
+    gateway.get("/v1/conversations/conv_1/items/msg_1")
+    gateway.stop()
+    assert requests_in(folder) == [
+        ("default", "GET", "/v1/responses/resp_1", 200),
+        ("default", "GET", "/v1/conversations/{id}/items/{id}", 404),
+    ]

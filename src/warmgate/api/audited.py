@@ -11,10 +11,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from warmgate.api.audited_objects import ObjectRequest
 from warmgate.core.asgi import AsgiApp, Message, Receive, Scope, Send
 from warmgate.core.errors import ApiError
-from warmgate.core.exchange import Head
+from warmgate.core.exchange import Head, Notes
 from warmgate.core.units import KB
+from warmgate.pipeline.stored_objects import ObjectRoute
 from warmgate.telemetry.audit.writer import AuditWriter
 
 _MAX_READ = 128 * KB
@@ -43,6 +45,9 @@ class AuditRoute(Route):
     def watching(self, app: AsgiApp) -> AsgiApp:
         return partial(self._serve, app)
 
+    def notes_for(self, head: Head, route: ObjectRoute, tenant: str) -> Notes:
+        return ObjectRequest(self._note_request, head, route, tenant)
+
     def note_denial(self, routes: Sequence[Route], head: Head) -> None:
         """Only the route's pattern is recorded, since a stranger wrote the path."""
         asked = head.path[:_MAX_PATH].decode("latin-1")
@@ -62,20 +67,24 @@ class AuditRoute(Route):
             seen.status = error.status
             raise
         finally:
-            self._flush_records()  # calls that ended earlier come earlier in the log
-            self._note(scope, seen, is_action)
+            path = scope["path"] if seen.status < 400 else _known_part_of(scope)
+            if is_action:
+                self._note_action(scope["method"], path, seen)
+            else:
+                self._note_request(scope["state"]["tenant"], scope["method"], path, seen.status)
 
-    def _note(self, scope: Scope, seen: "_Seen", is_action: bool) -> None:
-        path = scope["path"][:_MAX_PATH] if seen.status < 400 else _known_part_of(scope)
-        details: dict[str, object] = {"method": scope["method"], "path": path, "status": seen.status}
-        if is_action and seen.status < 400:
-            details |= {
-                "asked": _fields_in(seen.asked, _ASKED),
-                "result": _fields_in(seen.answered, _ANSWERED),
-            }
-        elif not is_action:
-            details = {"tenant": scope["state"]["tenant"], **details}
-        self._writer.note("admin" if is_action else "request", **details)
+    def _note_request(self, tenant: str, method: str, path: str | None, status: int) -> None:
+        self._note("request", tenant=tenant, method=method, path=path and path[:_MAX_PATH], status=status)
+
+    def _note_action(self, method: str, path: str | None, seen: "_Seen") -> None:
+        fields = {}
+        if seen.status < 400:
+            fields = {"asked": _fields_in(seen.asked, _ASKED), "result": _fields_in(seen.answered, _ANSWERED)}
+        self._note("admin", method=method, path=path and path[:_MAX_PATH], status=seen.status, **fields)
+
+    def _note(self, kind: str, **details: object) -> None:
+        self._flush_records()  # calls that ended earlier come earlier in the log
+        self._writer.note(kind, **details)
 
 
 def audit_route_in(routes: Sequence[Route]) -> AuditRoute | None:

@@ -102,10 +102,17 @@ def publish(
         *document_routes(lasting.documents.library),
         *more_routes,
     ]
-    objects = StoredObjects(
-        models, lasting.forwarder, purger, lasting.owners, lasting.histories, lasting.responder, clock
-    )
     audit, others = audit_route_in(routes), partial(call_asgi, service_app(routes))
+    objects = StoredObjects(
+        models,
+        lasting.forwarder,
+        purger,
+        lasting.owners,
+        lasting.histories,
+        lasting.responder,
+        clock,
+        None if audit is None else audit.notes_for,
+    )
     on_wrong_admin_key = None if audit is None else partial(audit.note_denial, routes)
     wiring = Wiring(gate, model_calls, objects, others, config.metrics.open, on_wrong_admin_key)
     return Edition(config, upstreams, catalog, wiring, examples)

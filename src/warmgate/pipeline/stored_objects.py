@@ -1,6 +1,7 @@
 """Calls on the responses, conversations and files that a provider keeps. Each goes to its holder."""
 
 import re
+from collections.abc import Callable
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from warmgate.access.owners import Owners
 from warmgate.core.clock import Clock
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
-from warmgate.core.exchange import Exchange
+from warmgate.core.exchange import Exchange, Head, Notes
 from warmgate.core.labels import Selector
 from warmgate.core.provider_ids import Kind, Ownership, ProviderId
 from warmgate.dialects.endpoints import MESSAGES, RESPONSES, spoken_by
@@ -56,6 +57,10 @@ _KINDS: MappingProxyType[str, Kind] = MappingProxyType(
 class ObjectRoute(NamedTuple):
     methods: tuple[bytes, ...]
     subject: list[ProviderId]
+    pattern: bytes
+
+    def path_without_ids(self) -> str:
+        return re.sub(rb"\(\?P<\w+>ID\)|ID", b"{id}", self.pattern.replace(_ID, b"ID")).decode()
 
 
 def match_object_route(path: bytes) -> ObjectRoute | None:
@@ -63,7 +68,7 @@ def match_object_route(path: bytes) -> ObjectRoute | None:
         if match := pattern.fullmatch(path):
             ids = [ProviderId(_KINDS[group], id_.decode()) for group, id_ in match.groupdict().items()]
             is_ours = any(_is_document(each) and is_own_id(each.id) for each in ids)
-            return None if is_ours else ObjectRoute(methods, ids)
+            return None if is_ours else ObjectRoute(methods, ids, pattern.pattern)
     return None
 
 
@@ -81,6 +86,7 @@ class StoredObjects:
         histories: Histories,
         responder: Responder,
         clock: Clock,
+        notes_for: Callable[[Head, ObjectRoute, str], Notes] | None,
     ) -> None:
         self._upstreams = {name: each for name, each in models.upstreams.items() if "responses" in each.apis}
         self._all_upstreams = models.upstreams
@@ -90,8 +96,11 @@ class StoredObjects:
         self._histories = histories
         self._new_id = responder.new_id
         self._clock = clock
+        self._notes_for = notes_for
 
     async def serve(self, exchange: Exchange, route: ObjectRoute, tenant: str, headers: bytes) -> None:
+        if self._notes_for is not None and not exchange.done:
+            exchange.tab = self._notes_for(exchange.head, route, tenant)
         if any(map(_is_document, route.subject)):
             self._serve_document(exchange, route.subject[0], tenant, headers)
             return
@@ -149,5 +158,8 @@ class StoredObjects:
     def _holder(self, ownership: Ownership | None) -> Upstream:
         name = next(iter(self._upstreams), None) if ownership is None else ownership.upstream
         if name not in self._upstreams:
-            raise ApiError(404, "not_found", "No upstream that speaks the responses API holds this object.")
+            message = (
+                "This needs an upstream that speaks the responses API and keeps the object. There is none."
+            )
+            raise ApiError(404, "not_found", message)
         return self._upstreams[name]
