@@ -11,10 +11,13 @@ from starlette.routing import Route, Router
 from warmgate.api.audited import audit_route_in
 from warmgate.core.asgi import AsgiApp, Receive, Scope, Send
 from warmgate.core.errors import ApiError, SetupError
+from warmgate.dialects.endpoints import MODEL_ROUTES
 from warmgate.engines.local import LocalModel
 
 if TYPE_CHECKING:
     from warmgate.stores.cluster import Cluster
+
+_BASE_URLS = "The base URL ends in /v1 for OpenAI clients, and has no path for Anthropic clients."
 
 
 def service_app(routes: Sequence[Route]) -> AsgiApp:
@@ -59,8 +62,21 @@ def reload_route(reload: Callable[[], Awaitable[list[str]]]) -> Route:
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> NoReturn:
-    message = (
-        f"There is no route {scope['method']} {scope['path'][:200]}."
-        " The base URL ends in /v1 for OpenAI clients, and has no path for Anthropic clients."
-    )
-    raise ApiError(404, "unknown_route", message)
+    path = scope["path"][:200]
+    raise ApiError(404, "unknown_route", f"There is no route {scope['method']} {path}. {_advice_on(path)}")
+
+
+def _advice_on(path: str) -> str:
+    if path.startswith(("/admin/", "/ui", "/metrics")):
+        return "It may be turned off in the configuration. /admin/openapi.json lists the admin routes."
+    if path == "/" or path.startswith(("/health", "/ready")):
+        return f"{_BASE_URLS} The dashboard is at /ui, and the checks are /healthz and /readyz."
+    if _has_right_base(path):
+        return f"The routes that call a model are {', '.join(sorted(map(bytes.decode, MODEL_ROUTES)))}."
+    return _BASE_URLS
+
+
+def _has_right_base(path: str) -> bool:
+    """A wrong base URL leaves out /v1, or puts more before a route."""
+    parts = path.split("/")[1:]
+    return len(parts) > 1 and parts[0] == "v1" and "v1" not in parts[1:] and len(set(parts)) == len(parts)

@@ -7,6 +7,13 @@ from warmgate.core.errors import SetupError
 from warmgate.core.units import parse_duration
 
 
+def add_command(
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, summary: str
+) -> argparse.ArgumentParser:
+    """The summary is in the list of commands, and opens the command's own help."""
+    return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+
 def add_location(parser: argparse.ArgumentParser) -> None:
     config_help = "default: $WARMGATE_CONFIG, or warmgate.yaml if there is one here"
     parser.add_argument("--config", "-c", type=Path, metavar="FILE", help=config_help)

@@ -25,6 +25,8 @@ _LARGEST_SCHEMA = 1 * MB
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.max_tokens is not None and arguments.max_tokens < 1:
+        raise SetupError("--max-tokens must be at least 1.")
     client = tenant_client(arguments)
     model, api = _choose_model(client, arguments.model)
     question = with_files(api, arguments.file, _question(arguments.question))
@@ -55,9 +57,12 @@ def run(arguments: Namespace) -> int:
 
 def _question(words: list[str]) -> str:
     try:
-        return decode_text(sys.stdin.buffer.read()) if words == ["-"] else " ".join(words)
+        question = decode_text(sys.stdin.buffer.read()) if words == ["-"] else " ".join(words)
     except ValueError as error:
         raise SetupError(f"Cannot read the question: {error}") from None
+    if not question.strip():
+        raise SetupError("The question is empty.")
+    return question
 
 
 def _choose_model(client: Client, name: str | None) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from warmgate.cli.arguments import add_location
+from warmgate.cli.arguments import add_command, add_location
 from warmgate.cli.options import read_config
 from warmgate.cli.postgres import PostgresPlace, postgres_of
 from warmgate.core.errors import SetupError
@@ -20,7 +20,7 @@ from warmgate.telemetry.audit.walk import Findings
 
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    check = actions.add_parser("verify", help="find records that were changed, removed or reordered")
+    check = add_command(actions, "verify", "find records that were changed, removed or reordered")
     check.add_argument("folder", nargs="?", type=Path, help="default: the configuration's")
     add_location(check)
     check.add_argument(

@@ -13,15 +13,15 @@ from warmgate.dialects.providers import LOCAL
 from warmgate.engines.kinds import DEFAULT_MODEL, local_choice
 from warmgate.routing.completion import provider_of
 from warmgate.routing.models import own_targets
-from warmgate.stores.data_folder import DataFolder
+from warmgate.stores.data_folder import ADMIN_KEY_FILE, DataFolder
 from warmgate.stores.key_store import StoredKey
 
 _MAX_SHOWN = 30
 _CACHED = MappingProxyType(
     {
-        "auto": "exact repeats (unless temperature > 0 without a seed, or n > 1)",
-        "always": "all exact repeats",
-        "deterministic": "exact repeats with temperature 0 or a seed",
+        "auto": "{} (unless temperature > 0 without a seed, or n > 1)",
+        "always": "all {}",
+        "deterministic": "{} with temperature 0 or a seed",
     }
 )
 _QUESTION = "What is the capital of France?"
@@ -34,6 +34,7 @@ def banner(config: Config, url: str, folder: DataFolder) -> str:
             f"Warmgate is ready at {url}",
             f"  Base URL  {url}/v1 for OpenAI clients, {url} for Anthropic clients",
             summary(config, folder, stored),
+            *([_dashboard_line(config, url, folder)] if config.dashboard.enabled else []),
             "",
             "Try it:",
             f"  {_example_call(config, url, needs_keys(config, stored))}",
@@ -52,6 +53,11 @@ def summary(config: Config, folder: DataFolder, stored: Collection[StoredKey]) -
             *(() if config.cluster is None else (f"  Cluster   {_cluster_line(config.cluster)}",)),
         )
     )
+
+
+def _dashboard_line(config: Config, url: str, folder: DataFolder) -> str:
+    where = "the admin key" if config.admin_key else f"the key in {folder.path / ADMIN_KEY_FILE}"
+    return f"  Dashboard {url}/ui, with {where}"
 
 
 def _model_lines(config: Config) -> list[str]:
@@ -77,15 +83,19 @@ def _source(config: Config, name: str) -> str:
 
 def _cache_line(config: Config) -> str:
     cache = config.cache
-    differs = any(model.cache.when or model.cache.ttl for model in config.models.values())
+    differs = any(each.cache.when or each.cache.match or each.cache.ttl for each in config.models.values())
     exceptions = " (some models have their own settings)" if differs else ""
     if cache.when == "never":
         return f"off{exceptions}"
     behind = f" and on disk ({format_size(cache.disk)})" if cache.persist else ""
     if config.cluster is not None:
         behind = " and in Valkey"
+    what = "exact repeats"
+    if cache.match != "exact" and not cache.similar.shadow:
+        what += f" and similar questions up to `{cache.match}`"
+    cached = _CACHED[cache.when].format(what)
     return (
-        f"{_CACHED[cache.when]}, for {format_duration(cache.ttl)}, in memory ({format_size(cache.memory)})"
+        f"{cached}, for {format_duration(cache.ttl)}, in memory ({format_size(cache.memory)})"
         f"{behind}{exceptions}; for a fresh answer send `Cache-Control: no-cache`"
     )
 

@@ -12,7 +12,7 @@ from typing import Any
 from warmgate.access.key_desk import KeyDesk
 from warmgate.app.access_settings import check_new_key
 from warmgate.app.keys import keys_without_a_gateway
-from warmgate.cli.arguments import add_admin_connection
+from warmgate.cli.arguments import add_admin_connection, add_command
 from warmgate.cli.client import admin_client
 from warmgate.cli.options import read_config
 from warmgate.cli.tables import print_table
@@ -40,14 +40,14 @@ _KEY_ID = re.compile(r"key-[0-9a-f]{16}")
 
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    create = actions.add_parser("create", help="make a key, and show it once")
+    create = add_command(actions, "create", "make a key, and show it once")
     for name, metavar, text in _TERMS:
         create.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
     models_help = "the models that it may call, separated by commas; a name may end in *"
     create.add_argument("--models", action="append", metavar="NAMES", help=models_help)
-    listing = actions.add_parser("list", help="show the keys, their limits and their spending")
-    rotate = actions.add_parser("rotate", help="give a key a new secret, and end the old one")
-    revoke = actions.add_parser("revoke", help="end a key for good")
+    listing = add_command(actions, "list", "show the keys, their limits and their spending")
+    rotate = add_command(actions, "rotate", "give a key a new secret, and end the old one")
+    revoke = add_command(actions, "revoke", "end a key for good")
     for action in (rotate, revoke):
         action.add_argument("id", help="as `warmgate keys list` shows it")
     for action in (create, listing, rotate, revoke):

@@ -2,12 +2,13 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from warmgate.cli.arguments import add_admin_connection, add_connection, add_location
+from warmgate.cli.arguments import add_admin_connection, add_command, add_connection, add_location
 from warmgate.core.errors import SetupError
 
 _APIS = ("chat", "responses", "messages", "embeddings")
@@ -31,14 +32,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     words = sys.argv[1:] if argv is None else argv
-    arguments = build_parser(words[0] if words else None).parse_args(words)
     try:
-        return int(import_module(_module_of(arguments.command)).run(arguments))
+        return _run(words)
     except SetupError as error:
         print(f"warmgate: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        with open(os.devnull, "wb") as nowhere:  # or the flush at exit would fail too
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        return 141
+
+
+def _run(words: Sequence[str]) -> int:
+    try:
+        parser = build_parser(words[0] if words else None)
+        if not words:
+            parser.exit(2, parser.format_help())
+        arguments = parser.parse_args(words)
+        return int(import_module(_module_of(arguments.command)).run(arguments))
+    finally:
+        if sys.stdout is not None:
+            sys.stdout.flush()
 
 
 def _module_of(command: str) -> str:
@@ -52,7 +68,7 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    serve = commands.add_parser("serve", help="run the gateway")
+    serve = add_command(commands, "serve", "run the gateway")
     add_location(serve)
     serve.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
     serve.add_argument("--port", type=int, help="the port (default 4141; 0 takes a free one)")
@@ -70,7 +86,7 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
         "--allow-open", action="store_true", help="serve other machines although there are no keys"
     )
 
-    ask = commands.add_parser("ask", help="put a question to a running gateway")
+    ask = add_command(commands, "ask", "put a question to a running gateway")
     ask.add_argument("question", nargs="+", help="the question, or - to read it from standard input")
     add_connection(ask)
     ask.add_argument("--model", "-m", help="default: the first model that the gateway lists")
@@ -92,20 +108,20 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
         "--live", action="store_true", help="with --schema: show the JSON as it comes, with no retry"
     )
 
-    init = commands.add_parser("init", help="write a configuration to start from")
+    init = add_command(commands, "init", "write a configuration to start from")
     init.add_argument("file", nargs="?", type=Path, help="default: warmgate.yaml")
     init.add_argument("--force", action="store_true", help="replace an existing file")
 
-    check = commands.add_parser("check", help="check a configuration, and show what it serves")
+    check = add_command(commands, "check", "check a configuration, and show what it serves")
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
     add_location(check)
     check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
-    _add_cache_commands(commands.add_parser("cache", help="look at or change a running gateway's cache"))
-    _add_route_commands(commands.add_parser("route", help="see where requests go, and why"))
-    _add_docs_commands(commands.add_parser("docs", help="add, list, search and remove documents"))
-    add_admin_connection(commands.add_parser("reload", help="have a running gateway read its configuration"))
+    _add_cache_commands(add_command(commands, "cache", "look at or change a running gateway's cache"))
+    _add_route_commands(add_command(commands, "route", "see where requests go, and why"))
+    _add_docs_commands(add_command(commands, "docs", "add, list, search and remove documents"))
+    add_admin_connection(add_command(commands, "reload", "have a running gateway read its configuration"))
     for name, summary in _SELF_DESCRIBED:
-        command = commands.add_parser(name, help=summary)
+        command = add_command(commands, name, summary)
         if name == chosen:
             import_module(_module_of(name)).add_arguments(command)
     return parser
@@ -113,11 +129,11 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
 
 def _add_docs_commands(docs: argparse.ArgumentParser) -> None:
     actions = docs.add_subparsers(dest="action", required=True, metavar="ACTION")
-    add = actions.add_parser("add", help="put files and folders in a store, or bring them up to date")
-    listing = actions.add_parser("list", help="list the stores, or with --store the files in one")
-    search = actions.add_parser("search", help="show the passages that best match a query")
-    remove = actions.add_parser("remove", help="remove files from a store, and erase them")
-    chunks = actions.add_parser("chunks", help="show how a file is cut; needs no gateway")
+    add = add_command(actions, "add", "put files and folders in a store, or bring them up to date")
+    listing = add_command(actions, "list", "list the stores, or with --store the files in one")
+    search = add_command(actions, "search", "show the passages that best match a query")
+    remove = add_command(actions, "remove", "remove files from a store, and erase them")
+    chunks = add_command(actions, "chunks", "show how a file is cut; needs no gateway")
     for action in (add, listing, search, remove):
         add_connection(action)
         action.add_argument("--key", help="default: $WARMGATE_KEY, or the configuration's first key")
@@ -142,11 +158,11 @@ def _add_docs_commands(docs: argparse.ArgumentParser) -> None:
 
 def _add_route_commands(route: argparse.ArgumentParser) -> None:
     actions = route.add_subparsers(dest="action", required=True, metavar="ACTION")
-    explain = actions.add_parser("explain", help="show why a request goes where it does, without sending it")
-    status = actions.add_parser("status", help="show each target's state, and each canary's")
-    rollback = actions.add_parser("rollback", help="stop a model's canary")
-    resume = actions.add_parser("resume", help="give a canary that was rolled back its share again")
-    weight = actions.add_parser("weight", help="give a model's target another weight")
+    explain = add_command(actions, "explain", "show why a request goes where it does, without sending it")
+    status = add_command(actions, "status", "show each target's state, and each canary's")
+    rollback = add_command(actions, "rollback", "stop a model's canary")
+    resume = add_command(actions, "resume", "give a canary that was rolled back its share again")
+    weight = add_command(actions, "weight", "give a model's target another weight")
     for action in (explain, status, rollback, resume, weight):
         add_admin_connection(action)
         action.add_argument("--json", action="store_true", help="print the gateway's own reply")
@@ -164,11 +180,11 @@ def _add_route_commands(route: argparse.ArgumentParser) -> None:
 
 def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
     actions = cache.add_subparsers(dest="action", required=True, metavar="ACTION")
-    stats = actions.add_parser("stats", help="show the cache's size, and where its memory is")
-    listing = actions.add_parser("list", help="list entries")
-    purge = actions.add_parser("purge", help="remove entries, from memory and disk")
-    pin = actions.add_parser("pin", help="keep entries from being evicted")
-    warm = actions.add_parser("warm", help="make the requests in a file, so that their answers are cached")
+    stats = add_command(actions, "stats", "show the cache's size, and where its memory is")
+    listing = add_command(actions, "list", "list entries")
+    purge = add_command(actions, "purge", "remove entries, from memory and disk")
+    pin = add_command(actions, "pin", "keep entries from being evicted")
+    warm = add_command(actions, "warm", "make the requests in a file, so that their answers are cached")
     for action in (stats, listing, purge, pin, warm):
         add_admin_connection(action)
     for action in (stats, listing, purge, pin):
@@ -191,12 +207,10 @@ def _add_cache_commands(cache: argparse.ArgumentParser) -> None:
     )
     warm.add_argument("--parallel", type=int, default=4, metavar="N", help="requests at once (default 4)")
     _add_similar_commands(
-        actions.add_parser(
-            "similar", help="show what similar questions have saved, and how often they were wrong"
+        add_command(
+            actions, "similar", "show what similar questions have saved, and how often they were wrong"
         ),
-        actions.add_parser(
-            "evaluate", help="score every tier on your own pairs of questions; needs no gateway"
-        ),
+        add_command(actions, "evaluate", "score every tier on your own pairs of questions; needs no gateway"),
     )
 
 

@@ -3,14 +3,15 @@
 import json
 from argparse import ArgumentParser, Namespace
 
+from warmgate.cli.arguments import add_command
 from warmgate.core.config.json_schema import config_schema
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     subjects = parser.add_subparsers(dest="subject", required=True, metavar="SUBJECT")
-    config = subjects.add_parser("config", help="the JSON Schema of warmgate.yaml, for editors")
+    config = add_command(subjects, "config", "the JSON Schema of warmgate.yaml, for editors")
     config.set_defaults(document=config_schema)
-    openapi = subjects.add_parser("openapi", help="the OpenAPI document of the admin routes")
+    openapi = add_command(subjects, "openapi", "the OpenAPI document of the admin routes")
     openapi.set_defaults(document=_openapi)
 
 

@@ -14,7 +14,7 @@ from warmgate.core.text_files import decode_text
 
 logger = logging.getLogger("warmgate")
 
-_ADMIN_KEY = "admin.key"
+ADMIN_KEY_FILE = "admin.key"
 _ADDRESS = "address"
 _LOCK = "lock"
 
@@ -59,17 +59,19 @@ class DataFolder:
         return path
 
     def read_admin_key(self) -> str | None:
-        text = self.read(_ADMIN_KEY)
+        text = self.read(ADMIN_KEY_FILE)
         try:
             return parse_secret(text) if text else None
         except ValueError as error:
-            raise SetupError(f"{self.path / _ADMIN_KEY} {error}; delete it to have a new key made.") from None
+            raise SetupError(
+                f"{self.path / ADMIN_KEY_FILE} {error}; delete it to have a new key made."
+            ) from None
 
     def ensure_admin_key(self) -> str:
         key = self.read_admin_key()
         if key is None:
             key = f"wg-admin-{secrets.token_urlsafe(32)}"
-            self.write(_ADMIN_KEY, key)
+            self.write(ADMIN_KEY_FILE, key)
         return key
 
     def read_address(self) -> str | None:
