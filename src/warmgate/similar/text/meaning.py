@@ -154,7 +154,8 @@ class MeaningReader:
                 link = ""
             else:
                 bare = word.removesuffix("'s")
-                key, is_past = self._base(bare)
+                # Numbers seldom repeat, and would push the words out of the cache.
+                key, is_past = (bare, False) if bare.isdigit() else self._base(bare)
                 key = self._synonyms.get(bare) or self._synonyms.get(key, key)
                 # Who was killed is not who killed.
                 if is_past and (follows_be or previous in _ARTICLES or link):
