@@ -8,7 +8,7 @@ from .rig import Sample
 # What may be added between the two windows: a share of the first, or this much, whichever is more.
 _ALLOWED = {
     "megabytes": (0.03, 2),
-    "objects": (0.05, 0),
+    "objects": (0.02, 0),
     "descriptors": (0, 12),
     "threads": (0, 2),
     "tasks": (0, 5),
