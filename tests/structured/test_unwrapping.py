@@ -81,6 +81,7 @@ def test_wrapping_is_taken_off(schema, text, json, mended):
         (LIST, "I cannot list them; see note [1]."),
         (WORD, "It is 42"),
         (WORD, '"Yes" she said'),
+        (b"{}", '"Take [1, 2] now" she said'),
     ],
 )
 def test_data_is_never_dropped_or_completed(schema, text):

@@ -19,6 +19,7 @@ from warmgate.structured.unwrapping.wrapping import (
 
 MAX_MENDED_CHARACTERS = 1_000_000
 MAX_MENDED_OPENERS = 25_000  # each bracket is a step in Python, and a stream is mended on the event loop
+_opening_string = re.compile(rf"[{BLANKS}]*+{STRING}").match
 _may_have_trailing_comma = re.compile(r",\s*+[\]}]").search
 # A comma that follows no value is not a trailing one.
 _between_trailing_commas = re.compile(
@@ -53,6 +54,8 @@ def _one_value(text: str, roots: Collection[str]) -> Unwrapped | None:
     spans = list(islice(data_in(text, roots), 2))
     if len(spans) != 1 or spans[0].end is None:
         return None
+    if "string" in roots and (quoted := _opening_string(text)) and spans[0].start < quoted.end():
+        return None  # the brackets are part of what may itself be the answer
     before, json, after = text[: spans[0].start], text[spans[0].start : spans[0].end], text[spans[0].end :]
     if not (may_precede(before) and may_follow(after)):
         return None
