@@ -36,6 +36,8 @@ _ROW = f'<w:tr><w:trPr><w:tblHeader/><w:gridBefore w:val="1"/></w:trPr>{_CELL * 
 _SUM = '<m:nary><m:naryPr><m:chr m:val="∑"/></m:naryPr><m:sub><m:t>i</m:t></m:sub>'
 _SUM += "<m:e><m:f><m:num/></m:f></m:e></m:nary>"
 _BOX = f"<w:txbxContent>{paragraph('Box')}</w:txbxContent>"
+_CHOICES = '<w:ddList><w:result w:val="0"/><w:listEntry w:val="S"/></w:ddList>'
+_CHOICES += '<w:checkBox><w:checked w:val="1"/></w:checkBox>'
 _BODIES = (
     paragraph("Guide", '<w:pStyle w:val="1"/><w:outlineLvl w:val="1"/>') + paragraph("Item", _LISTED) * 2,
     f"<w:tbl>{_ROW * 2}</w:tbl>" + paragraph("if a:", '<w:pStyle w:val="2"/>'),
@@ -51,6 +53,8 @@ _BODIES = (
     paragraph(
         '<w:r><w:fldChar w:fldCharType="begin"/><w:fldChar w:fldCharType="separate"/><w:t>A</w:t></w:r>'
     ),
+    paragraph(run("m\uf0b3", '<w:rStyle w:val="2"/><w:rFonts w:ascii="Symbol"/><w:vanish w:val="0"/>')),
+    paragraph(f'<w:r><w:fldChar w:fldCharType="begin"><w:ffData>{_CHOICES}</w:ffData></w:fldChar></w:r>'),
 )
 _OTHERS = (
     '<w:style w:styleId="1"><w:name w:val="Title"/><w:basedOn w:val="0"/></w:style>'
