@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import logging
-import sqlite3
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -18,6 +17,7 @@ from warmgate.core.errors import SetupError
 from warmgate.stores.data_folder import DataFolder
 from warmgate.stores.usage import UsageStorage
 from warmgate.stores.usage_store import FILE_NAME, LocalUsage, UsageStore
+from warmgate.stores.versioned import opening_at_start
 from warmgate.telemetry.audit.chain import FOLDER_NAME, NewerFormatError
 from warmgate.telemetry.audit.folder import LogFolder
 from warmgate.telemetry.audit.log import Place
@@ -108,12 +108,8 @@ class _InFolder:
 
     async def prepare(self, config: AuditConfig) -> None:
         if config.usage and (file := self._folder.path / FILE_NAME).exists():
-            try:
+            with opening_at_start(file, lambda error: logger.error("Cannot open %s: %s.", file, error)):
                 await asyncio.to_thread(lambda: UsageStore(self._folder.private_file(FILE_NAME)).close())
-            except sqlite3.OperationalError as error:
-                logger.error("Cannot open %s: %s.", file, error)
-            except sqlite3.Error as error:
-                raise SetupError(f"Cannot open {file}: {error}.") from None
 
     def usage(self) -> UsageStorage:
         return LocalUsage(lambda: self._folder.private_file(FILE_NAME))

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Protocol
 
 from warmgate.core.clock import Clock
-from warmgate.core.errors import ApiError, SetupError
+from warmgate.core.errors import ApiError
 from warmgate.core.provider_ids import Ownership, ProviderId
 from warmgate.core.units import DAY
-from warmgate.stores.versioned import open_database
+from warmgate.stores.versioned import open_database, opening_at_start
 
 logger = logging.getLogger("warmgate")
 
@@ -93,12 +93,8 @@ class SqliteIdLedger:
         self._unwritten: _Rows = []
         self._failing = False
         self._database: sqlite3.Connection | None = None
-        try:
+        with opening_at_start(path, self._report):
             self._connection()
-        except sqlite3.OperationalError as error:
-            self._report(error)  # the disk is full or failing, which may pass
-        except sqlite3.Error as error:
-            raise SetupError(f"Cannot open {path}: {error}.") from None
 
     def add(self, each: ProviderId, ownership: Ownership) -> None:
         if len(self._added) < _MAX_UNWRITTEN:

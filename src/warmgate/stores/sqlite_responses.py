@@ -13,7 +13,6 @@ from typing import TypeVar
 
 from warmgate.core.clock import Clock
 from warmgate.core.config.schema import ResponsesConfig
-from warmgate.core.errors import SetupError
 from warmgate.stores.response_store import (
     EXPIRY_SECONDS,
     MAX_TURNS,
@@ -23,7 +22,7 @@ from warmgate.stores.response_store import (
     check_referred,
     unreadable,
 )
-from warmgate.stores.versioned import open_database
+from warmgate.stores.versioned import open_database, opening_at_start
 
 T = TypeVar("T")
 
@@ -87,12 +86,8 @@ class SqliteResponseStore:
         # These belong to the thread.
         self._database: sqlite3.Connection | None = None
         self._is_failing = False
-        try:
+        with opening_at_start(path, self._report):
             self._connection()
-        except sqlite3.OperationalError as error:
-            self._report(error)  # the disk is full or failing, which may pass
-        except sqlite3.Error as error:
-            raise SetupError(f"Cannot open {path}: {error}.") from None
 
     def add(self, tenant: str, name: str, previous: str | None, turn: StoredTurn) -> None:
         size = turn.size

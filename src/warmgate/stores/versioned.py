@@ -2,8 +2,11 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from warmgate.core.errors import SetupError
 
 # How long a statement waits for another process's write.
 BUSY_SECONDS = 10.0
@@ -26,6 +29,17 @@ def open_database(path: Path, format_version: int, schema: str) -> sqlite3.Conne
         database.close()
         raise
     return database
+
+
+@contextmanager
+def opening_at_start(path: Path, report: Callable[[sqlite3.Error], None]) -> Iterator[None]:
+    """A damaged or newer file stops the start. A full or failing disk may pass, so it is only reported."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        report(error)
+    except sqlite3.Error as error:
+        raise SetupError(f"Cannot open {path}: {error}.") from None
 
 
 def _is_current(database: sqlite3.Connection, format_version: int) -> bool:

@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, msgpack
 
-from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.held import Store
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.parts import Origin, Parts
-from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.refusals import storage_failures
-from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.store_index import passage_at
+from warmgate.documents.library.store_views import StoreViews
 from warmgate.documents.library.views import Entry, mark_of, revision_and_order
 from warmgate.documents.packed import Index, Outline
 from warmgate.documents.search.bm25 import Bm25
@@ -29,7 +27,6 @@ from warmgate.stores.documents.records import FileRecord, MemberRecord
 from warmgate.stores.documents.storage import Part
 from warmgate.stores.postgres.documents.search_tables import SearchTables
 
-_MEMORY_SHARE = 2
 _FOUND_AT_ONCE = 500
 
 
@@ -55,17 +52,10 @@ class DatabaseView(NamedTuple):
     space: str = ""
 
 
-class DatabaseViews:
+class DatabaseViews(StoreViews[DatabaseView]):
     def __init__(self, catalog: Catalog, names: PartNames, parts: Parts, tables: SearchTables) -> None:
-        self._catalog, self._names, self._parts, self._tables = catalog, names, parts, tables
-        self._recent: Recent[DatabaseView] = Recent(catalog, _MEMORY_SHARE)
-        self._work: SharedWork[DatabaseView] = SharedWork()
-
-    async def of_store(self, tenant: str, store: Store) -> DatabaseView:
-        version, view = store.version, self._recent.get(store.record.id)
-        while view is None or view.version < version or view.space != self._catalog.settings.space:
-            view = await self._work.result(store.record.id, lambda: self._renew(tenant, store))
-        return view
+        super().__init__(catalog)
+        self._names, self._parts, self._tables = names, parts, tables
 
     def forget(self, tenant: str, store: Store, indexes: set[int]) -> None:
         """They were found to be deleted."""
@@ -88,16 +78,6 @@ class DatabaseViews:
         with storage_failures():
             runs = runs_of(segment.postings, origin.tenant)
             await self._tables.add(origin.part(name), msgpack.encode(summary), chunks, runs)
-
-    async def trim(self, tenant: str, store: Store) -> None:
-        if self._recent.get(store.record.id) is not None or store.record.id in self._work:
-            try:
-                await self.of_store(tenant, store)
-            except (ApiError, DocumentError):  # the next search loads it, or reports why it cannot
-                self._recent.drop(store.record.id)
-
-    async def close(self) -> None:
-        await self._work.close()
 
     async def _renew(self, tenant: str, store: Store) -> DatabaseView:
         settings, files = self._catalog.settings, dict(self._catalog.of(tenant).files)

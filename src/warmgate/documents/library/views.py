@@ -8,22 +8,17 @@ from blake3 import blake3
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from warmgate.core.errors import ApiError
 from warmgate.documents.library.catalog import Catalog
 from warmgate.documents.library.held import Store
 from warmgate.documents.library.names import PartNames
 from warmgate.documents.library.parts import Origin, Parts
-from warmgate.documents.library.recent import Recent
 from warmgate.documents.library.results import Passage
-from warmgate.documents.library.shared_work import SharedWork
 from warmgate.documents.library.sources import Sources
+from warmgate.documents.library.store_views import StoreViews
 from warmgate.documents.library.vectors import Vectors
 from warmgate.documents.packed import Outline
 from warmgate.documents.search import Corpus, DenseCorpus, Matrix
-from warmgate.documents.structure import DocumentError
 from warmgate.stores.documents.records import Attributes, Chunking, FileRecord, MemberRecord
-
-_MEMORY_SHARE = 2
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -62,37 +57,19 @@ class View(NamedTuple):
     space: str = ""
 
 
-class Views:
+class Views(StoreViews[View]):
     """A store's index and vectors are loaded by its first search, and after that only what has changed."""
 
     def __init__(
         self, catalog: Catalog, names: PartNames, parts: Parts, vectors: Vectors, sources: Sources
     ) -> None:
-        self._catalog, self._names, self._parts = catalog, names, parts
+        super().__init__(catalog)
+        self._names, self._parts = names, parts
         self._vectors, self._sources = vectors, sources
-        self._recent: Recent[View] = Recent(catalog, _MEMORY_SHARE)
-        self._work: SharedWork[View] = SharedWork()
-
-    async def of_store(self, tenant: str, store: Store) -> View:
-        """At least as new as this call. Raises DocumentError if a file is deleted while it is loaded."""
-        version, view = store.version, self._recent.get(store.record.id)
-        while view is None or view.version < version or view.space != self._catalog.settings.space:
-            view = await self._work.result(store.record.id, lambda: self._renew(tenant, store))
-        return view
 
     async def of_origin(self, origin: Origin) -> View:
         key = origin._replace(data=None)
         return self._recent.get(key) or await self._work.result(key, lambda: self._alone(origin, key))
-
-    async def trim(self, tenant: str, store: Store) -> None:
-        if self._recent.get(store.record.id) is not None or store.record.id in self._work:
-            try:
-                await self.of_store(tenant, store)
-            except (ApiError, DocumentError):  # the next search loads it, or reports why it cannot
-                self._recent.drop(store.record.id)
-
-    async def close(self) -> None:
-        await self._work.close()
 
     async def _alone(self, origin: Origin, key: Origin) -> View:
         with self._sources.reading(origin):
