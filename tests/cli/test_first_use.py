@@ -23,8 +23,9 @@ def banner_of(configure, home):
     return text
 
 
-@pytest.mark.parametrize("words", [("schema", "openapi"), ("--version",)])
-def test_a_reader_that_has_left_causes_no_traceback(words):
+@pytest.mark.parametrize("command", ["schema openapi", "--version", "ask Hi --url {url}"])
+def test_a_reader_that_has_left_causes_no_complaint(home, gateway, command):
+    words = command.format(url=gateway.url).split()
     reading, writing = os.pipe()
     os.close(reading)
     with open(writing, "wb") as pipe:

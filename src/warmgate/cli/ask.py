@@ -14,6 +14,7 @@ import yaml
 
 from warmgate.cli.ask_files import citations_in, print_sources, with_files
 from warmgate.cli.client import Client, error_message, printable, tenant_client
+from warmgate.cli.statuses import READER_LEFT
 from warmgate.core.errors import SetupError
 from warmgate.core.text_files import decode_text, read_text_file
 from warmgate.core.units import MB
@@ -43,9 +44,9 @@ def run(arguments: Namespace) -> int:
         try:
             for text in _answer(reply, citations):
                 first_text = first_text or time.perf_counter() - started
-                print(printable(text), end="", flush=True)
+                _show(printable(text))
         finally:
-            print(flush=True)
+            _show("\n")
         status = reply.getheader("cache-status", "").removeprefix("warmgate; ")
         checks = _checks(reply)
     print_sources(citations)
@@ -53,6 +54,13 @@ def run(arguments: Namespace) -> int:
     times = f"first token {_duration(first_text or total)}, total {_duration(total)}"
     print(f"[{printable(model)} | cache: {status} | {checks}{times}]", file=sys.stderr)
     return 0
+
+
+def _show(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:  # the client would take it for a fault of its own connection
+        raise SystemExit(READER_LEFT) from None
 
 
 def _question(words: list[str]) -> str:

@@ -22,6 +22,7 @@ from warmgate.cli.loading.options import add_arguments, headers_of, steps_of, wo
 from warmgate.cli.loading.results import COLUMNS, Run, caveats, error_lines, matrix, verdict_line
 from warmgate.cli.loading.workload import Call, Workload
 from warmgate.cli.process import loop_factory, raise_open_file_limit, settle_interpreter
+from warmgate.cli.statuses import INTERRUPTED
 from warmgate.cli.tables import print_table
 from warmgate.core.errors import SetupError
 from warmgate.http.tls import client_context
@@ -61,7 +62,7 @@ def run(arguments: Namespace) -> int:
     )
     _show(outcome, arguments)
     if not is_whole:
-        return 130
+        return INTERRUPTED
     if not all(each.met for each in outcome.objectives):
         return MISSED
     if all(step.kinds[ALL].errors == step.kinds[ALL].requests for step in results):

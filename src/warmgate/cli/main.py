@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from warmgate.cli.arguments import add_admin_connection, add_command, add_connection, add_location
+from warmgate.cli.statuses import INTERRUPTED, READER_LEFT
 from warmgate.core.errors import SetupError
 
 _APIS = ("chat", "responses", "messages", "embeddings")
@@ -38,11 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"warmgate: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:  # the reader has had enough, as `head` does
         with open(os.devnull, "wb") as nowhere:  # or the flush at exit would fail too
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
-        return 141
+        return READER_LEFT
 
 
 def _run(words: Sequence[str]) -> int:
@@ -68,7 +69,29 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    serve = add_command(commands, "serve", "run the gateway")
+    _add_serve_flags(add_command(commands, "serve", "run the gateway"))
+    _add_ask_flags(add_command(commands, "ask", "put a question to a running gateway"))
+
+    init = add_command(commands, "init", "write a configuration to start from")
+    init.add_argument("file", nargs="?", type=Path, help="default: warmgate.yaml")
+    init.add_argument("--force", action="store_true", help="replace an existing file")
+
+    check = add_command(commands, "check", "check a configuration, and show what it serves")
+    check.add_argument("file", nargs="?", type=Path, help="the same as --config")
+    add_location(check)
+    check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
+    _add_cache_commands(add_command(commands, "cache", "look at or change a running gateway's cache"))
+    _add_route_commands(add_command(commands, "route", "see where requests go, and why"))
+    _add_docs_commands(add_command(commands, "docs", "add, list, search and remove documents"))
+    add_admin_connection(add_command(commands, "reload", "have a running gateway read its configuration"))
+    for name, summary in _SELF_DESCRIBED:
+        command = add_command(commands, name, summary)
+        if name == chosen:
+            import_module(_module_of(name)).add_arguments(command)
+    return parser
+
+
+def _add_serve_flags(serve: argparse.ArgumentParser) -> None:
     add_location(serve)
     serve.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
     serve.add_argument("--port", type=int, help="the port (default 4141; 0 takes a free one)")
@@ -86,7 +109,8 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
         "--allow-open", action="store_true", help="serve other machines although there are no keys"
     )
 
-    ask = add_command(commands, "ask", "put a question to a running gateway")
+
+def _add_ask_flags(ask: argparse.ArgumentParser) -> None:
     ask.add_argument("question", nargs="+", help="the question, or - to read it from standard input")
     add_connection(ask)
     ask.add_argument("--model", "-m", help="default: the first model that the gateway lists")
@@ -107,24 +131,6 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     ask.add_argument(
         "--live", action="store_true", help="with --schema: show the JSON as it comes, with no retry"
     )
-
-    init = add_command(commands, "init", "write a configuration to start from")
-    init.add_argument("file", nargs="?", type=Path, help="default: warmgate.yaml")
-    init.add_argument("--force", action="store_true", help="replace an existing file")
-
-    check = add_command(commands, "check", "check a configuration, and show what it serves")
-    check.add_argument("file", nargs="?", type=Path, help="the same as --config")
-    add_location(check)
-    check.add_argument("--connect", action="store_true", help="also ask each upstream for its list of models")
-    _add_cache_commands(add_command(commands, "cache", "look at or change a running gateway's cache"))
-    _add_route_commands(add_command(commands, "route", "see where requests go, and why"))
-    _add_docs_commands(add_command(commands, "docs", "add, list, search and remove documents"))
-    add_admin_connection(add_command(commands, "reload", "have a running gateway read its configuration"))
-    for name, summary in _SELF_DESCRIBED:
-        command = add_command(commands, name, summary)
-        if name == chosen:
-            import_module(_module_of(name)).add_arguments(command)
-    return parser
 
 
 def _add_docs_commands(docs: argparse.ArgumentParser) -> None:
