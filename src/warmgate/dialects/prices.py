@@ -88,6 +88,7 @@ class Prices:
         self._loading: Future[Sequence[Provider]] | None = None
         self._known: dict[tuple[str, str], Price | None] = {}
         self._forget_at = 0.0
+        self.on_change: tuple[Callable[[], None], ...] = ()  # for those who remember its answers
 
     def configure(self, config: Config) -> None:
         self._overrides = config.prices
@@ -101,10 +102,10 @@ class Prices:
             and not {"*", f"{name}/*"} & set(config.prices)
             for name, each in config.upstreams.items()
         )
-        self._known.clear()
+        self._forget()
 
     def of(self, provider: str | None, upstream_name: str, model: str) -> Price | None:
-        """Ask for each call: a listed model has no price until the table is in, and prices change."""
+        """Holds until `on_change`: a listed model has no price before the table is in, and prices change."""
         try:
             return self._known[upstream_name, model]
         except KeyError:
@@ -125,7 +126,7 @@ class Prices:
     def check_deadlines(self, now: float) -> None:
         if now >= self._forget_at:
             self._forget_at = now + _REMEMBERED_SECONDS
-            self._known.clear()
+            self._forget()
         if self._wants_table and not self._table:
             if self._loading is None:
                 loading = self._loading = Future()
@@ -137,7 +138,12 @@ class Prices:
 
     def _adopt(self, table: "Sequence[Provider]") -> None:
         self._table = table
+        self._forget()
+
+    def _forget(self) -> None:
         self._known.clear()
+        for tell in self.on_change:
+            tell()
 
     def _look_up(self, provider: str | None, upstream_name: str, model: str) -> Price | None:
         for name in (f"{upstream_name}/{model}", model):

@@ -1,7 +1,7 @@
 """What one flight costs, over all its attempts. The call that started it pays."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,11 @@ from warmgate.access.callers import Allowance, Hold, UnfundedError
 from warmgate.core.envelope import Envelope
 from warmgate.core.errors import ApiError
 from warmgate.core.records import NO_TOKENS, Stage
-from warmgate.dialects.prices import Price
 from warmgate.dialects.token_counts import added, estimate_input
 from warmgate.pipeline.accounts.spent import spent_by
 from warmgate.pipeline.accounts.tab import Tab
-from warmgate.routing.plans import Plan, Target
+from warmgate.pipeline.accounts.tariff import Tariff
+from warmgate.routing.plans import Target
 
 if TYPE_CHECKING:
     from warmgate.pipeline.attempt import Attempt
@@ -31,13 +31,11 @@ _MAX_COUNT = 10**9
 # A background response is written after its call has ended, so its usage is never seen.
 _BACKGROUND_OUTPUT = 4096
 
-PriceOf = Callable[[Target], Price | None]
-
 
 class Bill:
     __slots__ = (
         "_payer",
-        "_price_of",
+        "_tariff",
         "attempts",
         "cost",
         "first_token",
@@ -50,7 +48,7 @@ class Bill:
         "unseen_output",
     )
 
-    def __init__(self, call: "Call", payer: Tab, price_of: PriceOf) -> None:
+    def __init__(self, call: "Call", payer: Tab, tariff: Tariff) -> None:
         """Raises ApiError if the caller's key cannot afford the call."""
         envelope, allowance, dialect = call.envelope, payer.ticket.allowance, call.ticket.dialect
         assert envelope is not None
@@ -61,7 +59,7 @@ class Bill:
                 self.reservation = _fetched_for(payer)
             else:
                 try:
-                    self.reservation = _reserve(allowance, call, envelope, self.input_estimate, price_of)
+                    self.reservation = _reserve(allowance, call, envelope, self.input_estimate, tariff)
                 except UnfundedError as need:
                     if not payer.ticket.errand or allowance.leased is None:
                         payer.funding = need
@@ -77,7 +75,7 @@ class Bill:
         self.first_token = self.landed = math.inf  # on the monotonic clock
         self.has_failed = False
         self._payer: Tab | None = payer
-        self._price_of = price_of
+        self._tariff = tariff
         payer.holds += 1
         payer.bill, payer.is_payer = self, True
 
@@ -109,7 +107,7 @@ class Bill:
                 tokens = NO_TOKENS if is_free else spent_by(attempt, self.input_estimate, self.unseen_output)
             if tokens is not NO_TOKENS:
                 self.tokens = tokens if self.tokens is NO_TOKENS else added(self.tokens, tokens)
-                if (price := self._price_of(target)) is None:
+                if (price := self._tariff.of(target)) is None:
                     is_priced = False
                 else:
                     known_cost += price.cost(tokens)
@@ -134,14 +132,13 @@ def _fetched_for(payer: Tab) -> Hold | None:
 
 
 def _reserve(
-    allowance: Allowance, call: "Call", envelope: Envelope, input_estimate: int, price_of: PriceOf
+    allowance: Allowance, call: "Call", envelope: Envelope, input_estimate: int, tariff: Tariff
 ) -> Hold:
-    plan, checking, tries = call.plan, call.checking, 1
-    prices = [price_of(plan.only)] if plan.only is not None else list(map(price_of, _reached_by(plan)))
+    prices, checking, tries = tariff.across(call.plan), call.checking, 1
     if checking is not None and not checking.is_live:
         tries += checking.retries
         if checking.stronger is not None:
-            prices += map(price_of, _reached_by(checking.stronger[0]))
+            prices += tariff.across(checking.stronger[0])
     # Chinese and code have about a token in three bytes, where English has one in four.
     most_read = input_estimate * 4 // 3 * tries
     if not call.ticket.dialect.generates:
@@ -150,13 +147,6 @@ def _reserve(
     return allowance.reserve(
         prices, most_read, _most_written(envelope, call.ticket.dialect.api), choices * tries
     )
-
-
-def _reached_by(plan: Plan) -> Iterator[Target]:
-    if plan.only is not None:
-        yield plan.only
-    for stage in (*plan.stages, *plan.roomier):
-        yield from stage.targets.values()
 
 
 def _most_written(envelope: Envelope, api: str) -> int | None:

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from warmgate.core.clock import Clock
 from warmgate.core.exchange import Exchange
 from warmgate.core.records import NO_TOKENS, Record, Recorder, Stage, Tokens
-from warmgate.dialects.prices import Price, Prices
+from warmgate.dialects.prices import Prices
 from warmgate.dialects.token_counts import added
 from warmgate.pipeline.accounts.bill import Bill
 from warmgate.pipeline.accounts.outcomes import outcome_in, request_id_in
 from warmgate.pipeline.accounts.repeats import Kind, Repeat, Tally
 from warmgate.pipeline.accounts.tab import Tab
+from warmgate.pipeline.accounts.tariff import Tariff
 from warmgate.pipeline.accounts.traces import begin_trace, traceparent_of
 from warmgate.pipeline.call import Call, Ticket
 from warmgate.routing.plans import Target
@@ -30,7 +31,7 @@ class Books:
         self.now, self._wall = clock
         self.recorder = recorder
         self._closed: list[Tab | Record] = []
-        self._prices = prices
+        self._tariff = Tariff(prices)
         self._random_bits = random.Random().getrandbits
         self._miss_seconds: dict[tuple[str, str], float] = {}  # by model and API
         self._tallies: dict[tuple[str, Kind], Tally] = {}  # by key and kind
@@ -55,10 +56,6 @@ class Books:
         tab.headers = b"cache-status: warmgate; fwd=bypass; detail=%b\r\n" % errand.encode()
         return tab
 
-    def price_of(self, target: Target) -> Price | None:
-        upstream = target.upstream
-        return self._prices.of(upstream.config.provider, upstream.name, target.name)
-
     def next_span(self, tab: Tab) -> tuple[int, bytes]:
         """An attempt's span id, and the headers that tell its upstream."""
         assert tab.trace is not None
@@ -79,7 +76,7 @@ class Books:
         if tab is not None and (
             self.recorder.is_observed or tab.trace or (allowance and allowance.is_metered)
         ):
-            call.bill = Bill(call, tab, self.price_of)
+            call.bill = Bill(call, tab, self._tariff)
         else:
             call.bill = None
         return call.bill
@@ -106,7 +103,7 @@ class Books:
         if not recorder.is_observed:
             return
         if repeat.saved_cost is None and repeat.saved_tokens and (target := repeat.kind.target) is not None:
-            price = self.price_of(target)  # which may only be known later, once the table has been read
+            price = self._tariff.of(target)  # which may only be known later, once the table has been read
             repeat.saved_cost = None if price is None else price.cost(repeat.saved)
         if recorder.wants_each:
             cost = repeat.saved_cost or 0.0
@@ -207,7 +204,7 @@ class Books:
 
     def _add_savings(self, record: Record, target: Target, saved: Tokens) -> None:
         record.saved_tokens = saved.input + saved.output
-        if (price := self.price_of(target)) is not None:
+        if (price := self._tariff.of(target)) is not None:
             record.saved_cost = price.cost(saved)
         if record.outcome == "hit" and record.detail != "stale-if-error":
             usual = self._miss_seconds.get((record.model, record.api), 0.0)
