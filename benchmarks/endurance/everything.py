@@ -25,6 +25,7 @@ def settings(upstream: int, collector: int, valkey: str | None, edition: int = 0
         "prices": {"*": {"input": 1, "output": 2}},
         "cache": {"memory": "8MB", "disk": "8MB", "ttl": "3m", "checkpoint": "20s", "stale_if_error": "1m"}
         | {"similar": {"max_questions": 500}},
+        "routing": {"remember_for": "30s"},
         "responses": {"disk": "1MB"},
         "documents": {"memory": "4MB", "workers": 1},
         "audit": {"log": True, "prompts": True, "rotate_at": "1MB", "keep_files": 3},

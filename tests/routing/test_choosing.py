@@ -180,3 +180,14 @@ def test_conversations_under_load_keep_their_prefixes_and_the_pool_in_balance(ne
     assert sum(replica.totals.reused_blocks for replica in replicas) >= 0.97 * alone.totals.reused_blocks
     assert max(work) < 1.25 * fmean(work)
     assert shortcuts > 500
+
+
+@pytest.mark.parametrize(("routing", "period"), [({}, 1800), ({"remember_for": "1m"}, 60)])
+def test_an_unused_prefix_is_forgotten_after_two_periods(new_pool, routing, period):
+    virtual = new_pool(2, **routing)
+    virtual.call(prompt(text(1)))
+    virtual.wait(period)
+    virtual.wait(period - 1)
+    assert len(virtual.pool.prefixes) > 0
+    virtual.wait(2)
+    assert len(virtual.pool.prefixes) == 0

@@ -20,13 +20,19 @@ if TYPE_CHECKING:
 _BASE_URLS = "The base URL ends in /v1 for OpenAI clients, and has no path for Anthropic clients."
 
 
-def service_app(routes: Sequence[Route]) -> AsgiApp:
-    router = Router(routes, redirect_slashes=False, default=_not_found)
+class _Service:
+    def __init__(self, routes: Sequence[Route]) -> None:
+        self._router = Router(routes, redirect_slashes=False, default=_not_found)
 
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        scope["app"] = router  # with an app in the scope, Starlette raises instead of answering in plain text
+    def __del__(self) -> None:
+        """A router refers to itself, so it would keep an old configuration until a full collection."""
+        self._router.routes.clear()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # With an app in the scope, Starlette raises instead of answering in plain text.
+        scope["app"] = self._router
         try:
-            await router(scope, receive, send)
+            await self._router(scope, receive, send)
         except HTTPException as error:
             headers = "".join(f"{name}: {value}\r\n" for name, value in (error.headers or {}).items())
             code = error.detail.lower().replace(" ", "_")
@@ -34,6 +40,9 @@ def service_app(routes: Sequence[Route]) -> AsgiApp:
                 error.status_code, code, f"{error.detail}.", headers=headers.lower().encode()
             ) from None
 
+
+def service_app(routes: Sequence[Route]) -> AsgiApp:
+    app = _Service(routes)
     audit = audit_route_in(routes)
     return app if audit is None else audit.watching(app)
 

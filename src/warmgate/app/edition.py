@@ -121,6 +121,7 @@ def publish(
 def _adjust(lasting: Lasting, config: Config, upstreams: Upstreams) -> None:
     lasting.fleet.configure(config, upstreams.by_name)
     lasting.prices.configure(config)
+    lasting.relays.books.forget_kinds()
     if has_budgets(config, lasting.keyring.by_id.values()):
         lasting.prices.load()  # checking the configuration has imported the table
     lasting.responses.config = config.responses

@@ -23,8 +23,6 @@ from warmgate.stores.decisions import about_trial, about_weight
 logger = logging.getLogger("warmgate")
 
 _WORK_HALF_LIFE = 120.0
-# A prefix or a session that has not been used for one to two of these is taken to be gone.
-_GENERATION_SECONDS = 1800.0
 
 
 class Served(NamedTuple):
@@ -58,7 +56,7 @@ class Fleet:
         self._discard = discard
         self._pulses: dict[tuple[str, str | None], Pulse] = {}
         self.replicas: dict[tuple[Pulse, str], Replica] = {}
-        self._swept_at = self._aged_at = math.inf
+        self._swept_at = math.inf
         decisions.watchers.append(self._follow_decisions)
 
     def configure(self, config: Config, upstreams: Mapping[str, Upstream]) -> None:
@@ -89,15 +87,14 @@ class Fleet:
 
     def check_deadlines(self, now: float) -> None:
         fading = 0.5 ** (max(now - self._swept_at, 0) / _WORK_HALF_LIFE)
-        ages = now - self._aged_at >= _GENERATION_SECONDS
-        self._swept_at, self._aged_at = now, now if ages else min(now, self._aged_at)
+        self._swept_at = now
         for pulse in self._pulses.values():
             pulse.check_deadlines(now)
         for replica in self.replicas.values():
             replica.recent_tokens *= fading
         for served in self.served.values():
             for pool in served.pools():
-                _tend(pool, now, ages)
+                _tend(pool, now)
 
     def close(self) -> None:
         self._adopt_upstreams(())
@@ -166,11 +163,14 @@ class Fleet:
         return None if decision is None else decision.weight
 
 
-def _tend(pool: Pool, now: float, ages: bool) -> None:
+def _tend(pool: Pool, now: float) -> None:
     pool.calls.slide(now)
     for member in pool.members:
         member.outcomes.slide(now)
-    if ages:
+    # A prefix or a session that has not been used for one to two of these periods is taken to be gone.
+    pool.aged_at = min(now, pool.aged_at)
+    if now - pool.aged_at >= pool.settings.remember_for:
+        pool.aged_at = now
         pool.prefixes.age()
         pool.sessions.age()
         pool.openings.age()

@@ -114,6 +114,7 @@ class Pool:
         self.sessions = Recent(_SESSIONS_PER_GENERATION)  # to a member's number
         self.openings = Recent(_SESSIONS_PER_GENERATION)  # the same, for conversations that have just begun
         self.sharing = Recent(_SESSIONS_PER_GENERATION)  # see `affinity`
+        self.aged_at = math.inf  # when these tables and the prefixes last grew older
         self.line = WaitingLine()
         self.calls = Tally()  # with a mark for each retry
         self.hedges = HedgeBudget()

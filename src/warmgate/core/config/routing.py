@@ -45,6 +45,7 @@ class RoutingConfig(Section, frozen=True, kw_only=True):
     retry_budget: Portion = 0.2
     stall_after: Window = 3.0
     hedge: Switch = False
+    remember_for: Seconds = 1800.0
     breaker: BreakerConfig = BreakerConfig()
     queue: QueueConfig = QueueConfig()
 
@@ -70,6 +71,7 @@ class OwnRoutingConfig(Section, frozen=True, kw_only=True):
     retry_budget: Portion | None = None
     stall_after: Window | None = None
     hedge: Switch | None = None
+    remember_for: Seconds | None = None
     breaker: OwnBreakerConfig | None = None
     queue: OwnQueueConfig | None = None
 

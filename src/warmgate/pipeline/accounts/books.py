@@ -96,6 +96,10 @@ class Books:
             kind = self._kinds[likeness] = Kind(replace(hit, has_left=False, has_failed=False), tab.target)
         return Repeat(key, model, kind, saved, saved.input + saved.output)
 
+    def forget_kinds(self) -> None:
+        """For a reload. They would keep the old configuration's targets."""
+        self._kinds.clear()
+
     def note_repeat(
         self, exchange: Exchange, ticket: Ticket, repeat: Repeat, arrived: float, took: float, request_id: int
     ) -> None:

@@ -4,7 +4,7 @@ import json
 
 from warmgate.structured.schemas.faults import MisfitError, pointer_to
 from warmgate.structured.schemas.rules import UNLIMITED
-from warmgate.structured.schemas.shapes import Shape
+from warmgate.structured.schemas.shapes import Shape, Shapes
 from warmgate.structured.schemas.syntax import (
     KIND_BY_START,
     MAX_DEPTH,
@@ -57,16 +57,17 @@ class Checker:
         "_parts",
         "_room",
         "_shape",
+        "_shapes",
         "_state",
         "dropped_comma",
         "rest",
     )
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shapes: Shapes) -> None:
         self.dropped_comma = False
         self.rest: str | None = None  # what followed the value, once that has ended
         self._state = _VALUE
-        self._shape = shape
+        self._shapes, self._shape = shapes, shapes.root
         self._open: list[_Container] = []
         self._parts: list[str] = []  # of the string or atom that is being read
         self._is_key = False

@@ -41,15 +41,15 @@ class Schema:
             raise _located(error, root, places) from None
         self._slow_patterns = slow_patterns_among(patterns)
         slow = self._slow_patterns.patterns if self._slow_patterns else frozenset[str]()
-        self._shape = Shapes(Rules(root, places, dialect, slow).of_root()).root
+        self._shapes = Shapes(Rules(root, places, dialect, slow).of_root())
         self._branching = Branching(root, places)
         self._wants_unique = any(place.node.get("uniqueItems") is True for place in places)
         self.standalone = standalone
         self.weight = len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN
-        self.roots = self._shape.kinds
+        self.roots = self._shapes.root.kinds
 
     def checker(self) -> Checker:
-        return Checker(self._shape)
+        return Checker(self._shapes)
 
     def fits(self, text: str) -> bool:
         return self._verdict(text) is True

@@ -1,6 +1,7 @@
 """The checker's tables: what may stand at one place of an answer. Each is built when first reached."""
 
 import json
+import weakref
 from collections.abc import Iterable
 
 from warmgate.structured.schemas.rules import ANYTHING, NOTHING, UNLIMITED, Choices, Rule, all_of, any_of
@@ -11,10 +12,16 @@ Rules = frozenset[Rule]
 
 
 class Shapes:
+    """Whoever uses a shape holds this, so that a schema is freed without waiting for a full collection."""
+
     def __init__(self, root: Choices) -> None:
         self._known: dict[Choices, Shape] = {}
         self._anything = self.of(ANYTHING)
         self.root = self.of(root)
+
+    def __del__(self) -> None:
+        for shape in self._known.values():
+            shape.forget_children()  # which may be its ancestors too
 
     def of(self, choices: Choices) -> "Shape":
         if (shape := self._known.get(choices)) is None:
@@ -28,7 +35,7 @@ class Shape:
     """Among several choices, it asks only what all of them ask."""
 
     def __init__(self, choices: Choices, shapes: Shapes) -> None:
-        self._shapes = shapes
+        self._shapes: Shapes = weakref.proxy(shapes)
         self._by_kind = {
             kind: fitting
             for kind in KINDS
@@ -66,6 +73,10 @@ class Shape:
             choices = any_of(all_of(rule.item(at) for rule in rules) for rules in self._arrays)
             shape = self._items[at] = self._shapes.of(choices)
         return shape
+
+    def forget_children(self) -> None:
+        self.members.clear()
+        self._items.clear()
 
     def objection_to(self, scalar: str) -> str | None:
         """Raises ValueError for a string that is not text."""
