@@ -18,9 +18,11 @@ class Provider(NamedTuple):
     example: str | None = None
     bearer_key: bool = True
     closing_event_optional: bool = False
+    keeps_files_for: Api | None = None  # so that calls on a file's id may go to it
+    may_be_vllm: bool = False
 
 
-GENERIC = Provider()
+GENERIC = Provider(may_be_vllm=True)
 
 PROVIDERS = MappingProxyType(
     {
@@ -31,6 +33,7 @@ PROVIDERS = MappingProxyType(
             url_variable="OPENAI_BASE_URL",
             bare_names=("gpt-*", "chatgpt-*", "o1*", "o3*", "o4*", "text-embedding-*"),
             example="gpt-6-luna",
+            keeps_files_for="responses",
         ),
         "anthropic": Provider(
             "https://api.anthropic.com/v1",
@@ -39,6 +42,7 @@ PROVIDERS = MappingProxyType(
             url_variable="ANTHROPIC_BASE_URL",
             bare_names=("claude-*",),
             example="claude-haiku-4-5",
+            keeps_files_for="messages",
             bearer_key=False,
         ),
         "deepseek": Provider(
@@ -115,8 +119,8 @@ PROVIDERS = MappingProxyType(
         ),
         # These have no fixed address, so they are never found in the environment. The servers' own Responses
         # and Messages routes vary by version, and take less of what coding agents send than we translate.
-        "azure": Provider(apis=("chat", "responses", "embeddings")),
-        "vllm": Provider(),
+        "azure": Provider(apis=("chat", "responses", "embeddings"), keeps_files_for="responses"),
+        "vllm": Provider(may_be_vllm=True),
         "sglang": Provider(),
         "llama.cpp": Provider(),
         "ollama": Provider(

@@ -133,12 +133,11 @@ class StoredObjects:
     def _serve_document(self, exchange: Exchange, named: ProviderId, tenant: str, headers: bytes) -> None:
         """Nothing says whose a provider's file is, so with several tenants it is nobody's."""
         arrived, head = self._clock.monotonic(), exchange.head
-        dialect, presets = (
-            (MESSAGES, ("anthropic",)) if spoken_by(head) is MESSAGES else (RESPONSES, ("openai", "azure"))
+        dialect, upstreams = (
+            MESSAGES if spoken_by(head) is MESSAGES else RESPONSES,
+            self._all_upstreams.values(),
         )
-        holder = next(
-            (each for each in self._all_upstreams.values() if each.config.provider in presets), None
-        )
+        holder = next((each for each in upstreams if each.provider.keeps_files_for == dialect.api), None)
         if holder is None or self._owners.several_tenants:
             raise not_found(named.kind, named.id)
         ticket = Ticket(dialect, tenant, head.method, head.path.removeprefix(b"/v1"), head.query, headers)

@@ -78,7 +78,7 @@ class Terms:
 def _restated(envelope: Envelope, contract: Contract, route: Route) -> Envelope:
     """vLLM's own fields go on only to what may be vLLM."""
     upstreams = (target.upstream for target in route.reach.targets())
-    may_be_vllm = all(each.config.provider in (None, "vllm") and "chat" in each.apis for each in upstreams)
+    may_be_vllm = all(each.provider.may_be_vllm and "chat" in each.apis for each in upstreams)
     left_out = VLLM_FIELDS if "response_format" in contract.fields and not may_be_vllm else ()
     fields = {name: raw for name, raw in (envelope.fields | contract.fields).items() if name not in left_out}
     return Envelope(bytes(encoded(fields)))
