@@ -41,7 +41,9 @@ def check(data):
     assert short == translated(StreamTranslator(terms), pieces(stream, rng))
     # The short path does not look at the fields that a delta has no use for, so it refuses less.
     if (long := translated(LongWay(terms), by_event)) is not None:
-        assert short == long
+        # Nor does it see a damaged byte in such a field, which the caller is never sent.
+        is_damaged = stream.decode(errors="ignore").encode() != stream
+        assert short == long or (is_damaged and short == (long[0], True))
     if short is not None:
         check_written(terms.caller_api, *short)
 
