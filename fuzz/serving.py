@@ -92,10 +92,11 @@ async def serve(reads, rng, *, leaves=False):
 
 
 def _site(handler):
+    sweeper = Sweeper(Clock())
     return SimpleNamespace(
         handler=handler,
-        sweeper=Sweeper(Clock()),
-        outbox=Outbox(),
+        sweeper=sweeper,
+        outbox=Outbox(sweeper.turn),
         date_header=b"",
         admit=lambda connection: None,
         forget=lambda connection: None,

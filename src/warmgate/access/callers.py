@@ -164,9 +164,10 @@ class Allowance:
         held = []
         for meter in meters:
             # No more than a bucketful is held, so that a huge `max_tokens` locks nobody out for hours.
-            seconds = min(tokens * meter.token_seconds, FULL)
+            if (seconds := tokens * meter.token_seconds) > FULL:
+                seconds = FULL
             meter.tokens_full_at = (meter.tokens_full_at if meter.tokens_full_at > now else now) + seconds
-            held.append(seconds)
+            held.append((meter, seconds))
             if most:
                 meter.reserved += most
                 meter.reservations += 1
@@ -176,7 +177,7 @@ class Allowance:
 class Reservation:
     __slots__ = ("_allowance", "_held", "_most")
 
-    def __init__(self, allowance: Allowance, held: list[float], most: float) -> None:
+    def __init__(self, allowance: Allowance, held: list[tuple[Meter, float]], most: float) -> None:
         self._allowance: Allowance | None = allowance
         self._held = held
         self._most = most
@@ -187,7 +188,7 @@ class Reservation:
             return
         self._allowance = None
         used, most, now, wall = tokens.input + tokens.output, self._most, allowance._now(), allowance._wall()
-        for meter, held in zip(allowance._metered, self._held, strict=False):
+        for meter, held in self._held:
             if meter.token_seconds:
                 owed = used * meter.token_seconds - held
                 full_at = meter.tokens_full_at

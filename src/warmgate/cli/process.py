@@ -39,7 +39,7 @@ def return_large_blocks() -> None:
     """Once glibc has freed a large block it keeps later ones in its heap, where they outlast their use."""
     if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
         mallopt(_M_MMAP_THRESHOLD, 512 * KB)
-        mallopt(_M_TRIM_THRESHOLD, 2 * MB)
+        mallopt(_M_TRIM_THRESHOLD, 16 * MB)
 
 
 def end_with_parent() -> None:

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from warmgate.core.turns import Turn
+
 SWEEP_SECONDS = 0.25
 _VISITS_IN_A_TURN = 256
 # Beyond this many, sweeps come less often, so that idle connections cost a bounded share of a core.
@@ -27,6 +29,7 @@ class Sweeper:
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
         self.watched: set[Timed] = set()
+        self.turn = Turn()
         self._timer: asyncio.Handle | None = None
 
     def start(self) -> None:

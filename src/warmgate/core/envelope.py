@@ -24,6 +24,7 @@ MAX_OBJECTS = 100_000
 # Measuring depth takes a pass of its own. Past this size the parser's own, higher limit applies instead.
 MEASURED_BYTES = 64 * KB
 _SMALL_BYTES = 16 * KB
+_DECODED_AT_ONCE = 256 * KB
 
 # Go servers match field names in any case, so `Model` would override the `model` that was checked here.
 _CHECKED_FIELDS = frozenset(
@@ -51,16 +52,14 @@ class Envelope:
 
     def __init__(self, body: bytes) -> None:
         body = body.removeprefix(codecs.BOM_UTF8)
+        if not body.isascii():
+            _check_encoding(body)
         try:
-            if not body.isascii():
-                body.decode()
             if len(body) > _SMALL_BYTES or _join(fields := _split(body)) != body:
                 fields = _split_watching_names(body)
                 self._compact = len(body) == 1 + sum(len(name) + len(raw) + 4 for name, raw in fields.items())
             else:
                 self._compact = True
-        except UnicodeDecodeError as error:
-            raise _invalid(f"The body is not UTF-8 (byte {error.start}).") from None
         except msgspec.ValidationError:
             raise _invalid("The body must be a JSON object.") from None
         except msgspec.DecodeError as error:
@@ -153,6 +152,17 @@ def _split_watching_names(body: bytes) -> dict[str, Raw]:
 
 
 _WatchedFields = dict[_FieldName, Raw]
+
+
+def _check_encoding(body: bytes) -> None:
+    """In pieces, since text takes up to four times the memory of its bytes."""
+    at, size = 0, len(body)
+    try:
+        while size - at > _DECODED_AT_ONCE:
+            at += codecs.utf_8_decode(body[at : at + _DECODED_AT_ONCE], None, False)[1]
+        body[at:].decode()
+    except UnicodeDecodeError as error:
+        raise _invalid(f"The body is not UTF-8 (byte {at + error.start}).") from None
 
 
 def _check_names(fields: dict[str, Raw]) -> None:

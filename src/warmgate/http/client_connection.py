@@ -5,6 +5,7 @@ from typing import Protocol, cast
 
 import httptools
 
+from warmgate.core.clock import Sweeper
 from warmgate.core.exchange import Headers
 from warmgate.core.splice import Splice
 from warmgate.core.units import KB
@@ -32,6 +33,7 @@ class Passenger(Protocol):
 
 class Pool(Protocol):
     outbox: Outbox
+    sweeper: Sweeper
 
     def put_back(self, connection: "ClientConnection") -> None: ...
 
@@ -43,13 +45,15 @@ class ClientConnection(asyncio.Protocol):
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._turn = pool.sweeper.turn
+        self._unread: bytes | None = None  # the start of a reply, which waits for the end of the turn
         self._passenger: Passenger | None = None
         self.splice: Splice | None = None
         self._is_aligned = False  # between two chunks and two events, where the splice may take a read
         self._headers: Headers = {}
         self._parts: list[bytes] = []
         # The parser calls these two most often, and built-in methods spare it a Python frame.
-        self.on_header, self.on_body = self._headers.__setitem__, self._parts.append
+        self.on_header, self.on_body = self._headers.setdefault, self._parts.append
         self._parser = httptools.HttpResponseParser(self)
         self._new_head: Headers | None = None
         self._status = 0
@@ -81,6 +85,7 @@ class ClientConnection(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._read_start()
         self._pool.forget(self)
         self._end_splice()
         del self._parser  # it refers back to this object
@@ -101,6 +106,24 @@ class ClientConnection(asyncio.Protocol):
                 return  # the parser need not know: it would be left where it is
             self._is_aligned = False
             splice.hand_over()
+        if self._unread is not None:
+            self._read_start()
+        if self._answered or self._passenger is None:
+            self._read(data)
+        else:
+            self._unread = data
+            self._turn.at_end(ClientConnection._read_start, self)
+
+    def _read_start(self) -> None:
+        if (data := self._unread) is not None:
+            self._unread = None
+            try:
+                self._read(data)
+            except BaseException:
+                self.transport.abort()  # as the loop does after a fault in a read
+                raise
+
+    def _read(self, data: bytes) -> None:
         passenger = self._passenger
         if passenger is None:
             self.abort()  # bytes that nobody asked for must not become the next caller's reply
@@ -189,7 +212,7 @@ class ClientConnection(asyncio.Protocol):
             self._pool.put_back(self)
         else:
             self.transport.abort()
-        passenger.got_end()
+        self._turn.then(type(passenger).got_end, passenger)
 
 
 def _states_a_body(headers: Headers) -> bool:

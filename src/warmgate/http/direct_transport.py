@@ -20,7 +20,7 @@ class DirectTransport:
         self.peer = peer
         self.sweeper = sweeper
         self.tasks = Tasks()
-        self.outbox = Outbox()
+        self.outbox = Outbox(sweeper.turn)
         self._idle: dict[ClientConnection, float] = {}  # oldest first
         self._now = sweeper.clock.monotonic
         sweeper.watched.add(self)

@@ -7,14 +7,17 @@ Any other write or close on a transport must `flush` first.
 
 import asyncio
 
+from warmgate.core.turns import Turn
+
 
 class Outbox:
-    def __init__(self) -> None:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
         self._waiting: list[tuple[asyncio.Transport, bytes]] = []
 
     def put(self, transport: asyncio.Transport, message: bytes) -> None:
         if not self._waiting:
-            asyncio.get_running_loop().call_soon(self.flush)
+            self._turn.at_end(Outbox.flush, self)
         self._waiting.append((transport, message))
 
     def flush(self) -> None:

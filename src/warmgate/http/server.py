@@ -34,7 +34,7 @@ class Server:
         self.config = config
         self.handler = handler
         self.sweeper = sweeper
-        self.outbox = Outbox()
+        self.outbox = Outbox(sweeper.turn)
         self.date_header = _date_header()
         self._connections: set[ServerConnection] = set()
         self._empty = asyncio.Event()

@@ -13,12 +13,15 @@ from warmgate.core.clock import Sweeper
 from warmgate.core.config.schema import Config
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Handler
+from warmgate.core.units import KB
 from warmgate.http.outbox import Outbox
 from warmgate.http.request_reader import RequestReader
 from warmgate.http.server_exchange import ServerExchange
 
 # Closing while a refused body still arrives would reset the connection and lose the refusal.
 _LINGER_SECONDS = 5.0
+# A larger request is handled at once, while its bytes are still in the processor's caches.
+_BATCHED_BYTES = 16 * KB
 
 
 class Site(Protocol):
@@ -41,6 +44,7 @@ class ServerConnection(asyncio.Protocol):
     def __init__(self, site: Site) -> None:
         self._site = site
         self.outbox = site.outbox
+        self._turn = site.sweeper.turn
         self.date_header = site.date_header
         self._now = site.sweeper.clock.monotonic
         self._active: ServerExchange | None = None
@@ -77,8 +81,9 @@ class ServerConnection(asyncio.Protocol):
         exchange = reader.feed(data)
         if exchange is not None:
             self._head_since = None
-            if self._active is None and not self._congested:
-                self._dispatch(exchange)
+            if self._active is None and not self._congested and len(data) <= _BATCHED_BYTES:
+                self._active = exchange
+                self._turn.at_end(ServerConnection._dispatch, self, exchange)
                 return
             reader.ready.append(exchange)
         self._last_progress = self._now()
@@ -87,7 +92,7 @@ class ServerConnection(asyncio.Protocol):
         self._advance()
 
     def eof_received(self) -> None:
-        self.outbox.flush()
+        self._turn.end()
         # The transport closes only once its buffer is sent, and the upstream should not wait for that.
         if self._active is not None:
             self.transport.abort()
@@ -176,7 +181,8 @@ class ServerConnection(asyncio.Protocol):
             return
         if self._active is None and not self._congested:
             if reader.ready:
-                self._dispatch(reader.ready.popleft())
+                self._active = reader.ready.popleft()
+                self._dispatch(self._active)
             elif reader.awaits_continue:
                 reader.awaits_continue = False
                 self.outbox.put(self.transport, b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -185,7 +191,8 @@ class ServerConnection(asyncio.Protocol):
             (self.transport.resume_reading if self._reading else self.transport.pause_reading)()
 
     def _dispatch(self, exchange: ServerExchange) -> None:
-        self._active = exchange
+        if exchange.done:
+            return
         if self._last_request:
             exchange.keep_alive = False
         try:

@@ -17,7 +17,7 @@ from warmgate.core.records import NO_TOKENS, Tokens
 from warmgate.core.transport import Receiver, Transfer
 from warmgate.core.units import MB
 from warmgate.dialects.dialect import Verdict, upstream_error
-from warmgate.dialects.token_counts import estimate_written, reported_in_reply
+from warmgate.pipeline.accounts.spent import spent_on_reply
 from warmgate.pipeline.call import Call
 from warmgate.pipeline.flight import Flight
 from warmgate.pipeline.relay_context import Answer, RelayContext
@@ -278,36 +278,32 @@ class Attempt:
             self._flight.publish(part)
 
     def _end_plain(self, body: bytes) -> None:
-        call, status, verdict, tokens = self._call, self.status, Verdict.UNSURE, 0
-        if status == 200 and (
+        call, status, is_lasting, reports_failure, tokens = self._call, self.status, False, False, 0
+        if status != 200:
+            is_lasting = is_lasting_refusal(status, body)
+        elif (
             call.key is not None
             or call.leaves_objects
             or (call.plan.stages and _may_report_failure(body))
             or call.plan.arm
         ):
             reading = call.ticket.dialect.judge(body)
-            verdict, tokens = reading.verdict, reading.tokens
+            is_lasting, tokens = reading.verdict is Verdict.GOOD, reading.tokens
+            reports_failure = not is_lasting and reading.verdict is Verdict.FAILED
             if call.leaves_objects:
                 self._record(list(reading.issued))
-        if (bill := call.bill) is not None and status == 200 and not call.ticket.dialect.counts_tokens:
-            if self.usage is NO_TOKENS:
-                self.usage = reported_in_reply(body)
-            if self.usage is NO_TOKENS and verdict is not Verdict.FAILED:
-                output = estimate_written(body) if call.ticket.dialect.generates else 0
-                self.usage = Tokens(
-                    bill.input_estimate, output=output + bill.unseen_output, is_estimated=True
-                )
-        has_failed = verdict is Verdict.FAILED or (status >= 400 and in_status(status) is None)
-        if has_failed and self._is_taken_over(body):
+        if (bill := call.bill) is not None and status == 200 and self.usage is NO_TOKENS:
+            self.usage = spent_on_reply(body, call.ticket.dialect, bill, reports_failure)
+        if (reports_failure or (status >= 400 and in_status(status) is None)) and self._is_taken_over(body):
             return
         self._owner.commit(self)
         if self._flight.head is not None:
             self._owner.fail(upstream_error(status, body))
             return
         if bill is not None:
-            bill.has_failed = verdict is Verdict.FAILED
-        self._finish(body if verdict is Verdict.GOOD or is_lasting_refusal(status, body) else None, tokens)
-        if verdict is Verdict.FAILED or is_outage(status):
+            bill.has_failed = reports_failure
+        self._finish(body if is_lasting else None, tokens)
+        if reports_failure or (status != 200 and is_outage(status)):
             self._flight.rescue(status)
         self._flight.reply(status, self._reply_headers(), body)
 

@@ -90,7 +90,7 @@ class CachedCalls:
     def _twins_held(self, keyed: KeyedCall) -> list[bytes]:
         if not keyed.call.ticket.dialect.is_conversation:
             return []
-        return list(filter(self._tiers.might_hold, twins_of(keyed.key)))
+        return [twin for twin in twins_of(keyed.key) if self._tiers.might_hold(twin)]
 
     async def _load_and_serve(self, exchange: Exchange, keyed: KeyedCall, twins: list[bytes]) -> None:
         packed, *others = await self._tiers.load([keyed.key, *twins])

@@ -41,6 +41,7 @@ class Forwarder:
         self._context = context
         self.books = context.books
         self._now = context.sweeper.clock.monotonic
+        self._then = context.sweeper.turn.then
         self._new_id = responder.new_id
         self._max_entry = max_entry
         self._refreshes = 0
@@ -51,7 +52,7 @@ class Forwarder:
         """Send a call whose answer is neither shared nor stored. Raises ApiError."""
         flight = self._charter(call, False)
         _board(flight, exchange, call, status + REQUEST_ID % self._new_id(), None)
-        self._send(call, flight, None)
+        self._then(self._send, call, flight, None)
 
     def share(
         self,
@@ -131,7 +132,7 @@ class Forwarder:
         call.key = key
         if call.ticket.dialect.api == "embeddings" and call.envelope is not None:
             keyed.vectors = count_inputs(call.envelope)
-        self._send(call, flight, on_finish)
+        self._then(self._send, call, flight, on_finish)
 
     def _send(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
         if (bill := call.bill) is not None:
@@ -144,6 +145,7 @@ class Forwarder:
         except BaseException:
             if bill is not None:
                 bill.settle()  # or a fault of ours would hold a part of a budget for good
+            flight.abort()
             raise
 
     def _relay(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:

@@ -1,7 +1,8 @@
 """Which headers cross the gateway. Both directions use a list of what may, so no credential slips by."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import itemgetter
 
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Headers
@@ -14,13 +15,15 @@ _REPLY_PREFIXES = (b"anthropic-", b"x-ratelimit", b"ratelimit", b"retry-after", 
 _ACCOUNT_NAMES = frozenset({b"openai-organization", b"openai-project", b"anthropic-organization-id"})
 _MAX_LAYOUTS = 64
 
+_Layout = tuple[bytes, Callable[[Headers], object]]
+
 
 class HeaderRules:
     def __init__(self) -> None:
         self.forward(())
         self._instance = secrets.token_hex(8).encode()
         self.first_hop = b"%b: %b\r\n" % (_HOPS, self._instance)
-        self._layouts: dict[bytes, bytes] = {}
+        self._layouts: dict[bytes, _Layout] = {}
 
     def forward(self, names: Iterable[str]) -> None:
         given = frozenset({b"openai-beta", *(name.encode() for name in names)})
@@ -54,14 +57,17 @@ class HeaderRules:
 
     def to_caller(self, headers: Headers) -> bytes:
         """An upstream sends the same names with every reply, so a format for each set of names is kept."""
-        names = b":".join(headers)
-        layout = self._layouts.get(names)
+        layout = self._layouts.get(names := b":".join(headers))
         if layout is None:
             if len(self._layouts) >= _MAX_LAYOUTS:
                 self._layouts.clear()
-            passing = filter(_passes_to_caller, headers)
-            layout = self._layouts[names] = b"".join(b"%b: %%(%b)b\r\n" % (name, name) for name in passing)
-        return layout % headers
+            layout = self._layouts[names] = _layout_for([*filter(_passes_to_caller, headers)])
+        lines, values_in = layout
+        return lines % values_in(headers)
+
+
+def _layout_for(names: list[bytes]) -> _Layout:
+    return b"".join(b"%b: %%b\r\n" % name for name in names), itemgetter(*names) if names else lambda _: ()
 
 
 def _passes_to_caller(name: bytes) -> bool:

@@ -101,6 +101,7 @@ class ModelCalls:
         self._header_rules = header_rules
         self._responder = responder
         self._sweeper = sweeper
+        self._then, self._guard = sweeper.turn.then, responder.guard
         self._monotonic = sweeper.clock.monotonic
 
     def ticket_for(self, head: Head, dialect: Dialect, caller: Caller, hops: bytes) -> Ticket:
@@ -300,7 +301,8 @@ class ModelCalls:
                 # Purging one key would leave a batch's vectors behind, so embeddings do not name theirs.
                 is_named = ticket.dialect.api != "embeddings"
                 named = b"x-warmgate-cache-key: %b\r\n" % hexlify(key) if is_named else b""
-                self._serve_keyed(exchange, KeyedCall(call, key, named, route, controls, len(body)), body)
+                keyed = KeyedCall(call, key, named, route, controls, len(body))
+                self._then(self._guard, exchange, self._serve_keyed, exchange, keyed, body)
                 return
             reason = "stateful"
         if arrival.only_to_store:
@@ -311,7 +313,7 @@ class ModelCalls:
             go_on = partial(self._pass_on, exchange, call, reason)
             self._responder.defer(exchange, work_ahead(exchange, call, go_on))
         else:
-            self._pass_on(exchange, call, reason)
+            self._then(self._guard, exchange, self._pass_on, exchange, call, reason)
 
     def _pass_on(self, exchange: Exchange, call: Call, reason: str) -> None:
         if call.plan is _ESTIMATE:

@@ -1,13 +1,14 @@
 """Request ids, the gateway's own errors, and work that has to wait."""
 
 import random
-from collections.abc import Coroutine
-from functools import partial
+from collections.abc import Callable, Coroutine
+from functools import lru_cache, partial
 from typing import Any
 
 from warmgate.core.errors import ApiError
 from warmgate.core.exchange import Exchange
 from warmgate.core.tasks import Tasks
+from warmgate.core.turns import Arguments
 from warmgate.dialects.endpoints import spoken_by
 
 JSON = b"content-type: application/json\r\n"
@@ -19,6 +20,7 @@ MISS = b"cache-status: warmgate; fwd=miss\r\n"
 COLLAPSED = b"cache-status: warmgate; fwd=miss; collapsed\r\n"
 
 
+@lru_cache(maxsize=64)
 def bypassed(reason: str) -> bytes:
     return b"cache-status: warmgate; fwd=bypass; detail=%b\r\n" % reason.encode()
 
@@ -39,6 +41,16 @@ class Responder:
         status = b"" if b"cache-status" in error.headers else bypassed("refused")
         headers = JSON + error.headers + status + REQUEST_ID % self.new_id()
         exchange.respond(error.status, headers, spoken_by(exchange.head).error_body(error))
+
+    def guard(self, exchange: Exchange, step: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
+        """For a step of a request that nobody is waiting to catch."""
+        try:
+            step(*arguments)
+        except ApiError as error:
+            self.refuse(exchange, error)
+        except BaseException:
+            exchange.abort()
+            raise
 
     def defer(self, exchange: Exchange, work: Coroutine[Any, Any, None]) -> None:
         """Go on with a request in a task. `work` checks `exchange.done` after each wait."""

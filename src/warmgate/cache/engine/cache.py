@@ -181,8 +181,13 @@ class Cache:
             self._store = None
 
     def __contains__(self, key: bytes) -> bool:
-        with self._lock:
-            return bool(self._find(key))
+        if type(key) is not bytes:
+            arguments.check_bytes("key", key)
+        self._lock.acquire()
+        try:
+            return (self._store or self._open_store()).find(key, self._clock()) != 0
+        finally:
+            self._lock.release()
 
     def __len__(self) -> int:
         """Counts expired entries until they are reclaimed."""

@@ -5,18 +5,17 @@ from functools import lru_cache
 
 from warmgate.core.records import Outcome
 
-_REQUEST_ID = b"x-warmgate-request-id: "
 _DETAIL = re.compile(r"detail=([a-z-]+)")
 
 
 def outcome_in(headers: bytes) -> tuple[Outcome, str]:
-    at = headers.rfind(b"cache-status: warmgate; ")
-    return ("bypass", "unanswered") if at < 0 else _read(headers[at : headers.find(b"\r", at)])
+    _, found, rest = headers.rpartition(b"cache-status: warmgate")
+    return _read(rest.partition(b"\r")[0]) if found else ("bypass", "unanswered")
 
 
 def request_id_in(headers: bytes) -> str:
-    at = headers.rfind(_REQUEST_ID)
-    return "" if at < 0 else headers[at + len(_REQUEST_ID) : headers.find(b"\r", at)].decode()
+    _, found, rest = headers.rpartition(b"x-warmgate-request-id: ")
+    return rest.partition(b"\r")[0].decode() if found else ""
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,4 @@
-"""The tokens of an attempt that was a stream, or whose reply gave no usage.
+"""The tokens of an attempt: as its reply reports them, or else estimated.
 
 A provider charges for what it has begun to answer, and for what a caller did not wait for.
 """
@@ -6,8 +6,11 @@ A provider charges for what it has begun to answer, and for what a caller did no
 from typing import TYPE_CHECKING
 
 from warmgate.core.records import NO_TOKENS, Tokens
+from warmgate.dialects.dialect import Dialect
+from warmgate.dialects.token_counts import estimate_written, reported_in_reply
 
 if TYPE_CHECKING:
+    from warmgate.pipeline.accounts.bill import Bill
     from warmgate.pipeline.attempt import Attempt
 
 
@@ -27,3 +30,13 @@ def spent_by(attempt: "Attempt", input_estimate: int, unseen_output: int) -> Tok
         return usage
     given = usage.input or input_estimate
     return Tokens(given, usage.cached_input, usage.cache_writes, max(usage.output, output), True)
+
+
+def spent_on_reply(body: bytes, dialect: Dialect, bill: "Bill", reports_failure: bool) -> Tokens:
+    """For a whole reply with status 200."""
+    if dialect.counts_tokens:
+        return NO_TOKENS
+    if (tokens := reported_in_reply(body)) is not NO_TOKENS or reports_failure:
+        return tokens
+    output = estimate_written(body) if dialect.generates else 0
+    return Tokens(bill.input_estimate, output=output + bill.unseen_output, is_estimated=True)

@@ -35,6 +35,7 @@ class DiskCache:
         self._max_bytes = max_bytes
         self._keys = KeyFilter()
         self._backlog = Backlog(self._keys, min(max_bytes // 16, MAX_RECORD_BYTES), buffer_bytes * 2 // 3)
+        self.might_hold = self._backlog.might_hold
         self._worker = Worker(Files(folder), max_bytes, buffer_bytes // 4, self._keys, self._backlog, clock)
         self._thread = threading.Thread(target=self._worker.run, name="warmgate-disk", daemon=True)
 
@@ -51,9 +52,6 @@ class DiskCache:
     def put(self, record: Record) -> None:
         """Replace the key's record, pin and frequency included. If this is dropped, so is the older one."""
         self._backlog.put(record)
-
-    def might_hold(self, key: bytes) -> bool:
-        return self._backlog.might_hold(key)
 
     def get(self, key: bytes) -> Future[Record | None]:
         read = Get(key, running_future())
