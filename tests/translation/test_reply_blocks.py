@@ -273,6 +273,14 @@ def test_cached_tokens_leave_anthropics_input_count_and_come_back():
     assert parsed(streamed([sent], "messages", "chat")[0])[-1]["usage"] == usage
 
 
+@pytest.mark.parametrize("caller", ["messages", "responses"])
+def test_reasoning_that_only_the_total_counts_is_output(caller):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}
+    sent, _ = streamed([chunk("stop", {"usage": usage}, content="a"), DONE], "chat", caller)
+    last = parsed(sent)[-2] if caller == "messages" else parsed(sent)[-1]["response"]
+    assert last["usage"]["output_tokens"] == 105
+
+
 def test_cache_writes_count_as_input():
     usage = {"input_tokens": 1, "cache_creation_input_tokens": 20, "output_tokens": 3}
     body, _ = plain(message(usage=usage), "messages", "responses")

@@ -144,7 +144,7 @@ def _usage(usage: Usage) -> dict[str, Any]:
         "input_tokens": usage.input - cached - written,
         "cache_creation_input_tokens": written,
         "cache_read_input_tokens": cached,
-        "output_tokens": usage.output,
+        "output_tokens": usage.whole_output,
     }
     if usage.reasoning:
         counts["output_tokens_details"] = {"thinking_tokens": usage.reasoning}

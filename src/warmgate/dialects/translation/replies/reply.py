@@ -31,6 +31,11 @@ class Usage(Struct, gc=False):
     reasoning: int = 0
     total: int = 0
 
+    @property
+    def whole_output(self) -> int:
+        """With the hidden reasoning, as Messages and Responses count it."""
+        return max(self.output, self.total - self.input) if self.input else self.output
+
 
 class Reply(Struct):
     """Each citation of a text here has a `url`, a `start` and an `end`."""

@@ -221,7 +221,7 @@ def _usage(usage: Usage) -> _Fields:
     return {
         "input_tokens": usage.input,
         "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written},
-        "output_tokens": usage.output,
+        "output_tokens": usage.whole_output,
         "output_tokens_details": {"reasoning_tokens": usage.reasoning},
         "total_tokens": usage.total or usage.input + usage.output,
     }
