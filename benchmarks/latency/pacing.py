@@ -15,6 +15,7 @@ from ..overhead.calls import SLOT, Call, new_tag
 from ..overhead.checks import require
 
 _CONNECTIONS = 128
+_UNTIMED_SECONDS = 0.5  # in which the contender takes on the new connections
 
 
 class Pacer:
@@ -25,7 +26,11 @@ class Pacer:
         self._port, self._request = port, call.on_the_wire(port)
 
     async def run(self, rate: float, seconds: float) -> list[float]:
-        loop, tag, count = asyncio.get_running_loop(), new_tag().encode(), int(rate * seconds)
+        loop, tag, count = (
+            asyncio.get_running_loop(),
+            new_tag().encode(),
+            int(rate * (_UNTIMED_SECONDS + seconds)),
+        )
         for _ in range(_CONNECTIONS):
             await loop.create_connection(lambda: _Connection(self), "127.0.0.1", self._port)
         began = time.perf_counter()
@@ -39,7 +44,7 @@ class Pacer:
         for connection in self.idle:
             connection.transport.close()
         require(not self.failures, f"{self.failures} requests failed")
-        return self.latencies
+        return self.latencies[int(rate * _UNTIMED_SECONDS) :]
 
 
 class _Connection(asyncio.Protocol):

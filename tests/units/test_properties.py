@@ -156,3 +156,11 @@ def test_a_known_head_frames_requests_exactly_as_the_parser_does(rng):
         requests = [request() for _ in range(10)]
         in_one_read = read_requests([b"".join(requests)])  # in which no head is known yet
         assert read_requests([piece for each in requests for piece in pieces(rng, each, 3)]) == in_one_read
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_long_body_is_checked_as_utf_8_across_its_pieces(shift):
+    body = b'{"input":"%b%b"}' % (b"a" * shift, "😀".encode() * 140_000)
+    assert Envelope(body).body() == body
+    with pytest.raises(ApiError, match=f"not UTF-8 .byte {len(body) - 6}"):
+        Envelope(body[:-3] + b'"}')

@@ -39,7 +39,9 @@ def return_large_blocks() -> None:
     """Once glibc has freed a large block it keeps later ones in its heap, where they outlast their use."""
     if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
         mallopt(_M_MMAP_THRESHOLD, 512 * KB)
-        mallopt(_M_TRIM_THRESHOLD, 16 * MB)
+        mallopt(
+            _M_TRIM_THRESHOLD, 16 * MB
+        )  # with less, a turn of long requests would fault its pages in anew
 
 
 def end_with_parent() -> None:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from warmgate.core.labels import Selector
 from warmgate.stores.disk_cache.key_filter import KeyFilter
-from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Record, Use
+from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Queued, Record, Use
 
 RECORD_OVERHEAD_BYTES = 400
 MAX_MARKERS = 100_000
@@ -26,7 +26,7 @@ MAX_READS = 1024
 
 @dataclass(slots=True)
 class Batch:
-    records: dict[bytes, Record | None] = field(default_factory=dict)
+    records: dict[bytes, Queued | None] = field(default_factory=dict)
     size: int = 0
     markers: int = 0
     uses: list[Use] = field(default_factory=list)
@@ -91,7 +91,7 @@ class Backlog:
         self._max_record_bytes = max_record_bytes
         self._lock = threading.Lock()
         self._open = Batch()
-        self._unwritten: tuple[dict[bytes, Record | None], ...] = (self._open.records,)
+        self._unwritten: tuple[dict[bytes, Queued | None], ...] = (self._open.records,)
         self._size = self._markers = self._uses = 0
         self.jobs: tuple[Batch | Command, ...] = ()
         self.reads: deque[Read] = deque()
@@ -101,17 +101,18 @@ class Backlog:
         self.dropped_writes = 0
 
     def put(self, record: Record) -> None:
-        size = len(record.value) + RECORD_OVERHEAD_BYTES
+        key, value, expires_at, cost, (tenant, model, chain), frequency, pinned = record
+        size = len(value) + RECORD_OVERHEAD_BYTES
         with self._lock:
             if (
                 not self.accepting
                 or size > self._max_record_bytes
                 or self._size + size > self._max_queued_bytes
             ):
-                self._drop(record.key)
+                self._drop(key)
                 return
             batch = self._open
-            batch.records[record.key] = record
+            batch.records[key] = Queued(key, value, expires_at, cost, tenant, model, chain, frequency, pinned)
             batch.size += size
             self._size += size
         if batch.size - size < self.wake_at_bytes <= batch.size:
@@ -169,7 +170,9 @@ class Backlog:
             jobs = (*self.jobs, self._open)
         for job in jobs:
             if isinstance(job, Batch):
-                record = job.records.get(key, record)
+                if key in job.records:
+                    queued = job.records[key]
+                    record = None if queued is None else queued.record()
             elif record and not isinstance(job, Listing) and job.selector.matches(key, record.label):
                 record = record._replace(pinned=job.pinned) if isinstance(job, Pin) else None
         return record

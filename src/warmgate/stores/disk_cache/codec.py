@@ -11,10 +11,11 @@ from functools import lru_cache
 from zlib import crc32
 
 import zstandard
+from msgspec.structs import astuple
 
 from warmgate.core.labels import Label
 from warmgate.stores.disk_cache.files import DamagedError
-from warmgate.stores.disk_cache.records import Record
+from warmgate.stores.disk_cache.records import Queued, Record
 
 # Key, expiry, cost, the chain's length, and whether the value is compressed.
 HEAD = struct.Struct("<32sddH?")
@@ -60,14 +61,14 @@ class Codec:
         self._read_scope = lru_cache(REMEMBERED_SCOPES)(read_scope)
 
     def encode(
-        self, records: Sequence[Record], slots: Sequence[int], row_id: int, now: float
+        self, records: Sequence[Queued], slots: Sequence[int], row_id: int, now: float
     ) -> tuple[list[object], int]:
         """The columns of all the rows, end to end, and the next free id. One loop, as calls are dear."""
         columns: list[object] = []
         compressed = self._compress(records)
         pack, scope_of, second = HEAD.pack, self._write_scope, int(now)
-        for (key, value, expires_at, cost, label, _, _), slot in zip(records, slots, strict=True):
-            tenant, model, chain = label
+        for record, slot in zip(map(astuple, records), slots, strict=True):
+            key, value, expires_at, cost, tenant, model, chain, _, _ = record
             scope, checksum = scope_of(tenant, model)
             # sqlite3 binds a bytearray directly, but looks for an adapter for bytes.
             body = bytearray(pack(key, expires_at, cost, len(chain), key in compressed))
@@ -80,7 +81,7 @@ class Codec:
             row_id += (len(body) + len(chain) + len(scope)) // ID_UNIT_BYTES + 1
         return columns, row_id
 
-    def _compress(self, records: Sequence[Record]) -> dict[bytes, bytes]:
+    def _compress(self, records: Sequence[Queued]) -> dict[bytes, bytes]:
         large = [record for record in records if len(record.value) >= COMPRESS_FROM_BYTES]
         if not large:
             return {}

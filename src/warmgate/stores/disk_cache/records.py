@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from warmgate.core.labels import Label
 
 State = Literal["starting", "ok", "failed", "closed"]
@@ -18,6 +20,24 @@ class Record(NamedTuple):
     label: Label
     frequency: int = 0
     pinned: bool = False
+
+
+class Queued(Struct, frozen=True, gc=False):
+    """A record that waits to be written. Tens of thousands may, so the collector must not see them."""
+
+    key: bytes
+    value: bytes
+    expires_at: float
+    cost: float
+    tenant: str
+    model: str
+    chain: bytes
+    frequency: int
+    pinned: bool
+
+    def record(self) -> Record:
+        label = Label(self.tenant, self.model, self.chain)
+        return Record(self.key, self.value, self.expires_at, self.cost, label, self.frequency, self.pinned)
 
 
 class Listed(NamedTuple):

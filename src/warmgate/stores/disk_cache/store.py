@@ -7,7 +7,7 @@ from warmgate.stores.disk_cache.backlog import RECORD_OVERHEAD_BYTES, Backlog, B
 from warmgate.stores.disk_cache.database import Database
 from warmgate.stores.disk_cache.eviction import Evictor
 from warmgate.stores.disk_cache.key_filter import KeyFilter
-from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Record
+from warmgate.stores.disk_cache.records import Cursor, Listed, Page, Queued, Record
 from warmgate.stores.disk_cache.table import HEAT_CHANGE_BYTES, Table
 
 # Short steps hold the GIL briefly. Long ones ask for it less often, and so catch up with a backlog.
@@ -100,7 +100,7 @@ class Store:
         self.database.commit()
 
 
-def step_length(records: Sequence[Record], max_bytes: int) -> tuple[int, int]:
+def step_length(records: Sequence[Queued], max_bytes: int) -> tuple[int, int]:
     """How many of the records make up one step, and about how much room they need."""
     size = 0
     for count, record in enumerate(records, 1):

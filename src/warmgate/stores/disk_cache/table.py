@@ -13,7 +13,7 @@ from warmgate.stores.disk_cache.codec import COLUMNS, ID_UNIT_BYTES, PINNED, Cod
 from warmgate.stores.disk_cache.database import LISTED, PAGE_BYTES, Database, as_json
 from warmgate.stores.disk_cache.files import DamagedError
 from warmgate.stores.disk_cache.key_filter import KeyFilter, hashes_of
-from warmgate.stores.disk_cache.records import Cursor, Record, Use
+from warmgate.stores.disk_cache.records import Cursor, Queued, Record, Use
 
 ROW_MARKS = f"({','.join('?' * COLUMNS)})"
 STORED = "heat, checksum, scope, chain, body"
@@ -34,7 +34,7 @@ class Table:
         self.damaged_reads = 0
         self._codec = Codec()
 
-    def insert(self, records: Sequence[Record], now: float) -> None:
+    def insert(self, records: Sequence[Queued], now: float) -> None:
         """The caller has removed any older rows of these keys."""
         hashes = hashes_of([record.key for record in records])
         lane = self.keys.add(hashes)

@@ -7,10 +7,12 @@
 """
 
 import logging
+import os
 import sqlite3
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from warmgate.core.labels import Selector
 from warmgate.stores.disk_cache.backlog import Backlog, Batch, Get, Listing, Pin, Purge, decline
@@ -21,6 +23,8 @@ from warmgate.stores.disk_cache.records import State
 from warmgate.stores.disk_cache.store import Store
 
 FLUSH_SECONDS = 0.5
+# On a core that it shares with the event loop, it then gives way, but keeps the quarter that it may need.
+NICENESS = 5
 READS_PER_STEP = 128
 # Until the filter is built every write searches every lane, so the building gets more turns.
 FIRST_BUILD_STEPS = 16
@@ -59,6 +63,9 @@ class Worker:
         self.entries = self.file_bytes = self.damaged_reads = 0
 
     def run(self) -> None:
+        if sys.platform == "linux":  # elsewhere it would be the whole process's
+            with suppress(OSError):
+                os.nice(NICENESS)
         while not self._serve_until_closed():
             if not self._wait_for_retry():
                 return
