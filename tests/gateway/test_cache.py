@@ -74,6 +74,12 @@ def test_envelope_order_whitespace_and_a_bom_do_not_count(gateway, text):
     assert [gateway.post(each).cache for each in spellings] == [HIT] * 4
 
 
+def test_over_4_mb_whitespace_counts_but_order_does_not(gateway):
+    body = ask("long " * 900_000)
+    spellings = [json.dumps(body), json.dumps(dict(reversed(body.items()))), json.dumps(body, indent=1)]
+    assert [gateway.post(each.encode()).cache for each in spellings] == [MISS, HIT, MISS]
+
+
 def test_escapes_do_not_count_but_text_that_looks_like_one_does(gateway):
     gateway.post(ask("你好🙂<\n"))
     assert gateway.post(json.dumps(ask("你好🙂<\n")).replace("<", "\\u003C").encode()).cache == HIT

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Raw
 
 from warmgate.core.errors import ApiError
-from warmgate.core.units import KB
+from warmgate.core.units import KB, MB
 
 T = TypeVar("T")
 
@@ -25,6 +25,8 @@ MAX_OBJECTS = 100_000
 MEASURED_BYTES = 64 * KB
 _SMALL_BYTES = 16 * KB
 _DECODED_AT_ONCE = 256 * KB
+# Taking out whitespace holds the event loop for up to 7 ms a megabyte.
+_MOST_RESPELLED = 4 * MB
 
 # Go servers match field names in any case, so `Model` would override the `model` that was checked here.
 _CHECKED_FIELDS = frozenset(
@@ -112,11 +114,13 @@ class Envelope:
         return _join(self.fields) if self._body is None else self._body
 
     def canonical(self, ignored: Collection[str], replaced: Mapping[str, Raw] | None = None) -> bytes:
-        """The same bytes for any order of the top-level fields and any whitespace between tokens."""
+        """The same bytes for any order of the top-level fields and, up to 4 MB, any whitespace."""
         fields = self.fields if replaced is None else {**self.fields, **replaced}
         if ignored:
             fields = {name: raw for name, raw in fields.items() if name not in ignored}
         joined = _join_sorted(fields)
+        if len(joined) > _MOST_RESPELLED:
+            return joined
         if len(joined) <= _SMALL_BYTES and joined.find(b"\\u") >= 0:
             joined = _ESCAPED_RUN.sub(_unescape, joined)
         # Finding every space would cost a pass. A writer that uses any gives itself away early, and
