@@ -49,3 +49,24 @@ def test_a_fault_is_reported_and_stops_no_other_step():
 
     faults = in_a_loop(lambda: [turn.at_end(divide, by) for by in (2, 0, 3)])
     assert (quotients, [type(each) for each in faults]) == ([3, 2], [ZeroDivisionError])
+
+
+def test_a_step_that_meets_a_cancelled_future_stops_no_other():
+    turn, taken = Turn(), []
+
+    def cancelled():
+        raise asyncio.CancelledError
+
+    faults = in_a_loop(lambda: (turn.at_end(cancelled), turn.at_end(taken.append, "a")))
+    assert (taken, [type(each) for each in faults]) == (["a"], [asyncio.CancelledError])
+
+
+def test_no_step_is_taken_in_the_middle_of_another():
+    turn, taken = Turn(), []
+
+    def closing():
+        turn.end()  # closing a TLS connection may report its EOF at once
+        taken.append("closed")
+
+    assert in_a_loop(lambda: (turn.at_end(closing), turn.at_end(taken.append, "next"))) == []
+    assert taken == ["closed", "next"]

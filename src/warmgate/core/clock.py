@@ -56,6 +56,7 @@ class Sweeper:
         self._visit(everything[first:following])
 
     def _visit(self, some: Sequence[Timed]) -> None:
+        self.turn.end()  # what has been read already is not late
         now = self.clock.monotonic()
         for timed in some:
             if timed in self.watched:

@@ -37,6 +37,8 @@ class Turn:
             self._runs[step] = [arguments]
 
     def end(self) -> None:
+        if self._is_ending:  # closing a TLS connection may report its EOF at once
+            return
         runs, self._is_ending = self._runs, True
         try:
             while runs:
@@ -44,7 +46,8 @@ class Turn:
                 for arguments in runs.pop(step):
                     try:
                         step(*arguments)
-                    except Exception as fault:  # noqa: BLE001 (the loop reports it, and the other steps go on)
+                    # Steps that were left behind would keep every later turn from ending.
+                    except (Exception, asyncio.CancelledError) as fault:  # noqa: BLE001 (the loop reports it)
                         report = {"message": f"Exception in {step.__qualname__}", "exception": fault}
                         asyncio.get_running_loop().call_exception_handler(report)
         finally:
