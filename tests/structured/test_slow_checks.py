@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from warmgate.structured.schemas import compile_schema
+from warmgate.structured.schemas import MisfitError, compile_schema
+from warmgate.structured.schemas.backtracking import MAX_STRINGS_IN_FULL
 from warmgate.structured.schemas.pattern_costs import cost_of
 from warmgate.structured.schemas.pattern_crowds import MAX_CROWD_STATES
 from warmgate.structured.unwrapping import unwrap
@@ -119,3 +120,55 @@ def test_patterns_that_backtrack_share_their_steps():
     assert schema(4).fits(json.dumps("a" * 15_000))
     assert not schema(8).fits(json.dumps("a" * 15_000))
     assert schema(8).fits(json.dumps("a" * 5_000))
+
+
+@pytest.mark.parametrize(("most", "length"), [(MAX_STRINGS_IN_FULL, 5000), (10 * MAX_STRINGS_IN_FULL, 500)])
+def test_many_strings_get_fewer_steps_each(most, length):
+    schema = compiled({"properties": {"a": {"items": {"pattern": r"^((?!foo).)*$"}}}})
+    strings = ["a" * length, *map(str, range(most - 1))]
+    assert schema.fits(json.dumps({"a": strings, "others": ["b"] * 2000}))
+    assert schema.problems(json.dumps({"a": [*strings, "one more"]}))
+
+
+def test_thousands_of_addresses_still_fit():
+    schema = compiled({"items": {"pattern": QUICK[2]}})
+    addresses = [f"a.rather.long.name{at}@mail.department.example.com" for at in range(3000)]
+    assert schema.fits(json.dumps(addresses))
+    assert schema.problems(json.dumps([*addresses, "a..b@example.com"]))[0].pointer == "/3000"
+
+
+@pytest.mark.parametrize("is_key", [False, True], ids=["values", "keys"])
+def test_a_stream_leaves_many_strings_that_may_backtrack_to_the_verdict(is_key):
+    schema = compiled({"propertyNames" if is_key else "items": {"pattern": "^(?!foo)"}})
+
+    def text(before):
+        strings = [*map(str, range(before)), "foo"]
+        return json.dumps(dict.fromkeys(strings) if is_key else strings)
+
+    with pytest.raises(MisfitError):
+        schema.checker().feed(text(MAX_STRINGS_IN_FULL - 1))
+    late = text(MAX_STRINGS_IN_FULL)
+    assert schema.checker().feed(late) == late
+    assert not schema.fits(late)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda matching: {"not": matching},
+        lambda matching: {"oneOf": [matching, {"type": "string"}]},
+        lambda matching: {"if": matching, "then": False},
+    ],
+    ids=["not", "oneOf", "if"],
+)
+@pytest.mark.parametrize("others", [200, 2000])
+def test_running_out_of_steps_never_makes_an_answer_fit(form, others):
+    schema = compiled({"items": form({"pattern": r"^((?!foo).)*$"})})
+    strings = [f"foo{at}" for at in range(others)]
+    assert schema.fits(json.dumps(strings))
+    assert not schema.fits(json.dumps([*strings, "a" * 500]))
+
+
+def test_running_out_of_steps_frees_no_key_from_its_schema():
+    schema = compiled({"patternProperties": {r"^((?!foo).)*$": False}})
+    assert not schema.fits(json.dumps({**{f"foo{at}": 1 for at in range(200)}, "a" * 500: 1}))

@@ -51,6 +51,7 @@ class Checker:
     __slots__ = (
         "_blanks",
         "_carried",
+        "_checks_left",
         "_held",
         "_is_key",
         "_open",
@@ -63,7 +64,9 @@ class Checker:
         "rest",
     )
 
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, shapes: Shapes, most_checks: int) -> None:
+        """After `most_checks` scalars and unknown keys, the rest of them are left to the verdict."""
+        self._checks_left = most_checks
         self.dropped_comma = False
         self.rest: str | None = None  # what followed the value, once that has ended
         self._state = _VALUE
@@ -213,16 +216,22 @@ class Checker:
         inner = self._open[-1]
         inner.step = name = json.loads(written) if "\\" in written else written[1:-1]
         inner.keys.add(name)
-        self._shape = inner.shape.members.get(written) or inner.shape.member(name, written)
+        self._shape = inner.shape.members.get(written) or self._new_member(inner.shape, name, written)
         if not self._shape.kinds:
             raise self._misfit(f"the property {written} is not allowed", 1)
         if len(inner.keys) > inner.shape.most_members:
             raise self._misfit(f"it has more than {inner.shape.most_members} properties", 1)
         return _COLON
 
+    def _new_member(self, owner: Shape, name: str, written: str) -> Shape:
+        self._checks_left -= 1
+        return owner.member(name, written) if self._checks_left >= 0 else self._shapes.anything
+
     def _end_scalar(self, written: str) -> int:
-        if self._shape.checks_scalars and (objection := self._shape.objection_to(written)) is not None:
-            raise self._misfit(objection)
+        if self._shape.checks_scalars and self._checks_left > 0:
+            self._checks_left -= 1
+            if (objection := self._shape.objection_to(written)) is not None:
+                raise self._misfit(objection)
         return _COMMA if self._open else _END
 
     def _misfit(self, message: str, levels_up: int = 0) -> MisfitError:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import islice
 
+from warmgate.structured.schemas.backtracking import MAX_STRINGS_IN_FULL, Rations
 from warmgate.structured.schemas.branching import Branching
 from warmgate.structured.schemas.checker import Checker
 from warmgate.structured.schemas.faults import MisfitError, Problem, SchemaError, pointer_to, shortened
@@ -11,7 +12,7 @@ from warmgate.structured.schemas.named import Library, with_names_filled_in
 from warmgate.structured.schemas.outline import Place, places_in, target_of
 from warmgate.structured.schemas.pattern_crowds import backtracks_for_each
 from warmgate.structured.schemas.reading import Node, read_tree, write_tree
-from warmgate.structured.schemas.rules import Rules
+from warmgate.structured.schemas.rules import UNLIMITED, Rules
 from warmgate.structured.schemas.shapes import Shapes
 from warmgate.structured.schemas.slow_patterns import patterns_in, slow_patterns_among
 from warmgate.structured.schemas.syntax import MAX_DEPTH
@@ -39,17 +40,20 @@ class Schema:
             self._validator = dialect.validator(standalone)
         except ValueError as error:
             raise _located(error, root, places) from None
+        self._rations = Rations(standalone, dialect, patterns)
         self._slow_patterns = slow_patterns_among(patterns)
         slow = self._slow_patterns.patterns if self._slow_patterns else frozenset[str]()
         self._shapes = Shapes(Rules(root, places, dialect, slow).of_root())
         self._branching = Branching(root, places)
         self._wants_unique = any(place.node.get("uniqueItems") is True for place in places)
         self.standalone = standalone
-        self.weight = len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN
+        self.weight = (len(standalone) + pattern_bytes // _COMPILED_TO_WRITTEN) * (
+            1 + len(self._rations.validators)
+        )
         self.roots = self._shapes.root.kinds
 
     def checker(self) -> Checker:
-        return Checker(self._shapes)
+        return Checker(self._shapes, MAX_STRINGS_IN_FULL if self._rations.validators else UNLIMITED)
 
     def fits(self, text: str) -> bool:
         return self._verdict(text) is True
@@ -68,7 +72,7 @@ class Schema:
                 return Problem("", "too many of its numbers are nearly equal for `uniqueItems` to be checked")
             if self._slow_patterns is not None and (problem := self._slow_patterns.objection_to(text)):
                 return problem
-            return self._validator.is_valid(text)
+            return self._rations.is_valid(text, self._validator)
         except ValueError as error:
             if "recursion limit" in str(error):
                 return Problem("", f"it is nested over {MAX_DEPTH} deep")
@@ -86,11 +90,12 @@ class Schema:
             return []
         errors: list[ValidationError] = []
         with suppress(ValueError):  # it cannot quote a number of thousands of digits
+            validator = self._rations.validator_for(text) or self._validator
             try:
                 if is_cheap and len(text) <= _LONGEST_LISTED:
-                    errors += islice(self._validator.iter_errors(text), MAX_PROBLEMS)
+                    errors += islice(validator.iter_errors(text), MAX_PROBLEMS)
                 else:
-                    self._validator.validate(text)
+                    validator.validate(text)
             except ValidationError as error:
                 errors.append(error)
         return [

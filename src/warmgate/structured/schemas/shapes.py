@@ -16,7 +16,7 @@ class Shapes:
 
     def __init__(self, root: Choices) -> None:
         self._known: dict[Choices, Shape] = {}
-        self._anything = self.of(ANYTHING)
+        self.anything = self.of(ANYTHING)
         self.root = self.of(root)
 
     def __del__(self) -> None:
@@ -26,7 +26,7 @@ class Shapes:
     def of(self, choices: Choices) -> "Shape":
         if (shape := self._known.get(choices)) is None:
             if len(self._known) >= _MOST_SHAPES:
-                return self._anything
+                return self.anything
             shape = self._known[choices] = Shape(choices, self)
         return shape
 

@@ -33,7 +33,7 @@ class SlowPatterns:
         """Raises ValueError for a text that is not JSON."""
         if sum(cost.steps(len(text)) for _, _, cost in self._costs) <= most_steps:
             return None
-        lengths, steps = _lengths_by_property(text), 0
+        lengths, steps = lengths_by_property(text), 0
         for name, what, cost in self._costs:
             steps += sum(cost.steps(length) * count for length, count in lengths[name].items())
             if steps > most_steps:
@@ -77,7 +77,7 @@ def _property_at(path: tuple[str | int, ...]) -> str | None:
     return None
 
 
-def _lengths_by_property(text: str) -> dict[str | None, Counter[int]]:
+def lengths_by_property(text: str) -> dict[str | None, Counter[int]]:
     """Of the strings that each property holds, itself or in lists. Under None are all strings and keys."""
     lengths = defaultdict[str | None, Counter[int]](Counter)
 
