@@ -20,6 +20,11 @@ def on_each_loop(request, start):
     return lambda **sections: start({"loop_factory": request.param}, **sections)
 
 
+@pytest.fixture(params=[False, True], ids=["alone", "in a cluster"])
+def node(request, on_each_loop):
+    return on_each_loop(**{"cluster": request.getfixturevalue("cluster")} if request.param else {})
+
+
 def question(text, extra=""):
     return request_bytes(ask(text, temperature=0), extra=extra)
 
@@ -37,13 +42,39 @@ def reset(wire):
     wire.close()
 
 
-@pytest.mark.parametrize("is_clustered", [False, True], ids=["alone", "in a cluster"])
-def test_identical_requests_make_one_call(on_each_loop, upstream, request, is_clustered):
-    gateway = on_each_loop(**{"cluster": request.getfixturevalue("cluster")} if is_clustered else {})
-    wires = known_wires(gateway, 6)
-    gateway.on_loop(lambda: [wire.send(question("new")) for wire in wires])
+def stop_once_read(gateway, send):
+    """Ends all calls after the loop has read what `send` sends, and before that turn's end."""
+
+    async def stop():
+        running = gateway.serving.gateway
+        send()
+        while not running.sweeper.turn._runs:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        running.forwarder.stop()
+
+    gateway.on_loop(stop)
+
+
+def test_identical_requests_make_one_call(node, upstream):
+    wires = known_wires(node, 6)
+    node.on_loop(lambda: [wire.send(question("new")) for wire in wires])
     assert sorted(wire.reply()[1]["cache-status"] for wire in wires) == [MISS, *[COLLAPSED] * 5]
     assert len(upstream.posts) == 2
+
+
+def test_a_shutdown_refuses_a_request_that_has_been_read(node, upstream):
+    (wire,) = known_wires(node, 1)
+    upstream.hold()
+    stop_once_read(node, lambda: wire.send(question("new")))
+    status, _, body = wire.reply()
+    assert (status, b"shutting_down" in body) == (503, True)
+
+
+def test_a_shutdown_passes_on_a_reply_that_has_been_read(node, upstream):
+    upstream.hold()
+    reply, turn = node.begin(ask()), upstream.next_turn()
+    stop_once_read(node, lambda: turn.reply(completion()))
+    assert reply.json == completion()
 
 
 def test_a_caller_who_half_closes_gets_a_hit(on_each_loop):

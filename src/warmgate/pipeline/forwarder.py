@@ -104,6 +104,7 @@ class Forwarder:
             del self.flights[key]
 
     def stop(self) -> None:
+        self._context.sweeper.turn.end()  # or a request that has been read would set out afterwards
         for relay in tuple(self._context.under_way):
             relay.stop(ApiError(503, "shutting_down", "The gateway is shutting down."))
 

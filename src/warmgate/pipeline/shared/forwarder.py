@@ -87,6 +87,7 @@ class SharedForwarder(Forwarder):
             self.leases.give_up(lease)
 
     def stop(self) -> None:
+        self._context.sweeper.turn.end()  # its steps may open inquiries, and store under leases
         self.leases.close()
         self._context.under_way.update(self._inquiries.open.values())
         super().stop()
