@@ -54,7 +54,6 @@ class ClientConnection(asyncio.Protocol):
         self._parts: list[bytes] = []
         # The parser calls these two most often, and built-in methods spare it a Python frame.
         self.on_header, self.on_body = self._headers.setdefault, self._parts.append
-        self._parser = httptools.HttpResponseParser(self)
         self._new_head: Headers | None = None
         self._status = 0
         self._overhead = 0  # bytes read since the last piece of a body
@@ -83,6 +82,8 @@ class ClientConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        # Not sooner: after an unfinished handshake, no `connection_lost` would break the cycle.
+        self._parser = httptools.HttpResponseParser(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._read_start()

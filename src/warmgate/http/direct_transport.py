@@ -142,6 +142,7 @@ class DirectTransfer(BaseTransfer):
     def _close_source(self) -> None:
         if self._connecting is not None:
             self._connecting.cancel()
+            self._connecting = None  # its traceback will refer to this object
         if self._connection is not None:
             self._connection.abort()
             self._connection = None
