@@ -185,6 +185,16 @@ def test_a_broken_reply_is_a_502(pair, data):
     assert "`main`" in reply.message
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("other", [b"content-length: 1", b"Content-Length: 1", b"transfer-encoding: chunked"])
+def test_a_reply_with_two_framings_is_a_502(pair, other, order):
+    gateway, upstream = pair
+    body = b"2\r\n{}\r\n0\r\n\r\n"
+    fields = b"\r\n".join([b"content-length: %d" % len(body), other][::order])
+    upstream.script = lambda turn: turn.raw(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (fields, body))
+    assert gateway.post(ask()).status == 502
+
+
 def test_an_unreachable_upstream_is_named(start, dead_url):
     reply = start(upstreams={"main": {"url": dead_url}}).post(ask())
     assert (reply.status, reply.message) == (
