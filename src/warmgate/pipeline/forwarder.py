@@ -44,7 +44,7 @@ class Forwarder:
         self._then = context.sweeper.turn.then
         self._new_id = responder.new_id
         self._max_entry = max_entry
-        self._refreshes = 0
+        self._refreshes: set[Flight] = set()
         # Only the flight listed under a key may store its answer, so dropping it from here voids it.
         self.flights: dict[bytes, tuple[Flight, Label]] = {}
 
@@ -73,7 +73,7 @@ class Forwarder:
             self._launch(flight, keyed, keep)
 
     def may_refresh(self, key: bytes) -> bool:
-        return key not in self.flights and self._refreshes < MAX_REFRESHES
+        return key not in self.flights and len(self._refreshes) < MAX_REFRESHES
 
     def when_due(self, keyed: KeyedCall, refresh: Callable[[], None]) -> None:
         """At once. In a cluster it is later, and not at all if another node sees to it."""
@@ -95,7 +95,7 @@ class Forwarder:
         flight = self._charter(keyed.call, True)
         tab.release()
         flight.needs_callers = False
-        self._refreshes += 1
+        self._refreshes.add(flight)
         self._launch(flight, keyed, keep, account)
 
     def void(self, selector: Selector) -> None:
@@ -122,7 +122,7 @@ class Forwarder:
 
         def on_finish(answer: Answer | None, tokens: int) -> None:
             if not flight.needs_callers:
-                self._refreshes -= 1
+                self._refreshes.discard(flight)
             if account is not None:
                 account(tokens, answer is not None and answer.status == 200)
             if self.flights.get(key) is listed:
@@ -144,18 +144,21 @@ class Forwarder:
             else:
                 CheckedRelay(self._context, call, flight, on_finish, self._relay).start()
         except BaseException:
-            if bill is not None:
-                bill.settle()  # or a fault of ours would hold a part of a budget for good
+            # Or a fault of ours would hold a budget and a lease for good. A second call does no harm.
+            if on_finish is not None:
+                on_finish(None, 0)
             flight.abort()
             raise
 
     def _relay(self, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
         plan = call.plan
-        if plan.only is not None:
-            Relay(self._context, call, flight, on_finish).start()
-            return
-        PooledRelay(self._context, call, flight, on_finish).start()
-        # The envelope is gone if the call was refused at once.
+        relay = (PooledRelay if plan.only is None else Relay)(self._context, call, flight, on_finish)
+        try:
+            relay.start()
+        except BaseException:
+            relay.abandon()  # or it would count as under way for good
+            raise
+        # The envelope is gone if the call had only one target, or was refused at once.
         if plan.shadow is not None and flight.needs_callers and call.envelope is not None:
             send_copy(self._context, call, *plan.shadow)
 

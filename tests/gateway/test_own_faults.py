@@ -1,0 +1,55 @@
+"""A fault of the gateway's own, as it sends a call, leaves nothing held."""
+
+import pytest
+
+from tests.cluster.cache_tools import names
+from tests.support.calling import MISS, eventually, request_bytes
+from tests.support.pools import pool
+from tests.support.samples import ask
+
+AN_OBJECT = {"type": "json_schema", "json_schema": {"name": "any", "schema": {"type": "object"}}}
+
+
+@pytest.fixture
+def break_once(monkeypatch):
+    def during(gateway, name, act):
+        with monkeypatch.context() as patch:
+            patch.setattr(f"warmgate.pipeline.{name}", lambda *_: 1 / 0)
+            act()
+            eventually(lambda: gateway.faults)
+        assert [type(each["exception"]) for each in gateway.faults] == [ZeroDivisionError]
+        gateway.faults.clear()
+
+    return during
+
+
+@pytest.mark.parametrize(
+    ("name", "targets", "fields"),
+    [
+        ("relay.send", "a", {}),
+        ("pooled_relay.send", "ab", {}),
+        ("forwarder.CheckedRelay", "a", {"response_format": AN_OBJECT}),
+    ],
+    ids=["one target", "a pool", "a schema"],
+)
+def test_the_lease_is_released(route, cluster, valkey, break_once, name, targets, fields):
+    gateway = route(pool(targets), when="always", cluster=cluster)
+
+    def call():
+        with pytest.raises(ConnectionError):
+            gateway.post(ask(**fields))
+
+    break_once(gateway, name, call)
+    eventually(lambda: not names(valkey, cluster, "lease"))
+    assert not gateway.serving.gateway.forwarder._context.under_way
+    assert gateway.post(ask(**fields)).cache == MISS
+
+
+def test_a_stale_answer_can_be_refreshed_again(start, upstream, break_once):
+    gateway = start(cache={"ttl": "10s", "stale_while_revalidate": "1h"})
+    wire = gateway.wire()
+    wire.send(request_bytes(ask())).reply()
+    gateway.advance(20)
+    break_once(gateway, "relay.send", lambda: wire.send(request_bytes(ask())))
+    gateway.post(ask())
+    eventually(lambda: len(upstream.posts) == 2)
