@@ -9,7 +9,7 @@ from warmgate.routing.replica import Replica
 
 # A name covers even the keys that are left blank, so a new key under `canary` changes every name.
 # List it here, newest first, or an upgrade resumes the canaries that were rolled back.
-_ADDED_KEYS = (b"json_schema_in_messages",)
+_ADDED_KEYS = (b"remember_for", b"json_schema_in_messages")
 
 
 def trial_names(model: str, canary: CanaryConfig, replicas: list[Replica]) -> list[str]:
