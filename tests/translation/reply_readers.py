@@ -115,12 +115,14 @@ def _of_chat(reply):
     ]
     stop = {"stop": "end", "tool_calls": "tools", "content_filter": "refusal"}.get(choice["finish_reason"])
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    # Gemini counts its reasoning in the total alone.
+    output = max(usage["completion_tokens"], usage.get("total_tokens", 0) - usage["prompt_tokens"])
     return Gist(
         (message.get("content") or "") + (message.get("refusal") or ""),
         message.get("reasoning_content") or message.get("reasoning") or "",
         calls,
         "refusal" if message.get("refusal") else stop or choice["finish_reason"],
-        (usage["prompt_tokens"], min(cached, usage["prompt_tokens"]), usage["completion_tokens"]),
+        (usage["prompt_tokens"], min(cached, usage["prompt_tokens"]), output),
     )
 
 
