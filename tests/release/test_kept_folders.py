@@ -33,6 +33,14 @@ def check(gateway, item):
         # The index of similar questions is read while calls are served.
         eventually(lambda: send().cache == item["cache"])
     reply = send()
+
+    def has_its_vectors():
+        nonlocal reply
+        reply = send()
+        return reply.json["vectors"] != "in_progress"
+
+    if "vectors" in item.get("holds", ()):
+        eventually(has_its_vectors)  # an earlier parser's index is made anew, and takes them over
     assert reply.status == item["status"], (item, reply.body)
     if "text" in item:
         assert reply.body.decode() == item["text"]
