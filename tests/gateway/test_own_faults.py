@@ -53,3 +53,15 @@ def test_a_stale_answer_can_be_refreshed_again(start, upstream, break_once):
     break_once(gateway, "relay.send", lambda: wire.send(request_bytes(ask())))
     gateway.post(ask())
     eventually(lambda: len(upstream.posts) == 2)
+
+
+def fail_to_call(gateway, body):
+    with pytest.raises(ConnectionError):
+        gateway.post(body)
+
+
+def test_the_place_at_a_target_is_given_back(route, break_once):
+    gateway = route(pool("ab", {"concurrency": 1}))
+    break_once(gateway, "pooled_relay.send", lambda: fail_to_call(gateway, ask()))
+    assert gateway.targets("in_flight") == [0, 0]
+    assert gateway.post(ask()).upstream == "a"

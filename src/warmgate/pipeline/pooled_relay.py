@@ -200,6 +200,9 @@ class PooledRelay(Relay):
             self._journey.skip(step)
             self._obstacle = self._obstacle or error
             return False
+        except BaseException:
+            self._journey.skip(step)  # no attempt holds the place, so abandoning the call would not free it
+            raise
         is_first = self._attempt is None
         self._attempt = attempt
         self._reckoning.steps[attempt] = step
