@@ -6,6 +6,7 @@ from tests.cluster.cache_tools import names
 from tests.support.calling import MISS, eventually, request_bytes
 from tests.support.pools import pool
 from tests.support.samples import ask
+from warmgate.pipeline.structured.delivery import Delivery
 
 AN_OBJECT = {"type": "json_schema", "json_schema": {"name": "any", "schema": {"type": "object"}}}
 
@@ -65,3 +66,14 @@ def test_the_place_at_a_target_is_given_back(route, break_once):
     break_once(gateway, "pooled_relay.send", lambda: fail_to_call(gateway, ask()))
     assert gateway.targets("in_flight") == [0, 0]
     assert gateway.post(ask()).upstream == "a"
+
+
+@pytest.mark.parametrize("fields", [{}, {"response_format": AN_OBJECT}], ids=["plain", "a schema"])
+def test_a_fault_in_reading_the_prompt_leaves_nothing_watched(route, break_once, fields):
+    gateway = route(pool("ab"))
+    running, body = gateway.serving.gateway, ask(stream=True, **fields)
+    gateway.post(body)  # a schema is first compiled in a task, whose faults are reported elsewhere
+    break_once(gateway, "pooled_relay.prompt_for", lambda: fail_to_call(gateway, body))
+    gateway.advance(1)
+    assert not running.forwarder._context.under_way
+    assert not [each for each in running.sweeper.watched if type(each) is Delivery]

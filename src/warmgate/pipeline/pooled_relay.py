@@ -34,6 +34,7 @@ class PooledRelay(Relay):
         "_hedge_at",
         "_is_decided",
         "_journey",
+        "_kind",
         "_now",
         "_obstacle",
         "_place",
@@ -44,13 +45,9 @@ class PooledRelay(Relay):
 
     def __init__(self, context: RelayContext, call: Call, flight: Flight, on_finish: OnFinish | None) -> None:
         super().__init__(context, call, flight, on_finish)
-        assert call.envelope is not None
-        ticket = call.ticket
-        kind = kind_of(ticket.dialect, call.stream)
-        prompt = prompt_for(call.envelope, call.plan.owner, ticket.tenant, ticket.session)
+        self._kind = kind_of(call.ticket.dialect, call.stream)
         self._now = context.sweeper.clock.monotonic
-        self._journey = Journey(call.plan, prompt, kind)
-        self._reckoning = Reckoning(call.plan, kind, context.sweeper.clock)
+        self._reckoning = Reckoning(call.plan, self._kind, context.sweeper.clock)
         self._place: Place | None = None
         self._obstacle: ApiError | None = None  # why a target or a queue was passed over
         self._hedge_at: float | None = None
@@ -60,6 +57,11 @@ class PooledRelay(Relay):
         context.sweeper.watched.add(self)
 
     def start(self) -> None:
+        call, ticket = self.call, self.call.ticket
+        assert call.envelope is not None
+        # Not sooner: after a fault in reading the request, only a whole relay can be abandoned.
+        prompt = prompt_for(call.envelope, call.plan.owner, ticket.tenant, ticket.session)
+        self._journey = Journey(call.plan, prompt, self._kind)
         now = self._reckoning.started
         if not (self.call.plan.has_peers and self._consults_peers(now)):
             self._set_out(now)
