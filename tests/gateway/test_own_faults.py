@@ -1,4 +1,4 @@
-"""A fault of the gateway's own, as it sends a call, leaves nothing held."""
+"""A fault of the gateway's own, as it sends a call or ends one, leaves nothing held."""
 
 import pytest
 
@@ -9,6 +9,11 @@ from tests.support.samples import ask
 from warmgate.pipeline.structured.delivery import Delivery
 
 AN_OBJECT = {"type": "json_schema", "json_schema": {"name": "any", "schema": {"type": "object"}}}
+
+
+def fail_to_call(gateway, body):
+    with pytest.raises(ConnectionError):
+        gateway.post(body)
 
 
 @pytest.fixture
@@ -35,12 +40,7 @@ def break_once(monkeypatch):
 )
 def test_the_lease_is_released(route, cluster, valkey, break_once, name, targets, fields):
     gateway = route(pool(targets), when="always", cluster=cluster)
-
-    def call():
-        with pytest.raises(ConnectionError):
-            gateway.post(ask(**fields))
-
-    break_once(gateway, name, call)
+    break_once(gateway, name, lambda: fail_to_call(gateway, ask(**fields)))
     eventually(lambda: not names(valkey, cluster, "lease"))
     assert not gateway.serving.gateway.forwarder._context.under_way
     assert gateway.post(ask(**fields)).cache == MISS
@@ -54,11 +54,6 @@ def test_a_stale_answer_can_be_refreshed_again(start, upstream, break_once):
     break_once(gateway, "relay.send", lambda: wire.send(request_bytes(ask())))
     gateway.post(ask())
     eventually(lambda: len(upstream.posts) == 2)
-
-
-def fail_to_call(gateway, body):
-    with pytest.raises(ConnectionError):
-        gateway.post(body)
 
 
 def test_the_place_at_a_target_is_given_back(route, break_once):
@@ -77,3 +72,13 @@ def test_a_fault_in_reading_the_prompt_leaves_nothing_watched(route, break_once,
     gateway.advance(1)
     assert not running.forwarder._context.under_way
     assert not [each for each in running.sweeper.watched if type(each) is Delivery]
+
+
+@pytest.mark.parametrize("targets", ["a", "ab"])
+@pytest.mark.parametrize("name", ["attempt.Attempt._end_plain", "attempt.Answer", "keeper.pack_entry"])
+def test_a_fault_at_the_end_of_a_reply_leaves_no_caller_waiting(route, break_once, name, targets):
+    gateway = route(pool(targets, {"concurrency": 1}), when="always")
+    break_once(gateway, name, lambda: fail_to_call(gateway, ask()))
+    assert gateway.targets("in_flight") == [0] * len(targets)
+    assert not gateway.serving.gateway.forwarder._context.under_way
+    assert gateway.post(ask()).cache == MISS

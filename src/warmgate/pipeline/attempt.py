@@ -48,6 +48,9 @@ class Owner(Protocol):
 
     def fail(self, error: ApiError) -> None: ...
 
+    def drop(self) -> None:
+        """End the call and hang up on its callers."""
+
 
 def _is_stream(content_type: bytes, was_asked_for: bool) -> bool:
     return content_type.find(b"event-stream") >= 0 or (was_asked_for and content_type.find(b"json") < 0)
@@ -145,13 +148,17 @@ class Attempt:
             self._on_stream_data(watch, chunk)
 
     def on_end(self) -> None:
-        if self.watch is not None:
-            self._end_stream(self.watch, None)
-        elif self.is_passing_on:
-            self._owner.finish(None, 0)
-            self._flight.close()
-        else:
-            self._end_plain(b"".join(self._body))
+        try:
+            if self.watch is not None:
+                self._end_stream(self.watch, None)
+            elif self.is_passing_on:
+                self._owner.finish(None, 0)
+                self._flight.close()
+            else:
+                self._end_plain(b"".join(self._body))
+        except BaseException:
+            self._owner.drop()  # the transfer is over, so no deadline would end the callers' wait
+            raise
 
     def on_failure(self, error: ApiError) -> None:
         if self.watch is not None:

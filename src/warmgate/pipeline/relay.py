@@ -119,6 +119,9 @@ class Relay:
             return
         if self.call.bill is not None:
             self.call.bill.note_abandoned()
+        self.drop()
+
+    def drop(self) -> None:
         self._cancel()
         self.finish(None, 0)
         self.flight.abort()
