@@ -9,9 +9,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from warmgate.core.units import KB, MB
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _PR_SET_PDEATHSIG = 1
 
 
@@ -33,15 +30,6 @@ def raise_open_file_limit() -> None:
             if soft != resource.RLIM_INFINITY and allowed > soft:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
             return
-
-
-def return_large_blocks() -> None:
-    """Once glibc has freed a large block it keeps later ones in its heap, where they outlast their use."""
-    if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
-        mallopt(_M_MMAP_THRESHOLD, 512 * KB)
-        mallopt(
-            _M_TRIM_THRESHOLD, 16 * MB
-        )  # with less, a turn of long requests would fault its pages in anew
 
 
 def end_with_parent() -> None:

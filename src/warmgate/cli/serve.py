@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from warmgate.app.serving import serve
 from warmgate.app.settings import Origin
 from warmgate.cli.banner import banner
+from warmgate.cli.heap import returning_freed_memory
 from warmgate.cli.logs import logging_to_stderr, note_stopping, wants_json_logs
 from warmgate.cli.options import config_file, with_data_dir
-from warmgate.cli.process import loop_factory, raise_open_file_limit, return_large_blocks, settle_interpreter
+from warmgate.cli.process import loop_factory, raise_open_file_limit, settle_interpreter
 from warmgate.cli.signals import Signals
 from warmgate.core.addresses import Address
 from warmgate.core.clock import Clock
@@ -41,8 +42,8 @@ def run(arguments: Namespace) -> int:
         return 0
     origin = Origin(file, os.environ, with_flags)
     config = origin.read()
-    return_large_blocks()
     with (
+        returning_freed_memory(),
         logging_to_stderr(as_json),
         asyncio.Runner(loop_factory=loop_factory()) as runner,
         suppress(asyncio.CancelledError),

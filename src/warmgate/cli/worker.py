@@ -11,16 +11,17 @@ def main(log_format: str, number: int, descriptor: int) -> int:
     import asyncio
     import socket
 
+    from warmgate.cli.heap import returning_freed_memory
     from warmgate.cli.logs import logging_to_stderr
-    from warmgate.cli.process import end_with_parent, loop_factory, return_large_blocks, settle_interpreter
+    from warmgate.cli.process import end_with_parent, loop_factory, settle_interpreter
 
     end_with_parent()
-    return_large_blocks()
     from warmgate.app.workers.life import live
 
     end = socket.socket(fileno=descriptor)
     end.set_inheritable(False)
     with (
+        returning_freed_memory(),
         logging_to_stderr(log_format == "json", number),
         asyncio.Runner(loop_factory=loop_factory()) as runner,
     ):
