@@ -4,7 +4,6 @@ import http.client
 import json
 import socket
 import time
-from functools import cached_property
 
 from tests.support.samples import CHAT
 
@@ -36,17 +35,23 @@ class Reply:
 
     def __init__(self, connection):
         self.connection = connection
+        # No `cached_property`: in Python 3.11 its one lock would make all threads' replies wait for one.
+        self._raw = self._body = None
 
-    @cached_property
+    @property
     def raw(self):
-        return self.connection.getresponse()
+        if self._raw is None:
+            self._raw = self.connection.getresponse()
+        return self._raw
 
-    @cached_property
+    @property
     def body(self):
-        try:
-            return self.raw.read()
-        finally:
-            self.close()
+        if self._body is None:
+            try:
+                self._body = self.raw.read()
+            finally:
+                self.close()
+        return self._body
 
     @property
     def status(self):
@@ -76,8 +81,8 @@ class Reply:
         assert self.raw.read(len(expected)) == expected
 
     def close(self):
-        if "raw" in self.__dict__:
-            self.raw.close()
+        if self._raw is not None:
+            self._raw.close()
         self.connection.close()
 
 
